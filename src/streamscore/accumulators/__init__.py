@@ -1,0 +1,1 @@
+"""The three public accumulators, assembled from a state and the reads that they share."""

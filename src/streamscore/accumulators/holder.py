@@ -1,0 +1,147 @@
+"""The life of a state: update, merge, copy, compare and save, safely across threads."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from typing import Any, Self
+
+from ..inputs.reader import Reader
+from ..state.settings import Settings
+from ..state.state import State
+from ..storage import container, states
+from ..storage.errors import StateError
+from ..storage.files import PathLike, write_atomically
+
+
+class StateHolder:
+    """A state behind a lock."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._lock = threading.RLock()
+        self._hold(State(settings))
+
+    def _hold(self, state: State) -> None:
+        """Take ``state`` as the whole of what has been seen."""
+        self._state = state
+
+    def _current(self) -> State:
+        """The state, with every accepted row in it. Call with the lock held."""
+        return self._state
+
+    def _snapshot(self) -> State:
+        with self._lock:
+            return self._current().copy()
+
+    @classmethod
+    def _around(cls, state: State) -> Self:
+        new = cls.__new__(cls)
+        new._settings, new._lock = state.settings, threading.RLock()
+        new._hold(state)
+        return new
+
+    @property
+    def settings(self) -> Settings:
+        """The task, the classes and the constructor's options, with defaults filled in."""
+        return self._settings
+
+    def update(
+        self, y_true: Any, y_score: Any = None, *, y_pred: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Add one row or a batch, and return this accumulator.
+
+        Args:
+            y_true: The true labels.
+            y_score: The model's scores, of the ``score_type`` given to the constructor.
+            y_pred: Predicted labels. They decide the confusion matrix, with or without scores.
+            sample_weight: A weight for each row. Rows of weight 0 are left out.
+
+        Raises:
+            InputError: A value cannot be counted. The whole batch is then left out.
+        """
+        reader = Reader(self._settings, y_true, y_score, y_pred, sample_weight)
+        with self._lock:
+            for batch in reader.batches(self._state.facts.negative):
+                self._state.add(batch)
+        return self
+
+    def merge(self, other: Self) -> Self:
+        """Add the rows of ``other``, which is left unchanged, and return this accumulator."""
+        if not isinstance(other, StateHolder):
+            raise TypeError(f"cannot merge a {type(other).__name__} into {type(self).__name__}")
+        theirs = (
+            other._snapshot()
+        )  # Never two locks at once, so a.merge(b) cannot block b.merge(a).
+        with self._lock:
+            self._current().merge(theirs)
+        return self
+
+    def copy(self) -> Self:
+        """An independent accumulator with the same rows."""
+        return self._around(self._snapshot())
+
+    def empty(self) -> Self:
+        """A new accumulator with the same settings and no rows."""
+        return self._around(State(self._settings))
+
+    def reset(self) -> Self:
+        """Forget all rows, keep the settings, and return this accumulator."""
+        with self._lock:
+            self._hold(State(self._settings))
+        return self
+
+    def __add__(self, other: Self) -> Self:
+        return self.copy().merge(other) if isinstance(other, StateHolder) else NotImplemented
+
+    def __radd__(self, start: int) -> Self:
+        return self.copy() if type(start) is int and start == 0 else NotImplemented  # For sum().
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, StateHolder):
+            return NotImplemented
+        return self._snapshot() == other._snapshot()
+
+    def to_bytes(self) -> bytes:
+        """The settings and state, for ``streamscore.from_bytes``."""
+        header, arrays = states.encode(self._settings, [self._snapshot()])
+        return container.pack({"kind": "accumulator", **header}, arrays)
+
+    def save(self, path: PathLike) -> None:
+        """Write a file for ``streamscore.load``. A crash leaves the old file or the new one."""
+        write_atomically(path, self.to_bytes())
+
+    def state_dict(self) -> dict[str, bytes]:
+        """A checkpoint that ``torch.load(weights_only=True)`` accepts."""
+        return {"streamscore": self.to_bytes()}
+
+    def load_state_dict(self, state_dict: Mapping[str, bytes]) -> None:
+        """Replace the rows with those of a checkpoint that has the same settings."""
+        state = _state_from(state_dict)
+        self._settings.require_same(state.settings, "load this state")
+        with self._lock:
+            self._hold(state)
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return self.state_dict()
+
+    def __setstate__(self, state_dict: Mapping[str, bytes]) -> None:
+        state = _state_from(state_dict)
+        StateHolder.__init__(self, state.settings)
+        self._hold(state)
+
+
+def _state_from(state_dict: Mapping[str, bytes]) -> State:
+    if "streamscore" not in state_dict:
+        raise StateError("this is not the state_dict() of an accumulator")
+    with container.unpacked(state_dict["streamscore"], container.NO_LIMIT) as (header, arrays):
+        if header["kind"] != "accumulator":
+            raise StateError(f"this is the state of a {header['kind']}, not of an accumulator")
+        (state,) = states.decode(header, arrays, container.NO_LIMIT)[1]
+        return state

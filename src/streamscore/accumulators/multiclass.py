@@ -1,0 +1,98 @@
+"""Multiclass classification."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal, cast
+
+import numpy as np
+
+from ..formulas.confusion import ratio
+from ..kernels.types import Array, Ints
+from ..state.cells import WEIGHT, PairCells
+from ..state.settings import ScoreType, Settings
+from .one_vs_rest import OneVsRest
+
+_MOST_CLASSES_DENSE = 16_384
+
+
+class MulticlassMetrics(OneVsRest):
+    """Streaming metrics for one true class per row. The highest score is the prediction.
+
+    Args:
+        classes: The number of classes, or their labels in the order of the scores' columns.
+        score_type: ``"probability"``, ``"logit"`` (a softmax is applied to each row) or ``"raw"``.
+        ignore_label: Rows with this true label are left out, and the class is in no average.
+        class_axis: The axis of the scores that holds the classes, if they have more than two.
+        top_k: One ``k`` or several, to count for ``top_k_accuracy``.
+        max_bins: The most bins to keep per class. None keeps every distinct score.
+        ranking: False keeps the confusion matrix alone, which suits very many classes.
+
+    >>> m = MulticlassMetrics(["cat", "dog", "owl"])
+    >>> m.update(["cat", "owl"], [[0.7, 0.2, 0.1], [0.1, 0.5, 0.4]]).accuracy()
+    0.5
+    """
+
+    def __init__(
+        self,
+        classes: int | Iterable[Any],
+        *,
+        score_type: ScoreType = "probability",
+        ignore_label: Any = None,
+        class_axis: int | None = None,
+        top_k: int | Iterable[int] | None = None,
+        max_bins: int | Literal["auto"] | None = "auto",
+        ranking: bool = True,
+    ) -> None:
+        super().__init__(
+            Settings.checked(
+                "multiclass",
+                classes,
+                score_type=score_type,
+                ignore_label=ignore_label,
+                class_axis=class_axis,
+                top_k=top_k,
+                max_bins=max_bins,
+                ranking=ranking,
+            )
+        )
+
+    def confusion_pairs(self) -> tuple[Ints, Ints, Array]:
+        """The matrix's occupied cells: true positions, predicted positions and counts."""
+        with self._lock:
+            true, predicted, sums = cast(PairCells, self._current().cells).pairs()
+            return true, predicted, self._as_counts(sums[:, WEIGHT].copy())
+
+    def confusion_matrix(self) -> Array:
+        """A row for each true class and a column for each predicted one."""
+        width = self._settings.width
+        if width > _MOST_CLASSES_DENSE:
+            raise ValueError(
+                f"a matrix of {width:,} classes would take {8 * width**2 / 1e9:,.0f} GB (the limit "
+                f"is {_MOST_CLASSES_DENSE:,} classes); use confusion_pairs()"
+            )
+        true, predicted, counts = self.confusion_pairs()
+        matrix = np.zeros((width, width), counts.dtype)
+        matrix[true, predicted] = counts
+        return matrix
+
+    def top_k_accuracy(self, k: int | None = None) -> float:
+        """The share of rows whose true class is among the ``k`` highest scores."""
+        counted = self._settings.top_k
+        k = counted[0] if k is None and len(counted) == 1 else k
+        if k is None or k not in counted:
+            raise ValueError(
+                f"top-k accuracy is counted as rows arrive, here for k in {list(counted)}; "
+                "pass each k that you need to the constructor as top_k="
+            )
+        with self._lock:
+            state = self._current()
+            if state.facts.unscored:
+                raise ValueError("top-k accuracy needs scores, but some rows had y_pred alone")
+            hits = cast(PairCells, state.cells).top_k_hits(k)
+            return float(np.minimum(ratio(hits, state.cells.whole_rows()[:, WEIGHT].sum()), 1.0))
+
+    def _threshold_metrics(self) -> dict[str, float]:
+        ks = () if self._state.facts.unscored else self._settings.top_k
+        top = {f"top_{k}_accuracy": self.top_k_accuracy(k) for k in ks}
+        return super()._threshold_metrics() | top

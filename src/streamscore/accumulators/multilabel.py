@@ -1,0 +1,64 @@
+"""Multilabel classification."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from ..formulas import confusion
+from ..state.settings import ScoreType, Settings
+from .one_vs_rest import OneVsRest
+
+
+class MultilabelMetrics(OneVsRest):
+    """Streaming metrics for rows that have a 0 or 1, and a score, for each of several labels.
+
+    Args:
+        labels: The number of labels, or their names in the order of the columns.
+        score_type: ``"probability"``, ``"logit"`` or ``"raw"``.
+        threshold: One threshold, or one per label. The default is as for ``BinaryMetrics``.
+        ignore_label: Entries with this true value are left out. The rest of their row counts.
+        class_axis: The axis that holds the labels, if there are more than two.
+        max_bins: The most bins to keep per label. None keeps every distinct score.
+        ranking: False keeps the confusion matrices alone.
+
+    >>> m = MultilabelMetrics(["news", "sport"])
+    >>> m.update([[1, 0], [1, 1]], [[0.9, 0.2], [0.6, 0.4]]).hamming_loss()
+    0.25
+    """
+
+    def __init__(
+        self,
+        labels: int | Iterable[Any],
+        *,
+        score_type: ScoreType = "probability",
+        threshold: float | Iterable[float] | None = None,
+        ignore_label: Any = None,
+        class_axis: int | None = None,
+        max_bins: int | Literal["auto"] | None = "auto",
+        ranking: bool = True,
+    ) -> None:
+        super().__init__(
+            Settings.checked(
+                "multilabel",
+                labels,
+                score_type=score_type,
+                threshold=threshold,
+                ignore_label=ignore_label,
+                class_axis=class_axis,
+                max_bins=max_bins,
+                ranking=ranking,
+            )
+        )
+
+    def hamming_loss(self) -> float:
+        """The share of all entries that are wrong."""
+        return float(self._confusion().read(confusion.error_rate, "micro"))
+
+    def subset_accuracy(self) -> float:
+        """The share of rows that are right in every label. The same as ``accuracy``."""
+        return self.accuracy()
+
+    def _threshold_metrics(self) -> dict[str, float]:
+        names = ("accuracy", "hamming_loss", "precision", "recall", "f1")
+        return {name: getattr(self, name)() for name in names}

@@ -1,0 +1,1 @@
+"""Metrics as pure functions of counts and bins. An undefined value is NaN."""

@@ -1,0 +1,72 @@
+"""ROC-AUC and average precision, with the range in which the exact value must lie."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..state.bins import Bins
+from .confusion import ratio
+
+_ROUNDING = 1e-12
+"""Added to both bounds, so that they hold for someone else's float arithmetic too."""
+
+
+def roc_auc(bins: Bins) -> float:
+    """The chance that a positive outscores a negative, with a tie as half."""
+    positives, negatives, ordered, *_ = bins.swept()
+    return min(1.0, ordered / positives / negatives) if positives and negatives else math.nan
+
+
+def roc_auc_bounds(bins: Bins) -> tuple[float, float]:
+    """ROC-AUC with the pairs that share a bin all in the wrong order, then all in the right one."""
+    value = roc_auc(bins)
+    if bins.exact or math.isnan(value):
+        return value, value
+    positives, negatives, _, tied, *_ = bins.swept()
+    play = tied / positives / negatives / 2
+    return _padded(value - play, value + play)
+
+
+def average_precision(bins: Bins) -> float:
+    """The mean, over the positives, of the precision at their score."""
+    positives, *_, precision, _ = bins.swept()
+    return min(1.0, precision / positives) if positives else math.nan
+
+
+def average_precision_play(bins: Bins) -> float:
+    """A cap on the distance between the bounds below, at no cost."""
+    positives, *_, play = bins.swept()
+    return 0.0 if bins.exact or not positives else play / positives
+
+
+def average_precision_bounds(bins: Bins, whole_weights: bool) -> tuple[float, float]:
+    """Average precision under the worst and the best order inside each bin.
+
+    At best a bin's positives tie ahead of its negatives. At worst they come after them, one at a
+    time: in steps of 1 if all weights are whole, and otherwise in steps as small as can be.
+    """
+    value = average_precision(bins)
+    if bins.exact or math.isnan(value):
+        return value, value
+    positives, negatives = bins.positives[::-1], bins.negatives[::-1]
+    used = positives.nonzero()[0]
+    tp_above = np.append(0.0, positives.cumsum())[used]
+    fp = np.append(0.0, negatives.cumsum())
+    fp_above, fp_through, weight = fp[used], fp[used + 1], positives[used]
+
+    best = weight * ratio(tp_above + weight, tp_above + weight + fp_above)
+    # The sum of 1 / (rows ahead + i) over the bin's positives, or an integral just above it.
+    ahead = tp_above + fp_through
+    if whole_weights:
+        harmonic = 1 / (ahead + 1) + np.log1p((weight - 1) / (ahead + 1.5))
+    else:
+        with np.errstate(over="ignore"):
+            harmonic = np.log1p(weight / np.where(ahead > 0, ahead, 1.0))
+    worst = np.maximum(weight - fp_through * np.minimum(harmonic, 2000.0), 0.0)
+    return _padded(worst.sum() / weight.sum(), best.sum() / weight.sum())
+
+
+def _padded(lower: float, upper: float) -> tuple[float, float]:
+    return max(0.0, float(lower) - _ROUNDING), min(1.0, float(upper) + _ROUNDING)

@@ -1,0 +1,90 @@
+"""Metrics of the confusion matrix. Each works on one class's counts or on arrays of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels.types import NO, YES, Floats
+
+
+class Counts(NamedTuple):
+    """The four cells of one-vs-rest problems."""
+
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
+
+    @classmethod
+    def of(cls, cells: Floats) -> Counts:
+        """From an array indexed by class, truth and prediction."""
+        return cls(cells[:, YES, YES], cells[:, NO, YES], cells[:, YES, NO], cells[:, NO, NO])
+
+    def with_opposite(self) -> Counts:
+        """A binary problem as two classes: the negative one, then the positive one."""
+        return Counts(*map(np.append, reversed(self), self))
+
+    def shares(self) -> Counts:
+        """The counts as fractions of their total, whose products cannot overflow."""
+        total = self.tp + self.fp + self.fn + self.tn
+        return Counts(*(ratio(cell, total) for cell in self))
+
+
+Formula = Callable[[Counts], Any]
+
+
+def ratio(part: Any, whole: Any) -> Any:
+    """``part / whole``, or NaN where ``whole`` is 0."""
+    return part / np.where(whole == 0, np.nan, whole)
+
+
+def error_rate(c: Counts) -> Any:
+    return ratio(c.fp + c.fn, c.tp + c.fp + c.fn + c.tn)
+
+
+def precision(c: Counts) -> Any:
+    return ratio(c.tp, c.tp + c.fp)
+
+
+def recall(c: Counts) -> Any:
+    return ratio(c.tp, c.tp + c.fn)
+
+
+def specificity(c: Counts) -> Any:
+    return ratio(c.tn, c.tn + c.fp)
+
+
+def false_positive_rate(c: Counts) -> Any:
+    return ratio(c.fp, c.fp + c.tn)
+
+
+def false_negative_rate(c: Counts) -> Any:
+    return ratio(c.fn, c.fn + c.tp)
+
+
+def balanced_accuracy(c: Counts) -> Any:
+    return (recall(c) + specificity(c)) / 2
+
+
+def fbeta(c: Counts, beta: float = 1.0) -> Any:
+    return ratio((1 + beta**2) * c.tp, (1 + beta**2) * c.tp + beta**2 * c.fn + c.fp)
+
+
+def jaccard(c: Counts) -> Any:
+    return ratio(c.tp, c.tp + c.fp + c.fn)
+
+
+def mcc(c: Counts, pool: Callable[[Any], Any] = np.asarray) -> Any:
+    """Matthews correlation. Pooling the classes with ``np.sum`` gives the multiclass form."""
+    tp, fp, fn, tn = c.shares()
+    spread = np.sqrt(pool((tp + fp) * (tn + fn))) * np.sqrt(pool((tp + fn) * (tn + fp)))
+    return np.clip(ratio(pool(tp * tn - fp * fn), spread), -1, 1)
+
+
+def cohen_kappa(c: Counts, pool: Callable[[Any], Any] = np.asarray) -> Any:
+    """Cohen's kappa. Pooling the classes with ``np.sum`` gives the multiclass form."""
+    tp, fp, fn, tn = c.shares()
+    return ratio(2 * pool(tp * tn - fp * fn), pool((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)))

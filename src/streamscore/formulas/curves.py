@@ -1,0 +1,136 @@
+"""The counts at every threshold, and the curves and summaries that follow from them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.types import Floats, Ints
+from ..state.bins import Bins
+from .confusion import Counts, ratio
+
+
+class RocCurve(NamedTuple):
+    """From the highest threshold to the lowest, as in scikit-learn."""
+
+    fpr: Floats
+    tpr: Floats
+    thresholds: Floats
+
+
+class PrecisionRecallCurve(NamedTuple):
+    """From the lowest threshold up, ending at precision 1 and recall 0, which has no threshold."""
+
+    precision: Floats
+    recall: Floats
+    thresholds: Floats
+
+
+class GainCurve(NamedTuple):
+    """The share of rows flagged and of positives found, from the highest threshold down."""
+
+    fraction: Floats
+    gain: Floats
+    thresholds: Floats
+
+
+def cumulative(bins: Bins) -> tuple[Floats, Floats]:
+    """TP and FP when no bin is flagged, then the highest, then the highest two, and so on."""
+    tp, fp = np.zeros((2, len(bins) + 1))
+    bins.positives[::-1].cumsum(out=tp[1:])
+    bins.negatives[::-1].cumsum(out=fp[1:])
+    return tp, fp
+
+
+def counts(bins: Bins) -> Counts:
+    """All four counts at each of those steps."""
+    tp, fp = cumulative(bins)
+    return Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
+
+
+def thresholds(bins: Bins, mirrored: bool) -> Floats:
+    """The threshold of each step. The first flags nothing: infinity, or NaN if that is a score."""
+    edges = bins.edges(mirrored)[::-1]
+    return np.append(math.nan if len(edges) and edges[0] == math.inf else math.inf, edges)
+
+
+def _rates(bins: Bins) -> tuple[Floats, Floats]:
+    tp, fp = cumulative(bins)
+    return ratio(fp, fp[-1]), ratio(tp, tp[-1])
+
+
+def roc_curve(bins: Bins, mirrored: bool, drop_intermediate: bool, most: int | None) -> RocCurve:
+    keep = np.ones(len(bins) + 1, bool)
+    if drop_intermediate and len(bins) > 2:
+        sums = bins.table.sums[::-1]
+        keep[2:-1] = (sums[1:-1, 0] != sums[2:, 0]) | (sums[1:-1, 1] != sums[2:, 1])
+    fpr, tpr = _rates(bins)
+    steps = keep.nonzero()[0] if most is None else _thinned(fpr, tpr, most)
+    return RocCurve(fpr[steps], tpr[steps], thresholds(bins, mirrored)[steps])
+
+
+def precision_recall_curve(
+    bins: Bins, mirrored: bool, drop_intermediate: bool, most: int | None
+) -> PrecisionRecallCurve:
+    tp, fp = cumulative(bins)
+    precision, recall = ratio(tp, tp + fp), ratio(tp, tp[-1])
+    precision[0], recall[0] = 1.0, 0.0
+    keep = np.ones(len(tp), bool)
+    if drop_intermediate and len(bins) > 2:
+        keep[2:-1] = tp[1:-2] != tp[3:]
+    steps = (keep.nonzero()[0] if most is None else _thinned(recall, precision, most))[::-1]
+    return PrecisionRecallCurve(
+        precision[steps], recall[steps], thresholds(bins, mirrored)[steps[:-1]]
+    )
+
+
+def gain_curve(bins: Bins, mirrored: bool, most: int | None) -> GainCurve:
+    tp, fp = cumulative(bins)
+    fraction, found = ratio(tp + fp, tp[-1] + fp[-1]), ratio(tp, tp[-1])
+    steps = np.arange(len(tp)) if most is None else _thinned(fraction, found, most)
+    return GainCurve(fraction[steps], found[steps], thresholds(bins, mirrored)[steps])
+
+
+def _thinned(x: Floats, y: Floats, most: int) -> Ints:
+    """At most ``most`` steps, with both ends, spread evenly along the curve's length."""
+    if len(x) <= most:
+        return np.arange(len(x))
+    moves = np.fmax(abs(np.diff(x, prepend=x[0])), 0) + np.fmax(abs(np.diff(y, prepend=y[0])), 0)
+    length = moves.cumsum()
+    inner = length.searchsorted(np.linspace(0, length[-1], most)[1:-1])
+    return np.unique(np.concatenate([[0, len(x) - 1], inner]))
+
+
+def partial_auc(bins: Bins, max_fpr: float, mcclish: bool) -> float:
+    fpr, tpr = _rates(bins)
+    if np.isnan(fpr[0] + tpr[0]):
+        return math.nan
+    stop = fpr.searchsorted(max_fpr)
+    end = np.interp(max_fpr, fpr[stop - 1 : stop + 1], tpr[stop - 1 : stop + 1])
+    x, y = np.append(fpr[:stop], max_fpr), np.append(tpr[:stop], end)
+    area = float((np.diff(x) * (y[1:] + y[:-1])).sum() / 2)
+    chance = max_fpr**2 / 2
+    return (1 + (area - chance) / (max_fpr - chance)) / 2 if mcclish else area
+
+
+def ks_statistic(bins: Bins) -> float:
+    fpr, tpr = _rates(bins)
+    return float(abs(tpr - fpr).max())
+
+
+def equal_error_rate(bins: Bins) -> float:
+    fpr, tpr = _rates(bins)
+    return math.nan if np.isnan(fpr[0] + tpr[0]) else float(np.interp(1.0, fpr + tpr, fpr))
+
+
+def gain(bins: Bins, fraction: float) -> float:
+    """The share of positives in the top rows. A tie that straddles the cut counts pro rata."""
+    tp, fp = cumulative(bins)
+    return float(ratio(np.interp(fraction * (tp[-1] + fp[-1]), tp + fp, tp), tp[-1]))
+
+
+def break_even_point(bins: Bins) -> float:
+    positives, negatives = bins.positives.sum(), bins.negatives.sum()
+    return gain(bins, positives / (positives + negatives)) if positives else math.nan

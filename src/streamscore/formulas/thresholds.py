@@ -1,0 +1,63 @@
+"""The counts at a threshold chosen after the fact, and the search for the best one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.keys import key_of
+from ..kernels.types import Array, Floats
+from ..state.bins import Bins
+from ..state.precision import rounded
+from . import confusion
+from .confusion import Counts
+
+
+class Cut(NamedTuple):
+    """How many of the highest bins a threshold flags."""
+
+    likely: int
+    least: int
+    most: int
+
+
+def cut(bins: Bins, mirrored: bool, threshold: float, number_formats: Iterable[str]) -> Cut:
+    """Find a threshold among the bins. One that it splits likely goes the way of its mean."""
+    if mirrored:
+        threshold = min(max(threshold, -1.0), 1.5)
+    values = [rounded((threshold,), name)[0] for name in number_formats] or [np.float64(threshold)]
+    with np.errstate(over="ignore"):
+        low, high = int(key_of(min(values), mirrored)), int(key_of(max(values), mirrored))
+    keys = bins.table.keys
+    most = len(keys) - int(keys.searchsorted(low >> bins.shift))
+    least = len(keys) - int(keys.searchsorted(-(-high >> bins.shift)))
+    if least == most:
+        return Cut(most, least, most)
+    likely = np.count_nonzero(bins.means(mirrored) >= min(values))
+    return Cut(min(max(int(likely), least), most), least, most)
+
+
+def merit(c: Counts, objective: str, beta: float, fp_cost: float, fn_cost: float) -> Floats:
+    """How good each step is. Higher is better."""
+    result: Floats
+    if objective in ("f1", "fbeta"):
+        result = confusion.fbeta(c, beta)
+    elif objective == "youden":
+        result = confusion.recall(c) - confusion.false_positive_rate(c)
+    elif objective == "top_left":
+        result = -(confusion.false_positive_rate(c) ** 2 + confusion.false_negative_rate(c) ** 2)
+    elif objective == "cost":
+        result = -(fp_cost * c.fp + fn_cost * c.fn)
+    else:
+        result = getattr(confusion, objective)(c)
+    return result
+
+
+def best_step(merits: Floats, allowed: Array) -> int | None:
+    """The allowed step of the highest merit: among equals, the one that flags the least."""
+    candidates = np.where(allowed & ~np.isnan(merits), merits, -math.inf)
+    step = int(candidates.argmax())
+    return step if candidates[step] > -math.inf else None

@@ -1,0 +1,180 @@
+"""One argument of ``update`` as a NumPy array, without a copy where none is needed.
+
+No array library is imported here: a value's type says which one the user already has.
+Missing entries come out as NaN or None, which the checks then refuse.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..kernels.types import Array
+
+
+@dataclasses.dataclass(slots=True)
+class Column:
+    """An argument's values, and what it takes to read them."""
+
+    name: str
+    values: Array
+    vocabulary: list[Any] | None = None
+    """For text and categories, ``values`` are indices into this list. Its last item is None."""
+    bfloat16: bool = False
+    """NumPy has no bfloat16, so ``values`` hold its bits."""
+    headers: list[Any] | None = None
+    """A data frame's column names."""
+
+    def having(self, values: Array) -> Column:
+        """The same column with its values cut or reshaped."""
+        return Column(self.name, values, self.vocabulary, self.bfloat16)
+
+    def plain(self) -> Array:
+        """The values themselves, in an ordinary dtype."""
+        if self.bfloat16:
+            return np.left_shift(self.values, 16, dtype=np.uint32).view(np.float32)
+        if self.vocabulary is not None:
+            return np.fromiter(self.vocabulary, object)[self.values]
+        return self.values
+
+    def item(self, index: int) -> Any:
+        """One value, by its flat index, for a message."""
+        value = self.having(self.values.reshape(-1)[index : index + 1]).plain()[0]
+        if isinstance(value, np.floating):
+            return float(str(value))  # 0.05 as a float32 should read 0.05.
+        return value.item() if isinstance(value, np.generic) else value
+
+
+def column(name: str, value: Any) -> Column:
+    """Read the argument called ``name``."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return Column(name, value)
+    for kind in type(value).__mro__:
+        if reader := _READERS.get(kind.__module__.partition(".")[0]):
+            return reader(name, value)
+    return _from_numpy(name, value)
+
+
+def is_tensor(value: object) -> bool:
+    """Whether ``value`` is a torch tensor."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def as_plain_array(value: Any) -> Array | None:
+    """The array behind an ordinary CPU tensor, found as quickly as can be. Otherwise None."""
+    if is_tensor(value) and value.is_cpu:
+        try:
+            array: Array = (value.detach() if value.requires_grad else value).numpy()
+        except (TypeError, RuntimeError):  # bfloat16, for one.
+            return None
+        return array
+    return None
+
+
+def _from_numpy(name: str, value: Any) -> Column:
+    if isinstance(value, np.ndarray) and getattr(value, "mask", np.False_).any():
+        filler = np.asarray(np.nan, value.dtype) if value.dtype.kind == "f" else None
+        value = np.where(value.mask, filler, value.data)  # type: ignore[attr-defined, arg-type]
+    elif isinstance(value, list | tuple) and value and is_tensor(value[0]):
+        return _from_torch(name, sys.modules["torch"].stack(value))
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "O" and array.size and isinstance(array.flat[0], list | np.ndarray):
+            array = np.asarray(array.tolist())  # A column of lists.
+    except ValueError:
+        raise ValueError(f"the rows of {name} differ in length; make them all the same") from None
+    if array.dtype.kind == "U" and isinstance(value, list | tuple):
+        array = np.array(value, dtype=object)  # Otherwise a NaN among strings would become "nan".
+    elif array.dtype.kind == "S":
+        array = np.char.decode(array)
+    elif array.dtype.kind == "T":
+        array = array.astype(object)
+    elif array.dtype.name == "bfloat16":
+        return Column(name, array.view(np.uint16), bfloat16=True)
+    elif array.dtype.name.startswith("float8"):
+        array = array.astype(np.float32)
+    is_collection = array.ndim == 0 and array.dtype.kind == "O" and hasattr(value, "__iter__")
+    if array.dtype.kind not in "biufUO" or (is_collection and not isinstance(value, np.ndarray)):
+        what = type(value).__name__ if is_collection else array.dtype
+        raise TypeError(f"{name} must be a real number, a label, or an array of them, not {what}")
+    return Column(name, array)
+
+
+def _from_torch(name: str, tensor: Any) -> Column:
+    torch = sys.modules["torch"]
+    if tensor.dtype is torch.bfloat16:
+        bits = tensor.detach().view(torch.int16).numpy(force=True)
+        return Column(name, bits.view(np.uint16), bfloat16=True)
+    if tensor.dtype.is_floating_point and tensor.dtype.itemsize == 1:
+        tensor = tensor.float()
+    return column(name, tensor.numpy(force=True))
+
+
+def _from_pandas(name: str, value: Any) -> Column:
+    if hasattr(value, "columns") and getattr(value, "ndim", 0) == 2:
+        return _with_headers(_from_numpy(name, value.to_numpy()), value.columns)
+    dtype = getattr(value, "dtype", None)
+    if dtype is None:
+        return _from_numpy(name, value)
+    if dtype.name == "category":
+        categorical = getattr(value, "array", value)
+        return Column(name, categorical.codes, [*categorical.categories, None])
+    if dtype.type is str:
+        codes, labels = getattr(value, "array", value).factorize()
+        return Column(name, codes, [*labels, None])
+    return _from_numpy(name, value.to_numpy())
+
+
+def _from_polars(name: str, value: Any) -> Column:
+    polars = sys.modules["polars"]
+    if isinstance(value, polars.DataFrame):
+        return _with_headers(_from_numpy(name, value.to_numpy()), value.columns)
+    if not isinstance(value, polars.Series):
+        raise TypeError(f"{name} must be a polars Series or DataFrame, not {type(value).__name__}")
+    if value.dtype in (polars.String, polars.Categorical):
+        value = value.cast(polars.Enum(value.drop_nulls().unique().cast(polars.String)))
+    if value.dtype == polars.Enum:
+        codes = value.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
+        return Column(name, codes, [*value.dtype.categories, None])
+    return _from_numpy(name, value.to_numpy())
+
+
+def _from_arrow(name: str, value: Any) -> Column:
+    arrow = sys.modules["pyarrow"]
+    if isinstance(value, arrow.Scalar):
+        return _from_numpy(name, value.as_py())
+    if isinstance(value, arrow.Table | arrow.RecordBatch):
+        columns = [_from_arrow(name, part).plain() for part in value.columns]
+        return _with_headers(Column(name, np.column_stack(columns)), value.column_names)
+    if isinstance(value, arrow.ChunkedArray):
+        value = value.chunk(0) if value.num_chunks == 1 else value.combine_chunks()
+    if "string" in str(value.type).partition("<")[0]:
+        value = value.dictionary_encode()
+    if arrow.types.is_dictionary(value.type):
+        codes = value.indices.cast(arrow.int32()).fill_null(-1).to_numpy()
+        return Column(name, codes, [*value.dictionary.to_pylist(), None])
+    if hasattr(value, "value_lengths") and len(value):
+        lengths = value.value_lengths().fill_null(-1).to_numpy()
+        if (odd := (lengths != lengths[0]) | (lengths < 0)).any():
+            raise ValueError(
+                f"row {odd.argmax()} of {name} is null or differs in length from row 0"
+            )
+        flat = _from_arrow(name, value.flatten())
+        return flat.having(flat.values.reshape(len(value), lengths[0], *flat.values.shape[1:]))
+    return _from_numpy(name, value.to_numpy(zero_copy_only=False))
+
+
+def _with_headers(frame: Column, headers: Any) -> Column:
+    frame.headers = list(headers)
+    return frame
+
+
+_READERS = {
+    "torch": _from_torch,
+    "pandas": _from_pandas,
+    "polars": _from_polars,
+    "pyarrow": _from_arrow,
+}

@@ -1,0 +1,106 @@
+"""Turns annotated Python loops into machine code on first use, so importing costs nothing.
+
+Kernels take flat, contiguous arrays. They release the GIL and never start threads of their own,
+because Numba's parallel mode does not survive a fork.
+"""
+
+from __future__ import annotations
+
+import functools
+import threading
+import zlib
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_DTYPES = {"Ints": np.int64, "Floats": np.float64, "Codes": np.uint8}
+_compiling = threading.RLock()
+_unregistered: list[Callable[..., Any]] = []
+
+
+class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
+    """The compiled variants of one function, by the dtypes of its ``Array`` arguments."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+        self.kinds = [kind for name, kind in function.__annotations__.items() if name != "return"]
+        self.generic = [i for i, kind in enumerate(self.kinds) if kind.endswith("Array")]
+
+    def __call__(self, *args: Any) -> Any:
+        return self[tuple([args[i].dtype for i in self.generic])](*args)
+
+    def __missing__(self, dtypes: tuple[Any, ...]) -> Callable[..., Any]:
+        with _compiling:
+            if dtypes not in self:
+                self[dtypes] = self._compile(dtypes)
+        return self[dtypes]
+
+    def _compile(self, dtypes: tuple[Any, ...]) -> Any:
+        import numba
+        from numba.extending import register_jitable
+
+        while _unregistered:
+            register_jitable(error_model="numpy")(_unregistered.pop())
+
+        remaining = iter(dtypes)
+
+        def numba_type(kind: str) -> Any:
+            if kind in ("int", "float", "bool"):
+                return {"int": numba.int64, "float": numba.float64, "bool": numba.boolean}[kind]
+            dtype = _DTYPES.get(kind.removeprefix("Out")) or next(remaining)
+            element = numba.from_dtype(np.dtype(dtype))
+            return numba.types.Array(element, 1, "C", readonly=not kind.startswith("Out"))
+
+        signature = tuple(numba_type(kind) for kind in self.kinds)
+
+        # Numba names cache files after the function. One name per variant keeps cold processes
+        # from overwriting each other's index; the digest notices changes to helpers.
+        variant = FunctionType(self.function.__code__, self.function.__globals__)
+        names = [self.function.__name__, *(dtype.name for dtype in dtypes), _source_digest()]
+        variant.__qualname__ = "_".join(names)
+        compile_ = functools.partial(numba.njit, signature, nogil=True, error_model="numpy")
+        try:
+            return compile_(cache=True)(variant)
+        except Exception:  # Nowhere to write, or a damaged cache. A real fault is raised again.
+            return compile_(cache=False)(variant)
+
+
+class _TieredKernel(Kernel):
+    """Runs as plain Python until it has spent about as long as loading the compiler takes."""
+
+    allowance = 60_000
+
+    def __call__(self, *args: Any) -> Any:
+        if not self:
+            self.allowance -= 50 + max(len(args[0]), len(args[2]) if np.ndim(args[2]) else 0)
+            if self.allowance > 0:
+                return self.function(*args)
+        return self[()](*args)
+
+
+@functools.cache
+def _source_digest() -> str:
+    from pathlib import Path
+
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
+
+
+def kernel(function: F) -> F:
+    """Compile ``function`` when it is first called, with its annotations as the signature."""
+    return cast(F, Kernel(function))
+
+
+def tiered_kernel(function: F) -> F:
+    """A kernel that jobs on a few small tables can run without loading the compiler."""
+    return cast(F, _TieredKernel(function))
+
+
+def helper(function: F) -> F:
+    """Let kernels call ``function``. From Python it stays an ordinary function."""
+    _unregistered.append(function)
+    return function

@@ -1,0 +1,144 @@
+"""Loops over incoming rows: encode labels, check scores, count the confusion cells."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .compiler import helper, kernel
+from .types import (
+    NO,
+    SKIP,
+    UNDECIDED,
+    UNKNOWN,
+    YES,
+    Array,
+    Codes,
+    Floats,
+    OutArray,
+    OutCodes,
+    OutFloats,
+)
+
+CELLS = 6
+"""Confusion cells per label: truth NO or YES, by prediction NO, YES or UNDECIDED."""
+
+MAX_WEIGHT = 1e100
+
+
+@helper
+def _encode(labels: Array, positive: int, negative: int, ignored: int, truth: OutCodes) -> bool:
+    seen = 0
+    for i in range(len(labels)):
+        label = labels[i]
+        other = NO if label == negative else SKIP if label == ignored else UNKNOWN
+        truth[i] = YES if label == positive else other
+        seen |= (label != positive) & (other == UNKNOWN)
+    return not seen
+
+
+@helper
+def _within(values: Array, low: float, high: float) -> bool:
+    outside = 0
+    for i in range(len(values)):
+        outside |= 1 - ((values[i] >= low) & (values[i] <= high))
+    return not outside
+
+
+@helper
+def _cell(truth: int, value: float, threshold: float) -> int:
+    prediction = UNDECIDED if np.isnan(threshold) else 1 * (value >= threshold)
+    return 3 * truth + prediction
+
+
+@helper
+def _count_one_label(truth: Codes, values: Array, threshold: float, sums: OutFloats) -> None:
+    for start in range(0, len(truth), 960):
+        codes, block = truth[start : start + 960], values[start : start + 960]
+        counters = 0  # Ten bits for each cell. Skipped rows fall off the top.
+        for i in range(len(codes)):
+            counters += 1 << 10 * min(_cell(codes[i], block[i], threshold), CELLS)
+        for slot in range(3 * CELLS):
+            sums[slot] += (counters >> 10 * (slot // 3)) & 1023
+
+
+@kernel
+def encode(labels: Array, positive: int, negative: int, ignored: int, truth: OutCodes) -> bool:
+    """Write each label's code and say whether all were known. Pass ``positive`` for "none"."""
+    return _encode(labels, positive, negative, ignored, truth)
+
+
+@kernel
+def within(values: Array, low: float, high: float) -> bool:
+    """Whether every value is in ``[low, high]``. NaN is not."""
+    return _within(values, low, high)
+
+
+@kernel
+def count_cells(
+    truth: Codes, values: Array, thresholds: Floats, weights: Floats, sums: OutFloats
+) -> None:
+    """Add rows of one entry per label to the cells, predicting ``value >= threshold``.
+
+    Each cell sums weights, squared weights and rows. With several labels, two more cells follow:
+    the rows with a mistake and the rows without.
+    """
+    width = len(thresholds)
+    if width == 1 and not len(weights):
+        _count_one_label(truth, values, thresholds[0], sums)
+        return
+    for row in range(len(truth) // width):
+        weight = weights[row] if len(weights) else 1.0
+        counted = mistakes = 0
+        for label in range(width):
+            entry = np.uint64(row * width + label)
+            cell = _cell(truth[entry], values[entry], thresholds[label])
+            if cell < CELLS:
+                _add_row(sums, CELLS * label + cell, weight)
+                counted = 1
+                mistakes |= cell & 3  # Of all the cells, only 0 and 4 are right.
+        if width > 1 and counted:
+            _add_row(sums, CELLS * width + (mistakes == 0), weight)
+
+
+@helper
+def _add_row(sums: OutFloats, cell: int, weight: float) -> None:
+    first = np.uint64(3 * cell)
+    sums[first] += weight
+    sums[first + np.uint64(1)] += weight * weight
+    sums[first + np.uint64(2)] += 1.0
+
+
+@kernel
+def admit(
+    labels: Array,
+    scores: Array,
+    positive: int,
+    negative: int,
+    ignored: int,
+    low: float,
+    high: float,
+    threshold: float,
+    kept_truth: OutCodes,
+    kept_scores: OutArray,
+    at: int,
+    sums: OutFloats,
+) -> bool:
+    """Check, count and keep a plain binary batch in one call, or decline it and count nothing."""
+    truth, kept = kept_truth[at : at + len(labels)], kept_scores[at:]
+    if not (_encode(labels, positive, negative, ignored, truth) and _within(scores, low, high)):
+        return False
+    for i in range(len(scores)):
+        kept[i] = scores[i]
+    _count_one_label(truth, scores, threshold, sums)
+    return True
+
+
+@kernel
+def transpose(rows: Array, width: int, columns: OutArray, stride: int, at: int) -> None:
+    """Copy rows of ``width`` entries into columns that lie ``stride`` apart, from row ``at``."""
+    count = len(rows) // width
+    for start in range(0, count, 64):  # A strip this tall stays in the cache across its columns.
+        for column in range(width):
+            source, target = start * width + column, column * stride + at + start
+            for i in range(min(64, count - start)):
+                columns[np.uint64(target + i)] = rows[np.uint64(source + i * width)]

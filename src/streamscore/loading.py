@@ -1,0 +1,44 @@
+"""Opening what was saved, whatever its kind."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from .accumulators.accumulator import Accumulator
+from .accumulators.binary import BinaryMetrics
+from .accumulators.multiclass import MulticlassMetrics
+from .accumulators.multilabel import MultilabelMetrics
+from .storage import container, states
+from .storage.errors import StateError
+from .storage.files import PathLike
+
+_BY_TASK: dict[str, type[Accumulator]] = {
+    "binary": BinaryMetrics,
+    "multiclass": MulticlassMetrics,
+    "multilabel": MultilabelMetrics,
+}
+
+
+def from_bytes(data: bytes, *, max_bytes: int = container.MAX_BYTES) -> Any:
+    """Rebuild what ``to_bytes`` was called on. No code in the data is run.
+
+    Raises:
+        StateError: The data is damaged, inconsistent, from a newer version, or would unpack to
+            more than ``max_bytes``.
+    """
+    with container.unpacked(data, max_bytes) as (header, arrays):
+        settings, loaded = states.decode(header, arrays, max_bytes)
+        if header["kind"] != "accumulator":
+            raise StateError(f"unknown kind of state: {header['kind']!r}")
+        (state,) = loaded
+        return _BY_TASK[settings.task]._around(state)
+
+
+def load(path: PathLike, *, max_bytes: int = container.MAX_BYTES) -> Any:
+    """Open a file written by ``save``. See ``from_bytes``."""
+    try:
+        container.check_size(Path(path).stat().st_size, max_bytes)
+        return from_bytes(Path(path).read_bytes(), max_bytes=max_bytes)
+    except StateError as error:
+        raise StateError(f"{path}: {error}") from None

@@ -1,0 +1,102 @@
+"""The score sketch: settled bins for each class, behind a backlog that makes small batches cheap."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..kernels.threads import share_out
+from ..kernels.types import Array, Codes, Floats
+from .backlog import Backlog
+from .binning import Binner
+from .bins import Bins
+
+_BACKLOG_BYTES_PER_CLASS = 4 << 20
+_BACKLOG_BYTES = 64 << 20
+_SCORES_PER_THREAD = 200_000
+_WORTH_BINNING_AT_ONCE = 300_000
+
+
+class Sketch:
+    """Score histograms for ``width`` one-vs-rest problems."""
+
+    __slots__ = ("_binner", "_bins", "_seen", "backlog")
+
+    def __init__(self, bins: Sequence[Bins], mirrored: bool, max_bins: int | None) -> None:
+        self._bins = list(bins)
+        self._binner = Binner(mirrored, max_bins, threaded=len(bins) == 1)
+        self._seen = 0  # Only guides the choice of route, so it need not survive a save.
+        self.backlog: Backlog | None = None
+
+    def add(self, truth: Array, scores: Array, weights: Floats) -> None:
+        """Add rows with a score for each class."""
+        if len(self._bins) == 1 and len(scores) >= _WORTH_BINNING_AT_ONCE:
+            self._fold(0, scores.ravel(), truth.ravel(), weights)
+            self._seen += len(scores)
+        else:
+            backlog = self.room_for(len(scores), scores.dtype, len(weights) > 0)
+            backlog.append(truth, scores, weights)
+
+    def room_for(self, rows: int, dtype: np.dtype[Any], weighted: bool) -> Backlog:
+        """The backlog, emptied or grown as needed to take these rows."""
+        backlog = self.backlog
+        if backlog is not None and backlog.takes(rows, dtype, weighted):
+            return backlog
+        backlog = backlog or Backlog(len(self._bins), 0, dtype, False)
+        score_bytes = max(dtype.itemsize, backlog.scores.itemsize)
+        row_bytes = backlog.width * (score_bytes + 1) + 8 * (weighted or len(backlog.weights) > 0)
+        if backlog.rows + rows > self._backlog_limit(row_bytes):
+            self._flush()
+        needed = backlog.rows + rows
+        capacity = max(needed, min(4 * needed, self._backlog_limit(row_bytes)))
+        if not backlog.takes(rows, dtype, weighted):
+            self.backlog = backlog = backlog.enlarged(capacity, dtype, weighted)
+        return backlog
+
+    def _backlog_limit(self, row_bytes: int) -> int:
+        """Enough rows to repay a pass over the bins, within a fixed budget of memory."""
+        width = len(self._bins)
+        bins = sum(map(len, self._bins)) // width
+        affordable = min(_BACKLOG_BYTES, _BACKLOG_BYTES_PER_CLASS * width) // row_bytes
+        return max(min(max(32_768, 16 * bins), affordable), bins, 256)
+
+    def _flush(self) -> None:
+        backlog = self.backlog
+        if backlog is None or not backlog.rows:
+            return
+
+        def work(part: slice) -> None:
+            for index in range(part.start, part.stop):
+                self._fold(index, *backlog.column(index))
+                backlog.binned[index] = backlog.rows
+
+        share_out(work, backlog.width, least=_SCORES_PER_THREAD // backlog.rows + 1)
+        self._seen += backlog.rows
+        backlog.rows, backlog.binned = 0, {}
+
+    def _fold(self, index: int, scores: Array, truth: Codes, weights: Floats) -> None:
+        self._bins[index] = self._binner.fold(self._bins[index], self._seen, scores, truth, weights)
+
+    def settled(self) -> tuple[Bins, ...]:
+        """Every class's bins, with all rows in them."""
+        self._flush()
+        self.backlog = None
+        return tuple(self._bins)
+
+    def copy(self) -> Sketch:
+        """An independent sketch of the same rows. The bins are shared, as they never change."""
+        twin = Sketch(self.settled(), self._binner.mirrored, self._binner.max_bins)
+        twin._seen = self._seen
+        return twin
+
+    def merge(self, other: Sketch) -> None:
+        """Add the rows of ``other``."""
+        pairs = zip(self._bins, other.settled(), strict=True)
+        self._bins = [mine.merged(theirs, self._binner.max_bins) for mine, theirs in pairs]
+        self._seen += other._seen
+
+    def column(self, index: int) -> Sketch:
+        """An independent sketch of one class."""
+        return Sketch([self.settled()[index]], self._binner.mirrored, self._binner.max_bins)

@@ -1,0 +1,79 @@
+"""What every real state obeys. A checksum catches accidents; these catch everything else."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..kernels.keys import INFINITY_BITS, OFFSET_UNIT, key_of, offset_mask
+from ..kernels.types import Array, Floats
+from ..state.bins import MAX_SHIFT, Bins
+from ..state.cells import ROWS, WEIGHT, LabelCells, PairCells
+from ..state.settings import PROBABILITY_RANGE, Settings
+from ..state.state import State, sketch_shapes
+from ..state.table import Table
+from .errors import StateError
+
+_LARGEST_SUM = 1e250
+
+
+def require(condition: object, otherwise: str) -> None:
+    """Refuse the state unless ``condition`` holds."""
+    if not condition:
+        raise StateError(f"the saved state is inconsistent: {otherwise}")
+
+
+def check_tables(lengths: Array, keys: Array, sums: Floats) -> None:
+    """Tables laid end to end: ascending keys in each, and some weight at every key."""
+    require(lengths.dtype.kind == keys.dtype.kind == "i", "a key or length is not a whole number")
+    require(((lengths >= 0) & (lengths <= len(keys))).all(), "a table's length is impossible")
+    require(lengths.sum() == len(keys), "the tables' lengths do not add up")
+    if len(keys):
+        ascending = np.append(True, keys[1:] > keys[:-1])
+        ascending[(lengths.cumsum() - lengths)[lengths > 0]] = True
+        require(ascending.all(), "keys are out of order")
+        require(0 <= sums.min() <= sums.max() < _LARGEST_SUM, "a sum is negative or not finite")
+        require((sums[:, 0] + sums[:, 1]).all(), "a key has no weight")
+
+
+def check_cells(settings: Settings, table: Table) -> None:
+    """Confusion cells that exist under these settings."""
+    if len(table):
+        size = (PairCells if settings.task == "multiclass" else LabelCells).size(settings)
+        require(table.keys[0] >= 0 and table.keys[-1] < size, "a confusion cell does not exist")
+        rows = table.sums[:, ROWS]
+        require(((rows >= 1) & (rows == np.floor(rows))).all(), "a row count is not a count")
+        require(table.sums[:, WEIGHT].all(), "a confusion cell has no weight")
+
+
+def check_state(state: State) -> None:
+    """Bins that fit the settings, and hold the same weight as the confusion cells."""
+    settings, facts = state.settings, state.facts
+    totals = state.cells.one_vs_rest()[..., WEIGHT].sum(axis=2)
+    require(facts.number_formats or facts.unscored or not totals.any(), "its facts omit its rows")
+    expected = (totals, np.array([[0.0, totals[:, 1].sum()]]))
+    shapes = sketch_shapes(settings)
+    for sketch, (width, max_bins), counted in zip(state.sketches, shapes, expected, strict=False):
+        require(len(sketch.settled()) == width, "a class has no bins")
+        binned = np.array([_check_bins(bins, settings, max_bins) for bins in sketch.settled()])
+        tolerance = 1e-6 * counted.sum(axis=1, keepdims=True)
+        agree = binned - counted if facts.unscored else abs(binned - counted)
+        require((agree <= tolerance).all(), "the sketch and the confusion matrix disagree")
+
+
+def _check_bins(bins: Bins, settings: Settings, max_bins: int | None) -> tuple[float, float]:
+    """Check one class's bins and return their negative and positive weight."""
+    require(0 <= bins.shift <= (MAX_SHIFT if max_bins else 0), "a shift is out of range")
+    require(len(bins) <= (max_bins or len(bins)), "it has more than max_bins bins")
+    if not len(bins):
+        require(bins.exact, "an empty sketch is coarsened")
+        return 0.0, 0.0
+    low, high = _PROBABILITY_KEYS if settings.mirrored else (-INFINITY_BITS, INFINITY_BITS)
+    keys = bins.table.keys
+    require(low >> bins.shift <= keys[0] <= keys[-1] <= high >> bins.shift, "a score is impossible")
+    largest_offset = (offset_mask(bins.shift) >> OFFSET_UNIT) * (1 + 1e-6)
+    inside = bins.table.sums[:, 2] <= (bins.negatives + bins.positives) * largest_offset
+    require(inside.all(), "a bin's mean lies outside it")
+    return bins.negatives.sum(), bins.positives.sum()
+
+
+_PROBABILITY_KEYS = tuple(int(key_of(end, True)) for end in PROBABILITY_RANGE)
