@@ -24,8 +24,8 @@ def roc_auc_bounds(bins: Bins) -> tuple[float, float]:
     value = roc_auc(bins)
     if bins.exact or math.isnan(value):
         return value, value
-    positives, negatives, _, tied, *_ = bins.swept()
-    play = tied / positives / negatives / 2
+    positives, negatives, _, unknown, *_ = bins.swept()
+    play = unknown / positives / negatives / 2
     return _padded(value - play, value + play)
 
 
@@ -65,6 +65,8 @@ def average_precision_bounds(bins: Bins, whole_weights: bool) -> tuple[float, fl
         with np.errstate(over="ignore"):
             harmonic = np.log1p(weight / np.where(ahead > 0, ahead, 1.0))
     worst = np.maximum(weight - fp_through * np.minimum(harmonic, 2000.0), 0.0)
+    as_tie = weight * ratio(tp_above + weight, ahead + weight)
+    worst, best = (np.where(bins.single_scores()[::-1][used], as_tie, end) for end in (worst, best))
     return _padded(worst.sum() / weight.sum(), best.sum() / weight.sum())
 
 

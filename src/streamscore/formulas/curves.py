@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.keys import INFINITY_BITS
 from ..kernels.types import Floats, Ints
 from ..state.bins import Bins
 from .confusion import Counts, ratio
@@ -51,9 +52,9 @@ def counts(bins: Bins) -> Counts:
 
 
 def thresholds(bins: Bins, mirrored: bool) -> Floats:
-    """The threshold of each step. The first flags nothing: infinity, or NaN if that is a score."""
-    edges = bins.edges(mirrored)[::-1]
-    return np.append(math.nan if len(edges) and edges[0] == math.inf else math.inf, edges)
+    """The threshold of each step. The first flags nothing: infinity, or NaN if a score may be."""
+    reaches_infinity = not mirrored and (bins.table.keys[-1:] == INFINITY_BITS >> bins.shift).any()
+    return np.append(math.nan if reaches_infinity else math.inf, bins.edges(mirrored)[::-1])
 
 
 def _rates(bins: Bins) -> tuple[Floats, Floats]:

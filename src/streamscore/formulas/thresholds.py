@@ -34,6 +34,8 @@ def cut(bins: Bins, mirrored: bool, threshold: float, number_formats: Iterable[s
     keys = bins.table.keys
     most = len(keys) - int(keys.searchsorted(low >> bins.shift))
     least = len(keys) - int(keys.searchsorted(-(-high >> bins.shift)))
+    if least == most - 1 and low == high and bins.single_scores()[-most]:
+        most = least  # The split bin has all its rows on its edge, below the threshold.
     if least == most:
         return Cut(most, least, most)
     likely = np.count_nonzero(bins.means(mirrored) >= min(values))

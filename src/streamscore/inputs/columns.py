@@ -44,7 +44,9 @@ class Column:
         """One value, by its flat index, for a message."""
         value = self.having(self.values.reshape(-1)[index : index + 1]).plain()[0]
         if isinstance(value, np.floating):
-            return float(str(value))  # 0.05 as a float32 should read 0.05.
+            return float(
+                value if value.is_integer() else str(value)
+            )  # 0.05 as a float32 should read 0.05.
         return value.item() if isinstance(value, np.generic) else value
 
 

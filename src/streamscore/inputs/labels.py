@@ -23,18 +23,15 @@ def binary_codes(
 ) -> tuple[Codes, Label | None]:
     """The code of each label, and the negative label as far as it is now known."""
     ignored = settings.ignore_label if truth else None
-    while True:
-        codes, complete = _encode(column, settings.positive, negative, ignored)
-        if skip is not None:
-            codes = np.where(skip, np.uint8(SKIP), codes)
-        if complete or codes.max() < UNKNOWN:
-            return codes, negative
-        index = int(codes.argmax())
-        if remedy := _why_not_negative(settings, column.item(index), negative):
-            raise BadEntry(column, index, remedy)
-        negative = as_label(
-            column.values.flat[index] if _is_numeric(column) else column.item(index)
-        )
+    codes, complete = _encode(column, settings.positive, negative, ignored)
+    if skip is not None:
+        codes = np.where(skip, np.uint8(SKIP), codes)
+    if complete or codes.max() < UNKNOWN:
+        return codes, negative
+    index = int(codes.argmax())
+    if remedy := _why_not_negative(settings, column.item(index), negative):
+        raise BadEntry(column, index, remedy)
+    return binary_codes(settings, column, as_label(column.item(index)), skip, truth=truth)
 
 
 def kernel_labels(

@@ -37,6 +37,12 @@ def offset_mask(shift: int) -> int:
     return (1 << shift) - 1 if shift <= OCTAVE else 0
 
 
+@helper
+def offset_of(key: int, mask: int) -> int:
+    """A key's distance from its bin's lower edge, rounded up, so that only the edge gives 0."""
+    return ((key & mask) + (1 << OFFSET_UNIT) - 1) >> OFFSET_UNIT
+
+
 def scores_of(keys: Ints, mirrored: bool) -> Floats:
     """The score of each key."""
     magnitude = np.minimum(np.abs(np.maximum(keys, -INFINITY_BITS)), INFINITY_BITS)

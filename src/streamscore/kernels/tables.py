@@ -7,7 +7,7 @@ the rows from their bin's lower edge.
 from __future__ import annotations
 
 from .compiler import helper, kernel, tiered_kernel
-from .keys import OFFSET_UNIT, offset_mask
+from .keys import OFFSET_UNIT, offset_mask, offset_of
 from .types import Floats, Ints, OutFloats, OutInts
 
 
@@ -76,7 +76,7 @@ def _pour(
     same = 1 * ((last >= 0) & (keys[max(last, 0)] == key >> shift))
     before, row = 3 * max(last, 0), last + 1 - same
     keys[row] = key >> shift
-    offsets += (negative + positive) * ((key & offset_mask(shift)) >> OFFSET_UNIT)
+    offsets += (negative + positive) * offset_of(key, offset_mask(shift))
     sums[3 * row] = same * sums[before] + negative
     sums[3 * row + 1] = same * sums[before + 1] + positive
     sums[3 * row + 2] = same * sums[before + 2] + offsets
@@ -91,9 +91,13 @@ def coarsen(
     last = -1
     keys[0] = sums[0] = sums[1] = sums[2] = 0
     for i in range(len(fine_keys)):
-        offsets = fine_sums[3 * i + 2] if offset_mask(coarse) else 0.0
-        negative, positive = fine_sums[3 * i], fine_sums[3 * i + 1]
-        last = _pour(fine_keys[i] << fine, negative, positive, offsets, coarse, keys, sums, last)
+        edge = fine_keys[i] << fine
+        # An edge between two steps is itself rounded up, which covers all rows of its bin.
+        on_a_step = (edge & offset_mask(coarse)) % (1 << OFFSET_UNIT) == 0
+        offsets = fine_sums[3 * i + 2] if on_a_step and offset_mask(coarse) else 0.0
+        last = _pour(
+            edge, fine_sums[3 * i], fine_sums[3 * i + 1], offsets, coarse, keys, sums, last
+        )
     return last + 1
 
 

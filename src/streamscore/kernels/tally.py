@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .compiler import helper, kernel
-from .keys import OFFSET_UNIT, key_of, offset_mask
+from .keys import key_of, offset_mask, offset_of
 from .tables import occupied
 from .types import NO, SKIP, YES, Array, Codes, Floats, Ints, OutArray, OutFloats, OutInts
 
@@ -124,7 +124,7 @@ def tally(
             row_pages[i] = key >> shift >> page_bits
             row_slots[i] = _slot(key >> shift >> page_bits, slot_bits)
             row_cells[i] = 3 * ((key >> shift) & in_page)
-            row_offsets[i] = np.int32((key & dropped) >> OFFSET_UNIT)
+            row_offsets[i] = np.int32(offset_of(key, dropped))
 
         for i in range(len(block)):
             probe = row_slots[i]

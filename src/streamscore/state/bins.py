@@ -9,7 +9,7 @@ import numpy as np
 from ..kernels import tables
 from ..kernels.areas import sweep
 from ..kernels.keys import INFINITY_BITS, OCTAVE, OFFSET_UNIT, scores_of
-from ..kernels.types import Floats
+from ..kernels.types import Array, Floats
 from .table import EMPTY, Table
 
 MAX_SHIFT = 63
@@ -41,6 +41,11 @@ class Bins:
         """The positive weight in each bin."""
         return self.table.flat[1::3]
 
+    def single_scores(self) -> Array:
+        """Which bins are known to hold one score only: their lower edge, such as 0, 0.5 or 1."""
+        single: Array = (self.table.flat[2::3] == 0) & (self.shift <= OCTAVE)
+        return single
+
     def edges(self, mirrored: bool) -> Floats:
         """Each bin's lower edge: ``score >= edge`` selects exactly that bin and those above."""
         return scores_of(self.table.keys << self.shift, mirrored)
@@ -58,9 +63,9 @@ class Bins:
     def swept(self) -> tuple[float, ...]:
         """The totals from which both areas follow. See ``kernels.areas.sweep``."""
         if not self._swept:
-            swept = sweep(self.table.flat)
+            swept = sweep(self.table.flat, self.shift <= OCTAVE)
             if 0 < (total := swept[0] + swept[1]) < 1e-50:  # Products of such weights underflow.
-                swept = sweep(self.table.flat / total)
+                swept = sweep(self.table.flat / total, self.shift <= OCTAVE)
             self._swept = swept
         return self._swept
 

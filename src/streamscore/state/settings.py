@@ -137,7 +137,11 @@ def as_label(value: object) -> Label | None:
     if isinstance(value, str):
         return str.__str__(value)  # A plain str, also for NumPy's and for enum members.
     number: Any = value.item() if isinstance(value, np.generic) else value
-    if isinstance(number, int | float) and abs(number) < 2**63 and int(number) == number:
+    if (
+        isinstance(number, int | float | np.floating)
+        and abs(number) < 2**63
+        and int(number) == number
+    ):
         return int(number)
     return None
 

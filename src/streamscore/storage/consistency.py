@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels.keys import INFINITY_BITS, OFFSET_UNIT, key_of, offset_mask
+from ..kernels.keys import INFINITY_BITS, key_of, offset_mask, offset_of
 from ..kernels.types import Array, Floats
 from ..state.bins import MAX_SHIFT, Bins
 from ..state.cells import ROWS, WEIGHT, LabelCells, PairCells
@@ -70,7 +70,7 @@ def _check_bins(bins: Bins, settings: Settings, max_bins: int | None) -> tuple[f
     low, high = _PROBABILITY_KEYS if settings.mirrored else (-INFINITY_BITS, INFINITY_BITS)
     keys = bins.table.keys
     require(low >> bins.shift <= keys[0] <= keys[-1] <= high >> bins.shift, "a score is impossible")
-    largest_offset = (offset_mask(bins.shift) >> OFFSET_UNIT) * (1 + 1e-6)
+    largest_offset = offset_of(-1, offset_mask(bins.shift)) * (1 + 1e-6)
     inside = bins.table.sums[:, 2] <= (bins.negatives + bins.positives) * largest_offset
     require(inside.all(), "a bin's mean lies outside it")
     return bins.negatives.sum(), bins.positives.sum()

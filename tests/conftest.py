@@ -1,0 +1,51 @@
+"""Settings and fixtures for the whole suite."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("STREAMSCORE_EXAMPLES", 60)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+class RealData:
+    """Real predictions from public projects, which are not ours to ship."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        entries = json.loads((folder / "manifest.json").read_text())
+        self.manifest = {entry["file"]: entry for entry in entries}
+
+    def read(self, name):
+        pandas = pytest.importorskip("pandas")
+        if name.endswith(".csv"):
+            return pandas.read_csv(self.folder / name)
+        return pandas.read_parquet(self.folder / name)
+
+    def published(self, name):
+        return {key: entry["value"] for key, entry in self.manifest[name]["published"].items()}
+
+
+@pytest.fixture(scope="session")
+def real():
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("STREAMSCORE_DATA", default))
+    if not (folder / "manifest.json").exists():
+        pytest.skip("the folder of real predictions is absent; STREAMSCORE_DATA names it")
+    return RealData(folder)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

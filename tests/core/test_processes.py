@@ -1,0 +1,131 @@
+"""Threads, forks, cold starts and awkward installs."""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import TASKS, make, python, sample
+
+import streamscore as ss
+from streamscore.kernels import tables
+from streamscore.state.binning import Binner
+
+JOB = """
+import numpy as np, streamscore as ss
+y, s = np.array([0, 0, 1, 1], "{}"), np.array([0.125, 0.5, 0.25, 0.75], "{}")
+m = ss.BinaryMetrics().update(y, s).update(y, s)
+print(m.roc_auc(), m.f1())
+"""
+
+
+def test_importing_loads_no_compiler_and_no_extra():
+    heavy = "{'numba', 'torch', 'pandas', 'scipy', 'matplotlib', 'pyarrow', 'sqlite3'}"
+    assert python(f"import sys, streamscore; print({heavy} & set(sys.modules))") == "set()"
+
+
+def test_merging_small_states_needs_no_compiler(tmp_path):
+    parts = [make("binary", max_bins=300).update(*sample("binary", 500, seed)) for seed in (0, 1)]
+    for name, part in zip("ab", parts, strict=True):
+        part.save(tmp_path / name)
+    code = "import sys, streamscore as ss; (ss.load('a') + ss.load('b')).save('c')"
+    assert python(f"{code}; print('numba' in sys.modules)", cwd=tmp_path) == "False"
+    tables.merge[()], tables.coarsen[()], tables.shift_to_fit[()]  # Here, use the compiled form.
+    assert ss.load(tmp_path / "c") == sum(parts)
+
+
+def test_eight_cold_processes_share_a_cache(tmp_path):
+    env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    jobs = [JOB.format(y, s) for y in ("i8", "i4", "bool", "f4") for s in ("f4", "f8")]
+    for _ in ("cold", "cached"):
+        with ThreadPoolExecutor(8) as pool:
+            assert set(pool.map(lambda job: python(job, env=env), jobs)) == {"0.75 0.5"}
+    cached = list(tmp_path.rglob("*.nbc"))
+    assert cached
+    for file in cached:
+        file.write_bytes(file.read_bytes()[:100])
+    assert python(jobs[0], env=env) == "0.75 0.5"
+
+
+def test_an_install_with_nowhere_to_write_works(tmp_path):
+    package = tmp_path / "streamscore"
+    shutil.copytree(Path(ss.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    blocked = package / "kernels" / "__pycache__"
+    blocked.touch()  # A file in the folder's place stops root too, unlike permissions.
+    env = {**os.environ, "HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
+    env.pop("NUMBA_CACHE_DIR", None)
+    output = python(JOB.format("i8", "f4") + "print(ss.__file__)", env=env, cwd=tmp_path)
+    assert output.split("\n") == ["0.75 0.5", str(package / "__init__.py")]
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_forking_after_threaded_use_and_saving_at_exit():
+    code = """
+import atexit, os, signal, numpy as np, streamscore as ss
+ss.set_threads(2)
+scores = np.random.default_rng(0).random(1_000_000)
+m = ss.BinaryMetrics().update(scores > 0.3, scores)
+again = lambda: m.copy().update(scores > 0.3, scores) == m + m
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(0 if again() else 1)
+print(os.wait()[1])
+atexit.register(lambda: print(again()))
+"""
+    assert python(code).split() == ["0", "True"]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_eight_threads_share_one_accumulator(task):
+    y, scores = sample(task, 160_000)
+    m = make(task, max_bins=512)
+
+    def work(thread):
+        mine = np.arange(thread, len(y), 8)
+        for row in mine[:200]:
+            m.update(y[row], scores[row])
+        for index, rows in enumerate(np.array_split(mine[200:], 40)):
+            if index % 5:
+                m.update(y[rows], scores[rows])
+            else:
+                m.merge(m.empty().update(y[rows], scores[rows])).report()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+    assert m == m.empty().update(y, scores)
+
+
+def test_an_interrupted_read_loses_and_repeats_nothing(monkeypatch):
+    y, scores = sample("multiclass", 100)
+    m, fold, calls = make("multiclass").update(y[:50], scores[:50]), Binner.fold, []
+
+    def interrupted(*arguments):
+        calls.append(1)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+        return fold(*arguments)
+
+    monkeypatch.setattr(Binner, "fold", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        m.roc_auc()
+    assert m.update(y[50:], scores[50:]) == m.empty().update(y, scores)
+
+
+def test_the_thread_cap_follows_the_environment(monkeypatch):
+    monkeypatch.delenv("STREAMSCORE_THREADS", raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    assert ss.get_threads() == 3
+    monkeypatch.setenv("STREAMSCORE_THREADS", "1")
+    assert ss.get_threads() == 1
+    with pytest.raises(ValueError, match="positive"):
+        ss.set_threads(0)
+
+
+def test_the_library_prints_nothing():
+    done = subprocess.run([sys.executable, "-c", JOB.format("i8", "f8")], capture_output=True)
+    assert (done.stdout.split(), done.stderr) == ([b"0.75", b"0.5"], b"")
