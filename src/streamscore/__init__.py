@@ -1,7 +1,11 @@
 """Streaming classification metrics that merge across workers and say how exact they are."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from .accumulators.accumulator import Accumulator, merge
 from .accumulators.binary import BinaryMetrics
+from .accumulators.grouped import Grouped
 from .accumulators.multiclass import MulticlassMetrics
 from .accumulators.multilabel import MultilabelMetrics
 from .accumulators.operating_point import OperatingPoint, UnreachableError
@@ -10,21 +14,47 @@ from .accumulators.score_reads import BinningWarning
 from .inputs.errors import InputError
 from .kernels.threads import get_threads, set_threads
 from .loading import from_bytes, load
+from .monitoring.drift import Drift, Scores, drift
+from .monitoring.monitor import Monitor
+from .monitoring.rolling import Rolling
 from .storage.errors import StateError
+
+if TYPE_CHECKING:
+    from .monitoring.alerts import Alert, AlertStatus
+    from .monitoring.join import JoinCounts, LabelJoin
+else:
+    # These bring in logging and SQLite, which most programs need not wait for.
+    _LAZY = {"Alert": "alerts", "AlertStatus": "alerts", "JoinCounts": "join", "LabelJoin": "join"}
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'streamscore' has no attribute {name!r}")
+        return getattr(importlib.import_module(f".monitoring.{_LAZY[name]}", __name__), name)
+
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Accumulator",
+    "Alert",
+    "AlertStatus",
     "BinaryMetrics",
     "BinningWarning",
+    "Drift",
+    "Grouped",
     "InputError",
+    "JoinCounts",
+    "LabelJoin",
+    "Monitor",
     "MulticlassMetrics",
     "MultilabelMetrics",
     "OperatingPoint",
     "Report",
+    "Rolling",
+    "Scores",
     "StateError",
     "UnreachableError",
+    "drift",
     "from_bytes",
     "get_threads",
     "load",

@@ -7,8 +7,11 @@ from typing import Any
 
 from .accumulators.accumulator import Accumulator
 from .accumulators.binary import BinaryMetrics
+from .accumulators.grouped import Grouped
 from .accumulators.multiclass import MulticlassMetrics
 from .accumulators.multilabel import MultilabelMetrics
+from .monitoring.monitor import Monitor
+from .state.state import State
 from .storage import container, states
 from .storage.errors import StateError
 from .storage.files import PathLike
@@ -20,7 +23,7 @@ _BY_TASK: dict[str, type[Accumulator]] = {
 }
 
 
-def from_bytes(data: bytes, *, max_bytes: int = container.MAX_BYTES) -> Any:
+def from_bytes(data: bytes, max_bytes: int = container.MAX_BYTES) -> Any:
     """Rebuild what ``to_bytes`` was called on. No code in the data is run.
 
     Raises:
@@ -29,13 +32,22 @@ def from_bytes(data: bytes, *, max_bytes: int = container.MAX_BYTES) -> Any:
     """
     with container.unpacked(data, max_bytes) as (header, arrays):
         settings, loaded = states.decode(header, arrays, max_bytes)
-        if header["kind"] != "accumulator":
-            raise StateError(f"unknown kind of state: {header['kind']!r}")
-        (state,) = loaded
-        return _BY_TASK[settings.task]._around(state)
+        kind = _BY_TASK[settings.task]
+        if header["kind"] == "accumulator":
+            (state,) = loaded
+            return kind._around(state)
+        template = kind._around(State(settings))
+        if header["kind"] == "grouped":
+            return Grouped._restore(template, header, loaded)
+        if header["kind"] == "monitor":
+            return Monitor._restore(template, header, arrays, loaded)
+        raise StateError(f"unknown kind of state: {header['kind']!r}")
 
 
-def load(path: PathLike, *, max_bytes: int = container.MAX_BYTES) -> Any:
+from_bytes.__module__ = "streamscore"  # Pickles name it, so they must not depend on our layout.
+
+
+def load(path: PathLike, max_bytes: int = container.MAX_BYTES) -> Any:
     """Open a file written by ``save``. See ``from_bytes``."""
     try:
         container.check_size(Path(path).stat().st_size, max_bytes)

@@ -15,6 +15,7 @@ from ..state.cells import ROWS, WEIGHT
 from ..state.state import merge_states
 from .confusion_reads import Confusion
 from .interval_reads import IntervalReads
+from .names import MetricName
 from .report import Report
 
 
@@ -25,7 +26,30 @@ class Accumulator(IntervalReads):
     def rows(self) -> int:
         """The number of rows counted, whatever their weights."""
         with self._lock:
-            return int(self._current().cells.whole_rows()[:, ROWS].sum())
+            return self._current().rows()
+
+    @property
+    def weight(self) -> float:
+        """The summed weight of the rows counted."""
+        with self._lock:
+            return float(self._current().cells.whole_rows()[:, WEIGHT].sum())
+
+    def read(self, name: str) -> float:
+        """A metric by name: ``"f1"``, ``"f1_micro"``, ``"recall/cat"``, ``"top_5_accuracy"``."""
+        metric = MetricName.parse(name, self._settings)
+        return float(getattr(metric.subject(self), metric.method)(**metric.options))
+
+    def metric_names(self, names: str | Iterable[str] | None = None) -> list[str]:
+        """``names``, checked against these settings, or the usual metrics that they allow."""
+        settings = self._settings
+        if names is None:
+            decided = settings.task == "multiclass" or settings.threshold is not None
+            names = ["accuracy", "precision", "recall", "f1"] * decided
+            return names + ["roc_auc", "average_precision"] * settings.ranking
+        names = list(dict.fromkeys([names] if isinstance(names, str) else names))
+        for name in names:
+            self.empty().read(name)
+        return names
 
     def _undecided(self) -> bool:
         """Whether some rows have no prediction: raw scores, with no threshold and no y_pred."""

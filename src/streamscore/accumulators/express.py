@@ -1,6 +1,6 @@
-"""Short cuts for the two commonest binary updates: a plain batch, and a single Python row.
+"""A short cut for the commonest update: a plain binary batch.
 
-Each takes only what it can see to be valid, and leaves the rest, with every error message, to the
+It takes only what it can see to be valid, and leaves the rest, with every error message, to the
 general path. It also waits until that path has counted a row of the same kind, so that it never
 has to record a new fact about the rows.
 """
@@ -15,55 +15,26 @@ from ..inputs.labels import LABEL_DTYPES, kernel_labels
 from ..inputs.numbers import SCORE_RANGE
 from ..kernels.compiler import Kernel
 from ..kernels.rows import admit
-from ..kernels.types import NO, YES, Array
+from ..kernels.types import Array
 from ..state.backlog import Backlog
-from ..state.batch import UNWEIGHTED, Batch
 from ..state.cells import LabelCells
 from ..state.state import State
 
 _LARGEST_BATCH = 1 << 17
-_MOST_LOOSE_ROWS = 4096
 _admit = cast(Kernel, admit)
 _BOOL = np.dtype(bool)
 
 
 class Express:
-    """The short cuts into one binary state. Make a new one whenever the state's facts change."""
+    """The short cut into one binary state. Make a new one whenever the state's facts change."""
 
-    __slots__ = ("_high", "_lanes", "_loose", "_low", "_scratch", "_state", "facts")
+    __slots__ = ("_lanes", "_scratch", "_state", "facts")
 
     def __init__(self, state: State) -> None:
         self._state = state
         self.facts = state.facts
-        self._low, self._high = SCORE_RANGE[state.settings.score_type]
         self._lanes: dict[tuple[Any, Any], Any] = {}
         self._scratch: Backlog | None = None
-        self._loose: dict[Any, list[float]] = {}
-        if "float64" in state.facts.number_formats:
-            self._loose = {state.settings.positive: []}
-            if state.facts.negative is not None:
-                self._loose[state.facts.negative] = []
-
-    def row(self, label: Any, score: float) -> bool:
-        """Keep one row, or return False."""
-        try:
-            scores = self._loose[label]
-        except (KeyError, TypeError):
-            return False
-        if not self._low <= score <= self._high:
-            return False
-        scores.append(score)
-        if len(scores) >= _MOST_LOOSE_ROWS:
-            self.flush()
-        return True
-
-    def flush(self) -> None:
-        """Count the single rows kept so far."""
-        for code, scores in zip((YES, NO), self._loose.values(), strict=False):
-            if scores:
-                truth, column = np.full((len(scores), 1), code, np.uint8), np.array(scores)[:, None]
-                self._state.add(Batch(truth, None, column, UNWEIGHTED, "float64"))
-                scores.clear()
 
     def batch(self, labels: Array, scores: Array) -> bool:
         """Count a batch in a single kernel call, or return False."""
@@ -98,13 +69,17 @@ class Express:
     def _lane(self, labels: np.dtype[Any], scores: np.dtype[Any]) -> Any:
         """The kernel and its constant arguments for these dtypes, or None."""
         state, settings = self._state, self._state.settings
-        numbers = kernel_labels(settings.positive, self.facts.negative, settings.ignore_label)
+        numbers = kernel_labels(settings.positive, state.facts.negative, settings.ignore_label)
         labels = np.dtype(np.uint8) if labels == _BOOL else labels
         usual = labels in LABEL_DTYPES and scores in (np.float32, np.float64)
-        if not (usual and numbers and scores.name in self.facts.number_formats):
+        if not (usual and numbers and scores.name in state.facts.number_formats):
             return None
         cells = cast(LabelCells, state.cells)
-        constants = (*numbers, self._low, self._high, float(cells.thresholds(scores.name)[0]))
+        constants = (
+            *numbers,
+            *SCORE_RANGE[settings.score_type],
+            float(cells.thresholds(scores.name)[0]),
+        )
         sketch = state.sketches[0] if state.sketches else None
         return _admit[labels, scores, scores], sketch, constants, cells.flat
 

@@ -6,15 +6,17 @@ import threading
 from collections.abc import Mapping
 from typing import Any, Self
 
+from ..inputs.columns import on_device
 from ..inputs.reader import Reader
 from ..state.settings import Settings
 from ..state.state import State
 from ..storage import container, states
 from ..storage.errors import StateError
-from ..storage.files import PathLike, write_atomically
+from ..storage.saveable import Saveable
+from .device_queue import DeviceQueue
 
 
-class StateHolder:
+class StateHolder(Saveable):
     """A state behind a lock."""
 
     def __init__(self, settings: Settings) -> None:
@@ -25,9 +27,12 @@ class StateHolder:
     def _hold(self, state: State) -> None:
         """Take ``state`` as the whole of what has been seen."""
         self._state = state
+        self._queue: DeviceQueue | None = None
 
     def _current(self) -> State:
         """The state, with every accepted row in it. Call with the lock held."""
+        if self._queue is not None and self._queue.batches:
+            self._bring_over(self._queue)
         return self._state
 
     def _snapshot(self) -> State:
@@ -60,11 +65,44 @@ class StateHolder:
         Raises:
             InputError: A value cannot be counted. The whole batch is then left out.
         """
-        reader = Reader(self._settings, y_true, y_score, y_pred, sample_weight)
+        arguments = y_true, y_score, y_pred, sample_weight
         with self._lock:
-            for batch in reader.batches(self._state.facts.negative):
-                self._state.add(batch)
+            if on_device(y_true) or on_device(y_score) or on_device(y_pred):
+                self._add_from_device(arguments)
+            else:
+                self._add(*arguments)
         return self
+
+    def _add(self, *arguments: Any) -> None:
+        for batch in Reader(self._settings, *arguments).batches(self._state.facts.negative):
+            self._state.add(batch)
+
+    def _add_from_device(self, arguments: tuple[Any, ...]) -> None:
+        from . import device_binning
+
+        queue = self._queue = self._queue or DeviceQueue()
+        queue.numbered += 1
+        if piece := device_binning.reduced(self._settings, self._state.facts.negative, arguments):
+            self._state.merge(piece)
+        elif queue.is_too_large(arguments):
+            self._add(*arguments)
+        elif queue.put(arguments):
+            self._bring_over(queue)
+
+    def _bring_over(self, queue: DeviceQueue) -> None:
+        refused = []
+        for number, arguments in queue.bring_over():
+            try:
+                self._add(*arguments)
+            except (ValueError, TypeError) as error:
+                refused.append((number, error))
+        if refused:
+            (number, first), others = refused[0], [number for number, _ in refused[1:]]
+            also = f" So were batches {others}." if others else ""
+            raise ValueError(
+                f"device batch {number} (counting from 1) was left out: {first}.{also} "
+                "All other batches were counted."
+            ) from first
 
     def merge(self, other: Self) -> Self:
         """Add the rows of ``other``, which is left unchanged, and return this accumulator."""
@@ -107,10 +145,6 @@ class StateHolder:
         header, arrays = states.encode(self._settings, [self._snapshot()])
         return container.pack({"kind": "accumulator", **header}, arrays)
 
-    def save(self, path: PathLike) -> None:
-        """Write a file for ``streamscore.load``. A crash leaves the old file or the new one."""
-        write_atomically(path, self.to_bytes())
-
     def state_dict(self) -> dict[str, bytes]:
         """A checkpoint that ``torch.load(weights_only=True)`` accepts."""
         return {"streamscore": self.to_bytes()}
@@ -127,14 +161,6 @@ class StateHolder:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.copy()
-
-    def __getstate__(self) -> dict[str, bytes]:
-        return self.state_dict()
-
-    def __setstate__(self, state_dict: Mapping[str, bytes]) -> None:
-        state = _state_from(state_dict)
-        StateHolder.__init__(self, state.settings)
-        self._hold(state)
 
 
 def _state_from(state_dict: Mapping[str, bytes]) -> State:

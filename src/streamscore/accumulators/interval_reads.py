@@ -10,7 +10,9 @@ from ..formulas.confusion import Counts
 from ..formulas.intervals import Interval
 from ..kernels.types import NO, YES, Floats
 from ..state.cells import WEIGHT
+from ..state.settings import Settings
 from .confusion_reads import ConfusionReads, Value
+from .names import MetricName
 from .score_reads import ScoreReads
 
 _PROPORTIONS = {  # The cells that count for the metric, and those that count against it.
@@ -28,6 +30,13 @@ INTERVAL_METHODS = {
     "pr_auc": ("score",),
     **dict.fromkeys(("accuracy", "error_rate", *_PROPORTIONS), ("agresti-coull", "wilson")),
 }
+
+
+def has_interval(name: str, settings: Settings) -> bool:
+    """Whether ``confidence_interval`` takes this metric."""
+    metric = MetricName.parse(name, settings)
+    averages = (None,) if settings.task == "binary" else (None, "macro", "weighted")
+    return metric.method in INTERVAL_METHODS and metric.options.get("average") in averages
 
 
 class IntervalReads(ScoreReads, ConfusionReads):
@@ -48,12 +57,16 @@ class IntervalReads(ScoreReads, ConfusionReads):
 
         Args:
             name: ``"roc_auc"``, ``"average_precision"``, ``"precision"``, ``"recall"``, ``"f1"``,
-                ``"accuracy"``, or another metric that is a share of rows.
+                ``"accuracy"``, or another metric that is a share of rows, named as for ``read``.
             level: How often such an interval should hold the true value.
             method: For ROC-AUC ``"score"`` (the default) or ``"delong"``. For shares of rows
                 ``"agresti-coull"`` (the default) or ``"wilson"``.
             average: ``"macro"``, ``"weighted"``, or None for an interval per class.
         """
+        metric = MetricName.parse(name, self._settings)
+        if metric.method != name:
+            options = {"method": method, "average": metric.options.get("average", average)}
+            return metric.subject(self).confidence_interval(metric.method, level, **options)  # type: ignore[no-any-return]
         if name not in INTERVAL_METHODS:
             raise ValueError(f"no interval for {name!r}; choose from {', '.join(INTERVAL_METHODS)}")
         method = method or INTERVAL_METHODS[name][0]

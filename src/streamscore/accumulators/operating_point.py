@@ -55,6 +55,8 @@ class OperatingPoint(ConfusionReads):
             corner = OperatingPoint(self._settings, self.threshold, c, c, c)
             values.append(getattr(corner, name)(*args))
         defined = [value for value in values if not math.isnan(value)] or [math.nan]
+        if name == "mcc" and len(defined) < len(values):
+            defined.append(0.0)  # What it tends to as all rows, or none, come to be flagged.
         return min(defined), max(defined)
 
     def __repr__(self) -> str:

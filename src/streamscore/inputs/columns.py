@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -50,19 +51,27 @@ class Column:
         return value.item() if isinstance(value, np.generic) else value
 
 
-def column(name: str, value: Any) -> Column:
-    """Read the argument called ``name``."""
+def column(name: str, value: Any, *, dates: bool = False) -> Column:
+    """Read the argument called ``name``, which may hold times only if ``dates``."""
     if type(value) is np.ndarray and value.dtype.kind in "biuf":
         return Column(name, value)
-    for kind in type(value).__mro__:
-        if reader := _READERS.get(kind.__module__.partition(".")[0]):
-            return reader(name, value)
-    return _from_numpy(name, value)
+    if isinstance(value, Column):
+        return value
+    libraries = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    result = next((_READERS[lib] for lib in libraries if lib in _READERS), _from_numpy)(name, value)
+    if result.values.dtype.kind not in ("biufUOM" if dates else "biufUO"):
+        raise TypeError(f"{name} must hold real numbers or labels, not {result.values.dtype}")
+    return result
 
 
 def is_tensor(value: object) -> bool:
     """Whether ``value`` is a torch tensor."""
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def on_device(value: Any) -> bool:
+    """Whether ``value`` is a tensor that has yet to cross to the host."""
+    return is_tensor(value) and not value.is_cpu
 
 
 def as_plain_array(value: Any) -> Array | None:
@@ -98,10 +107,8 @@ def _from_numpy(name: str, value: Any) -> Column:
         return Column(name, array.view(np.uint16), bfloat16=True)
     elif array.dtype.name.startswith("float8"):
         array = array.astype(np.float32)
-    is_collection = array.ndim == 0 and array.dtype.kind == "O" and hasattr(value, "__iter__")
-    if array.dtype.kind not in "biufUO" or (is_collection and not isinstance(value, np.ndarray)):
-        what = type(value).__name__ if is_collection else array.dtype
-        raise TypeError(f"{name} must be a real number, a label, or an array of them, not {what}")
+    if array.ndim == 0 and isinstance(array.item(), Iterable) and not isinstance(array.item(), str):
+        raise TypeError(f"{name} must be a single value or an array, not a {type(value).__name__}")
     return Column(name, array)
 
 
@@ -124,6 +131,8 @@ def _from_pandas(name: str, value: Any) -> Column:
     if dtype.name == "category":
         categorical = getattr(value, "array", value)
         return Column(name, categorical.codes, [*categorical.categories, None])
+    if getattr(dtype, "tz", None) is not None:
+        return Column(name, value.to_numpy("datetime64[us]"))  # In UTC.
     if dtype.type is str:
         codes, labels = getattr(value, "array", value).factorize()
         return Column(name, codes, [*labels, None])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.types import SKIP, Array
+from ..kernels.types import SKIP, YES, Array
 from ..state.batch import NO_CLASS, UNWEIGHTED, Batch
 from ..state.settings import Label, Settings
 from .columns import Column, column
@@ -42,6 +42,34 @@ class Reader:
             self.shape, self._arguments = line_up(settings, given)
         else:
             self.shape, self._arguments = (0,), given
+
+    @classmethod
+    def unlabelled(cls, settings: Settings, y_score: Any, sample_weight: Any) -> Reader:
+        """Scores alone. Every row stands in as a positive, or as the first class that counts."""
+        scores = column("y_score", y_score)
+        shape, label = scores.values.shape, settings.positive
+        if settings.task == "multiclass":
+            axis = -1 if settings.class_axis is None or len(shape) < 2 else settings.class_axis
+            shape = tuple(n for i, n in enumerate(shape) if i != axis % len(shape))
+            shape = shape if scores.values.size else (0,)
+            label = settings.classes[int(settings.averaged.argmax())]
+        elif settings.task == "binary" and len(shape) == 2 and shape[1] == 2:
+            shape = shape[:1]  # Both classes' scores, which the check of shapes will explain.
+        labels = Column("y_true", np.broadcast_to(0, shape), [label, None])
+        return cls(settings, labels, scores, None, sample_weight)
+
+    @staticmethod
+    def stand_in_truth(settings: Settings, rows: int) -> Array:
+        """The truth that ``unlabelled`` gives its rows."""
+        if settings.task == "multiclass":
+            return np.full(rows, settings.averaged.argmax(), np.int64)
+        return np.full((rows, settings.width), YES, np.uint8)
+
+    @classmethod
+    def labels_only(cls, settings: Settings, y_true: Any) -> Reader:
+        """True labels alone. They stand in as their own predictions."""
+        labels = column("y_true", y_true)
+        return cls(settings, labels, None, labels, None)
 
     def batches(self, negative: Label | None) -> Iterable[Batch]:
         """The rows in order. All are checked before any is returned."""

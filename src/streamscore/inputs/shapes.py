@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..kernels.types import Array
 from ..state.settings import Settings
 from .columns import Column
 
@@ -44,6 +45,16 @@ def line_up(settings: Settings, given: Arguments) -> tuple[tuple[int, ...], Argu
         truth = _class_labels(settings, truth, rows, lead)
         predicted = predicted and _class_labels(settings, predicted, rows, given.scores or truth)
     return rows, Arguments(truth, scores, predicted, weights and _shaped(weights, rows, truth))
+
+
+def per_row(column: Column, rows: tuple[int, ...]) -> Array:
+    """An argument with a value for each row, flattened, or with one for them all."""
+    if column.values.ndim and not _alike(column.values.shape, rows):
+        raise ValueError(
+            f"{column.name} has shape {column.values.shape} but the rows have shape {rows}; "
+            "give one for each row, or a single value"
+        )
+    return column.values.reshape(-1)
 
 
 def windows(rows: tuple[int, ...], most: int) -> Iterator[tuple[Any, ...]]:

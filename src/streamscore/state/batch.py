@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,14 +47,35 @@ class Batch(NamedTuple):
 
     def take(self, rows: Array | slice) -> Batch:
         """The chosen rows: a view for a slice, a copy for an index array."""
+
+        def pick(array: Any) -> Any:
+            if array is None or not len(array):
+                return array
+            return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
+
         return Batch(
-            self.truth[rows],
-            None if self.predicted is None else self.predicted[rows],
-            None if self.scores is None else self.scores[rows],
-            self.weights[rows] if len(self.weights) else UNWEIGHTED,
+            pick(self.truth),
+            pick(self.predicted),
+            pick(self.scores),
+            pick(self.weights),
             self.number_format,
             self.negative,
         )
+
+    def split(self, codes: Array) -> Iterator[tuple[int, Batch]]:
+        """The rows of each code, given a code per row."""
+        low, high = int(codes.min()), int(codes.max())
+        if low == high:
+            yield low, self
+            return
+        # NumPy sorts 16-bit numbers by radix, many times faster than wider ones.
+        order = ((codes - low).astype(np.uint16) if high - low < 1 << 16 else codes).argsort(
+            kind="stable"
+        )
+        ordered, codes = self.take(order), codes[order]
+        starts = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist(), len(codes)]
+        for start, stop in itertools.pairwise(starts):
+            yield codes.item(start), ordered.take(slice(start, stop))
 
     def kind(self) -> tuple[object, ...]:
         """Batches of one kind can be joined."""

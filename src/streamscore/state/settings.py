@@ -124,11 +124,11 @@ class Settings:
                 )
 
 
-def whole_number(name: str, value: object, least: int, most: int) -> int:
+def whole_number(name: str, value: Any, least: int, most: int) -> int:
     """``value`` as an int, or an error that names the argument and its range."""
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        if least <= int(value) <= most:
-            return int(value)
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if whole and least <= value <= most:
+        return int(value)
     raise ValueError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
 
 

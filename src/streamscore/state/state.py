@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.softmax import log_odds
-from ..kernels.types import YES, Array, Floats
+from ..kernels.types import NO, YES, Array, Floats
 from .batch import NO_CLASS, Batch
 from .bins import NO_BINS
-from .cells import LabelCells, PairCells
+from .cells import ROWS, LabelCells, PairCells
 from .settings import BINARY_BINS, Label, Settings
 from .sketch import Sketch
 from .table import EMPTY, Table, tree_reduce
@@ -84,11 +84,16 @@ class State:
         if len(weights) and not fractional:
             uneven = weights != np.floor(weights)
             fractional = bool(uneven.any() and (uneven & batch.counted()).any())
+        negative = batch.negative
+        if negative is not None and self.facts.negative is None:
+            # It may have been learnt from rows that went to another group or window.
+            labels = (codes for codes in (batch.truth, batch.predicted) if codes is not None)
+            negative = negative if any(codes.min() == NO for codes in labels) else None
         if batch.scores is None:
-            return Facts(batch.negative, True, fractional)
+            return Facts(negative, True, fractional)
         transformed = self.settings.task == "multiclass" and self.settings.score_type == "logit"
         number_format = "float64" if transformed else batch.number_format
-        return Facts(batch.negative, False, fractional, frozenset((number_format,)))
+        return Facts(negative, False, fractional, frozenset((number_format,)))
 
     def _sketch_classes(self, truth: Array, scores: Array, top: Array, weights: Floats) -> None:
         if not self.sketches:
@@ -109,6 +114,16 @@ class State:
         self.cells.merge(other.cells)  # type: ignore[arg-type]
         for mine, theirs in zip(self.sketches, other.sketches, strict=True):
             mine.merge(theirs)
+
+    def settle(self) -> None:
+        """Bin the rows that are waiting, and free the room that they took."""
+        self.cells.table()
+        for sketch in self.sketches:
+            sketch.settled()
+
+    def rows(self) -> int:
+        """The number of rows counted."""
+        return int(self.cells.whole_rows()[:, ROWS].sum())
 
     def copy(self) -> State:
         """An independent state of the same rows, with no backlog."""

@@ -1,0 +1,49 @@
+"""Single binary rows, kept in Python lists until there are enough to be worth an array."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..kernels.types import NO, YES
+from ..state.batch import UNWEIGHTED, Batch
+from ..state.settings import Label, Settings
+from .numbers import SCORE_RANGE
+
+MOST_LOOSE_ROWS = 4096
+
+
+class LooseRows:
+    """Takes only rows that are plainly valid. The reader deals with the rest, and with errors."""
+
+    __slots__ = ("_codes", "_high", "_low", "_negative", "_truth", "scores")
+
+    def __init__(self, settings: Settings) -> None:
+        self._low, self._high = SCORE_RANGE[settings.score_type]
+        self._codes: dict[Any, int] = {settings.positive: YES} if settings.task == "binary" else {}
+        self._negative: Label | None = None
+        self._truth = bytearray()
+        self.scores: list[float] = []
+
+    def allow(self, negative: Label | None) -> None:
+        """Take rows with this negative label from now on."""
+        if negative is not None and self._codes:
+            self._codes[negative], self._negative = NO, negative
+
+    def keep(self, label: Any, score: float) -> bool:
+        """Keep a row, or return False."""
+        if self._low <= score <= self._high:
+            try:
+                self._truth.append(self._codes[label])
+            except (KeyError, TypeError):
+                return False
+            self.scores.append(score)
+            return True
+        return False
+
+    def drain(self) -> Batch:
+        """Hand over the rows kept so far."""
+        truth, scores = np.frombuffer(self._truth, np.uint8), np.array(self.scores, np.float64)
+        self._truth, self.scores = bytearray(), []
+        return Batch(truth[:, None], None, scores[:, None], UNWEIGHTED, "float64", self._negative)

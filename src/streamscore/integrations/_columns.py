@@ -1,0 +1,43 @@
+"""What the adapters for data frames share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from .. import Accumulator, Grouped, InputError
+
+
+class Columns(NamedTuple):
+    """Which columns of a frame hold what. Several columns stand for a column per class or key."""
+
+    label: str | list[str]
+    score: str | list[str] | None
+    pred: str | list[str] | None
+    weight: str | None
+    by: str | list[str] | None
+
+    def names(self, present: Iterable[Any]) -> list[str]:
+        """Each column that is needed, once."""
+        if self.score is None and self.pred is None:
+            raise ValueError("name the column of scores with score=, or of predictions with pred=")
+        lists = ([part] if isinstance(part, str) else part for part in self if part is not None)
+        names, present = list(dict.fromkeys(name for part in lists for name in part)), list(present)
+        if missing := [name for name in names if name not in present]:
+            raise ValueError(f"there is no column {missing[0]!r}; the columns are {present}")
+        return names
+
+    def start(self, template: Accumulator) -> Any:
+        """An empty result."""
+        return template.empty() if self.by is None else Grouped(template)
+
+    def add(self, result: Any, select: Callable[[Any], Any]) -> Any:
+        """Add one partition, of which ``select`` gives a column or a list of columns."""
+        arguments = ("y_true", "y_score", "y_pred", "sample_weight", "group")
+        given = {a: part for a, part in zip(arguments, self, strict=True) if part is not None}
+        try:
+            return result.update(**{argument: select(part) for argument, part in given.items()})
+        except InputError as error:
+            raise ValueError(
+                f"in a partition of column {given[error.argument]!r}, {error}"
+            ) from None

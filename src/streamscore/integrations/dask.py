@@ -1,0 +1,79 @@
+"""Scores a Dask DataFrame, or Dask arrays, where the rows are."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from .. import Accumulator
+from ..extras import needs
+from ._columns import Columns
+
+with needs("dask"):
+    import numpy as np
+    from dask.delayed import delayed
+
+_FAN_IN = 8
+
+
+def evaluate(
+    data: Any,
+    template: Accumulator,
+    *,
+    label: str | list[str],
+    score: str | list[str] | None = None,
+    pred: str | list[str] | None = None,
+    weight: str | None = None,
+    by: str | list[str] | None = None,
+) -> Any:
+    """Score each partition on its worker and merge the states as a tree.
+
+    Args:
+        data: A Dask DataFrame, or a dict of Dask arrays by name.
+        template: An accumulator with the settings to use. It is not changed.
+        label, score, pred, weight: Column names. A list names a column per class.
+        by: One or more columns to group by.
+
+    Returns:
+        An accumulator, or with ``by`` a ``Grouped`` mapping of them.
+    """
+    columns = Columns(label, score, pred, weight, by)
+    names = columns.names(data.keys() if isinstance(data, Mapping) else data.columns)
+    parts = _blocks(data, names) if isinstance(data, Mapping) else data[names].to_delayed()
+    scorer = delayed(functools.partial(_score, template.empty(), columns), name="streamscore")
+    states = [scorer(part) for part in parts]
+    while len(states) > 1:
+        states = [delayed(_merge)(*states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)]
+    return states[0].compute()
+
+
+def _blocks(arrays: Mapping[str, Any], names: list[str]) -> list[dict[str, Any]]:
+    """The arrays, cut into the same runs of whole rows."""
+    import dask.array
+
+    chosen = [dask.array.asarray(arrays[name]) for name in names]  # type: ignore[no-untyped-call]
+    rows = max(chosen, key=lambda array: array.numblocks[0]).chunks[0]
+    first = {} if np.isnan(rows).any() else {0: rows}
+    if first and len({array.shape[0] for array in chosen}) > 1:
+        raise ValueError(f"the arrays differ in length: {[array.shape for array in chosen]}")
+    cut = [array.rechunk(first | dict.fromkeys(range(1, array.ndim), -1)) for array in chosen]
+    blocks = zip(*(array.to_delayed().ravel() for array in cut), strict=True)
+    return [dict(zip(names, block, strict=True)) for block in blocks]
+
+
+def _score(template: Accumulator, columns: Columns, part: Any) -> Any:
+    def select(names: Any) -> Any:
+        if isinstance(names, str) or not isinstance(part, dict):
+            return part[names]
+        several = tuple(part[name] for name in names)
+        return several if names is columns.by else np.column_stack(several)
+
+    return columns.add(columns.start(template), select)
+
+
+def _merge(*states: Any) -> Any:
+    total = states[0].empty()  # A task that changed its inputs would count twice when retried.
+    for state in states:
+        total.merge(state)
+    return total

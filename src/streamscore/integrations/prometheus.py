@@ -1,0 +1,130 @@
+"""A ``prometheus_client`` collector for a monitor."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, get_args
+
+from .. import Accumulator, Alert, Monitor, Scores
+from ..accumulators.interval_reads import has_interval
+from ..extras import needs
+from ..inputs.groups import group_names
+from ..monitoring.alerts import AlertState
+
+with needs("prometheus"):
+    from prometheus_client.core import Metric
+    from prometheus_client.registry import Collector
+
+_HELP = {
+    "rows": "Labelled rows ever counted.",
+    "late_rows": "Labelled rows that arrived too late for any window.",
+    "window_rows": "Labelled rows in the window.",
+    "label_coverage_ratio": "Labelled rows in the window, as a share of the predictions served.",
+    "value": "A metric of the window. NaN where it is undefined.",
+    "binning_bound": "The exact value for the window's rows is certain to lie within these.",
+    "confidence_bound": "The ends of the metric's 95% confidence interval.",
+    "drift": "PSI and KS of the window's scores against the reference.",
+    "alert_state": "1 for the state that the alert is in, and 0 for the others.",
+}
+_COUNTERS = ("rows", "late_rows")
+
+Sample = tuple[str, dict[str, str], float]
+
+
+class MonitorCollector(Collector):
+    """Register with ``prometheus_client.REGISTRY.register``. Each scrape reads the monitor afresh.
+
+    Args:
+        monitor: The monitor to export.
+        windows: The windows to read, such as ``["1h", "1d"]``.
+        metrics: Names as for ``Accumulator.read``. By default the usual ones.
+        by_group: Export each group as well as all rows together.
+        alerts: Alerts to check, and export, at each scrape.
+        reference: Scores to measure drift against.
+        namespace: The start of every series' name. Give each monitor in a registry its own.
+    """
+
+    def __init__(
+        self,
+        monitor: Monitor[Any],
+        windows: Iterable[str] = ("1h",),
+        metrics: Iterable[str] | None = None,
+        *,
+        by_group: bool = True,
+        alerts: Iterable[Alert] = (),
+        reference: Accumulator | Scores | None = None,
+        namespace: str = "streamscore",
+    ) -> None:
+        self._monitor, self._by_group, self._reference = monitor, by_group, reference
+        self._windows = list(dict.fromkeys([windows] if isinstance(windows, str) else windows))
+        self._names = monitor.template.metric_names(metrics)
+        self._alerts, self._namespace = list(alerts), namespace
+        if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", namespace):
+            raise ValueError(
+                f"namespace must be letters, digits and underscores, not {namespace!r}"
+            )
+        if len({alert.name for alert in self._alerts}) < len(self._alerts):
+            raise ValueError("two alerts have the same name; give each its own with name=")
+        for window in self._windows:
+            monitor.empty().window(window)
+
+    def describe(self) -> list[Metric]:
+        """The families, without samples."""
+        return [
+            Metric(f"{self._namespace}_{name}", text, "counter" if name in _COUNTERS else "gauge")
+            for name, text in _HELP.items()
+        ]
+
+    def collect(self) -> list[Metric]:
+        """The families, as of now."""
+        families = dict(zip(_HELP, self.describe(), strict=True))
+        for name, labels, value in self._samples():
+            text = {k: v.encode(errors="backslashreplace").decode() for k, v in labels.items()}
+            families[name].add_sample(
+                families[name].name + "_total" * (name in _COUNTERS), text, value
+            )
+        return [family for family in families.values() if family.samples]
+
+    def _samples(self) -> Iterator[Sample]:
+        monitor, end = self._monitor, self._monitor.end
+        statuses = [status for alert in self._alerts for status in alert.check(end)]
+        scopes: dict[Any, dict[str, str]] = {None: {"scope": "all", "group": ""}}
+        for key, text in group_names(monitor.groups()).items():
+            scopes[key] = {"scope": "group", "group": text}
+        yield "rows", {}, monitor.rows
+        yield "late_rows", {}, monitor.late_rows
+        for window in self._windows:
+            for group in scopes if self._by_group else [None]:
+                for name, labels, value in self._window(window, end, group):
+                    yield name, {"window": window, **scopes[group], **labels}, value
+        for status in statuses:
+            for state in get_args(AlertState):
+                labels = {"alert": status.name, **scopes[status.group], "state": state}
+                yield "alert_state", labels, float(status.state == state)
+
+    def _window(self, window: str, end: Any, group: Any) -> Iterator[Sample]:
+        m = self._monitor.window(window, end, group)
+        yield "window_rows", {}, m.rows
+        yield "label_coverage_ratio", {}, self._monitor.coverage(window, end, group)
+        for name in self._names:
+            try:
+                value = m.read(name)
+            except ValueError:  # Rows without scores, say. One metric must not fail the scrape.
+                yield "value", {"metric": name}, float("nan")
+                continue
+            yield "value", {"metric": name}, value
+            if hasattr(m, f"{name}_bounds"):
+                yield from _ends("binning_bound", name, getattr(m, f"{name}_bounds")())
+            if has_interval(name, m.settings):
+                yield from _ends("confidence_bound", name, m.confidence_interval(name))
+        if self._reference is not None:
+            drift = self._monitor.drift(window, self._reference, end, group)
+            yield from (
+                ("drift", {"metric": name}, value) for name, value in drift._asdict().items()
+            )
+
+
+def _ends(family: str, metric: str, ends: tuple[float, float]) -> Iterator[Sample]:
+    for side, value in zip(("lower", "upper"), ends, strict=True):
+        yield family, {"metric": metric, "side": side}, value

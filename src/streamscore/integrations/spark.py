@@ -1,0 +1,108 @@
+"""Scores a Spark DataFrame on its executors, through Arrow."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from .. import Accumulator, from_bytes
+from ..extras import needs
+from ._columns import Columns
+
+with needs("spark"):
+    import pyarrow
+    from pyspark.ml.functions import vector_to_array
+    from pyspark.ml.linalg import VectorUDT
+    from pyspark.sql import DataFrame, functions
+
+_SCHEMA = "state binary, error string"
+_FAN_IN = 16
+
+
+def evaluate(
+    frame: DataFrame,
+    template: Accumulator,
+    *,
+    label: str | list[str],
+    score: str | list[str] | None = None,
+    pred: str | list[str] | None = None,
+    weight: str | None = None,
+    by: str | list[str] | None = None,
+) -> Any:
+    """Score each partition on its executor and merge the states as a tree.
+
+    Args:
+        frame: The rows.
+        template: An accumulator with the settings to use. It is not changed.
+        label, score, pred, weight: Column names. Scores for several classes are a list of
+            columns, an array column or a Spark ML vector. Of a pair, a binary task takes the second.
+        by: One or more columns to group by.
+
+    Returns:
+        An accumulator, or with ``by`` a ``Grouped`` mapping of them.
+    """
+    columns = Columns(label, score, pred, weight, by)
+    rows = frame.select([_column(frame, name, template) for name in columns.names(frame.columns)])
+    empty = columns.start(template)
+    states = rows.mapInArrow(functools.partial(_score, empty, columns), _SCHEMA)
+    partitions = rows.rdd.getNumPartitions()
+    while partitions > _FAN_IN:
+        partitions = math.ceil(partitions / _FAN_IN)
+        states = states.repartition(partitions).mapInArrow(
+            functools.partial(_merge, empty), _SCHEMA
+        )
+    return _merged(empty, (row.asDict() for row in states.collect()))
+
+
+def _column(frame: DataFrame, name: str, template: Accumulator) -> Any:
+    column = functions.col("`" + name.replace("`", "``") + "`")
+    kind = frame.schema[name].dataType
+    if isinstance(kind, VectorUDT):
+        column = functions.when(column.isNotNull(), vector_to_array(column))
+    elif kind.typeName() != "array":
+        return column
+    if template.settings.task == "binary":
+        unfit = functions.raise_error("a binary task needs one or two scores per row")
+        column = functions.when(functions.size(column) > 2, unfit).otherwise(
+            functions.try_element_at(column, functions.lit(-1))
+        )
+    return column.alias(name)
+
+
+def _score(empty: Any, columns: Columns, batches: Iterable[Any]) -> Iterator[Any]:
+    def work() -> Any:
+        result = empty.empty()
+        for batch in batches:
+            columns.add(result, functools.partial(_select, batch))
+        return result
+
+    return _as_row(work)
+
+
+def _select(batch: Any, names: str | list[str]) -> Any:
+    return batch.column(names) if isinstance(names, str) else batch.select(names)
+
+
+def _merge(empty: Any, batches: Iterable[Any]) -> Iterator[Any]:
+    return _as_row(lambda: _merged(empty, (row for batch in batches for row in batch.to_pylist())))
+
+
+def _merged(empty: Any, rows: Iterable[dict[str, Any]]) -> Any:
+    total = empty.empty()
+    for row in rows:
+        if row["error"] is not None:
+            raise ValueError(row["error"])
+        total.merge(from_bytes(bytes(row["state"]), max_bytes=2**62))
+    return total
+
+
+def _as_row(work: Callable[[], Any]) -> Iterator[Any]:
+    """Bad input travels as data. Raised, it would be retried and then buried in a Java trace."""
+    try:
+        row = {"state": work().to_bytes(), "error": None}
+    except (ValueError, TypeError) as error:
+        row = {"state": None, "error": str(error)}
+    schema = pyarrow.schema({"state": pyarrow.binary(), "error": pyarrow.string()})
+    yield pyarrow.RecordBatch.from_pylist([row], schema)

@@ -1,0 +1,63 @@
+"""A ``compute_metrics`` for the Transformers ``Trainer``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from .. import Accumulator
+
+PADDING = -100
+
+
+class ComputeMetrics:
+    """Pass as ``Trainer(compute_metrics=...)``. Under ``batch_eval_metrics=True`` it streams.
+
+    Labels of -100 are left out. A binary template also takes two logits per row, and token
+    classification needs no ``class_axis``.
+
+    Args:
+        template: An accumulator with the settings to use, usually with ``score_type="logit"``.
+        metrics: Names as for ``Accumulator.read``. By default the six usual ones.
+
+    Attributes:
+        last: The accumulator of the latest evaluation, for reports and plots.
+    """
+
+    def __init__(self, template: Accumulator, metrics: Iterable[str] | None = None) -> None:
+        self.last = template.empty()
+        self._running = template.empty()
+        self._names = template.metric_names(metrics)
+
+    def __call__(self, eval_pred: Any, compute_result: bool = True) -> dict[str, float]:
+        try:
+            self._update(eval_pred.label_ids, eval_pred.predictions)
+        except BaseException:
+            self.reset()
+            raise
+        if not compute_result:
+            return {}
+        self.last, self._running = self._running, self._running.empty()
+        return {name: self.last.read(name) for name in self._names}
+
+    def reset(self) -> None:
+        """Forget an evaluation that was interrupted."""
+        self._running.reset()
+
+    def _update(self, labels: Any, outputs: Any) -> None:
+        settings = self._running.settings
+        scores = outputs[0] if isinstance(outputs, tuple | list) else outputs
+        if settings.task == "binary" and tuple(scores.shape) == (*labels.shape, 2):
+            if hasattr(scores, "float") and scores.dtype.itemsize < 4:
+                scores = scores.float()
+            probabilities = settings.score_type == "probability"
+            scores = scores[..., 1] if probabilities else scores[..., 1] - scores[..., 0]
+        if settings.task != "binary" and settings.class_axis is None and scores.ndim > 2:
+            scores = scores.reshape(-1, scores.shape[-1])
+            labels = labels.reshape(scores.shape if settings.task == "multilabel" else -1)
+        kept = None
+        if settings.ignore_label != PADDING:
+            kept = labels != PADDING
+            if settings.task == "multilabel":
+                kept = kept.any(-1 if settings.class_axis is None else settings.class_axis)
+        self._running.update(labels, scores, sample_weight=kept)

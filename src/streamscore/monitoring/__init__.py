@@ -1,0 +1,1 @@
+"""Windows over a stream of predictions, with late labels, drift and alerts."""

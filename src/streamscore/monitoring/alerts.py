@@ -1,0 +1,153 @@
+"""Alerts that fire only when the sampling error cannot explain what was seen."""
+
+from __future__ import annotations
+
+import datetime as dt
+import logging
+import math
+import threading
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from ..accumulators.accumulator import Accumulator
+from ..accumulators.names import LOWER_IS_BETTER, MetricName
+from ..inputs.groups import Key
+from ..inputs.times import Duration, as_datetime, duration
+from .monitor import Monitor
+
+AlertState: TypeAlias = Literal["ok", "firing", "not_enough_data"]
+
+_WIDEST_USEFUL_INTERVAL = 0.5
+_log = logging.getLogger("streamscore.alerts")
+logging.getLogger("streamscore").addHandler(logging.NullHandler())
+
+
+class AlertStatus(NamedTuple):
+    """The outcome of one check, for one group or (``group`` is None) for all rows."""
+
+    name: str
+    group: Key | None
+    state: AlertState
+    value: float
+    interval: tuple[float, float]
+    limit: float
+    rows: int
+
+
+class Alert:
+    """Watches a metric in a monitor's latest window. Give one of floor, ceiling and reference.
+
+    It fires when the whole confidence interval is on the wrong side of the limit. Otherwise it is
+    ``"ok"``, or ``"not_enough_data"`` while the interval is undefined or over 0.5 wide.
+
+    Args:
+        monitor: The monitor to read.
+        metric: A name that ``confidence_interval`` takes.
+        window: How much of the latest time to judge.
+        floor: The lowest acceptable value.
+        ceiling: The highest acceptable value, for error rates.
+        reference: What to compare with: an accumulator, or the length of the window just before
+            this one. The limit is the worse end of its own interval, less ``tolerance``.
+        tolerance: How much worse than the reference is still acceptable.
+        by_group: Judge each group by itself.
+        false_alarms: The most checks that may fire by chance, over all groups together, when the
+            true value sits right at the limit.
+        name: The name in logs and in Prometheus.
+        on_change: Called with each status that differs in state from the one before. By default
+            changes go to the ``streamscore.alerts`` logger.
+    """
+
+    def __init__(
+        self,
+        monitor: Monitor[Any],
+        metric: str,
+        window: Duration,
+        *,
+        floor: float | None = None,
+        ceiling: float | None = None,
+        reference: Accumulator | Duration | None = None,
+        tolerance: float = 0.0,
+        by_group: bool = False,
+        false_alarms: float = 0.005,
+        name: str | None = None,
+        on_change: Callable[[AlertStatus], object] | None = None,
+    ) -> None:
+        if sum(limit is not None for limit in (floor, ceiling, reference)) != 1:
+            raise ValueError("give exactly one of floor, ceiling and reference")
+        for argument, value in (("floor", floor), ("ceiling", ceiling), ("tolerance", tolerance)):
+            if value is not None and not 0 <= value <= 1:
+                raise ValueError(f"{argument} must be from 0 to 1, not {value!r}")
+        if not 0 < false_alarms < 0.5:
+            raise ValueError(f"false_alarms must lie between 0 and 0.5, not {false_alarms!r}")
+        template = monitor.template
+        template.confidence_interval(metric)  # Mistakes should show now, and not at night.
+        monitor._time.span(window, None)
+        if reference is not None and not isinstance(reference, Accumulator):
+            both = monitor._time.panes_in("reference", reference) + monitor._time.panes_in(
+                "window", window
+            )
+            if both > monitor._time.kept:
+                raise ValueError("window and reference together are longer than the monitor's keep")
+
+        self.name = name or f"{metric}_{window}" + "_by_group" * by_group
+        self._monitor, self._metric, self._window = monitor, metric, window
+        self._limit = ceiling if floor is None else floor
+        self._reference = reference.copy() if isinstance(reference, Accumulator) else reference
+        worse_is_higher = MetricName.parse(metric, template.settings).method in LOWER_IS_BETTER
+        self._sign = -1 if ceiling is not None or (reference is not None and worse_is_higher) else 1
+        self._tolerance, self._by_group, self._false_alarms = tolerance, by_group, false_alarms
+        self._on_change = on_change or _write_to_log
+        self._states: dict[Key | None, AlertState] = {}
+        self._lock = threading.Lock()
+
+    def check(self, end: Any = None) -> list[AlertStatus]:
+        """Judge the window that ends at ``end``, by default now: one status, or one per group."""
+        with self._lock:
+            groups: list[Any] = self._monitor.groups() if self._by_group else [None]
+            stop = self._monitor._time.span(self._window, end)[1] * self._monitor._time.step
+            level = 1 - 2 * self._false_alarms / max(1, len(groups))
+            statuses = [self._judge(group, as_datetime(stop), level) for group in groups]
+            changed = [
+                s for s in statuses if s.state != self._states.get(s.group, "not_enough_data")
+            ]
+            for status in changed:
+                self._on_change(status)  # If this raises, the change is reported again next time.
+                self._states[status.group] = status.state
+        return statuses
+
+    def _judge(self, group: Key | None, end: dt.datetime, level: float) -> AlertStatus:
+        m = self._monitor.window(self._window, end, group)
+        lower, upper = m.confidence_interval(self._metric, level)
+        limit = self._reference_limit(group, end, level) if self._limit is None else self._limit
+        state: AlertState = "ok"
+        if upper < limit if self._sign > 0 else lower > limit:
+            state = "firing"
+        elif math.isnan(limit) or not upper - lower <= _WIDEST_USEFUL_INTERVAL:
+            state = "not_enough_data"
+        return AlertStatus(
+            self.name, group, state, m.read(self._metric), (lower, upper), limit, m.rows
+        )
+
+    def _reference_limit(self, group: Key | None, end: dt.datetime, level: float) -> float:
+        reference: Any = self._reference
+        if not isinstance(reference, Accumulator):
+            start = end - dt.timedelta(microseconds=duration("window", self._window))
+            reference = self._monitor.window(reference, start, group)
+        lower, upper = reference.confidence_interval(self._metric, level)
+        if not upper - lower <= _WIDEST_USEFUL_INTERVAL:
+            return math.nan
+        return float(lower - self._tolerance if self._sign > 0 else upper + self._tolerance)
+
+
+def _write_to_log(status: AlertStatus) -> None:
+    _log.log(
+        logging.WARNING if status.state == "firing" else logging.INFO,
+        "%s%s is %s: %.4f (interval %.4f to %.4f) against %.4f, on %d rows",
+        status.name,
+        "" if status.group is None else f" for {status.group!r}",
+        status.state,
+        status.value,
+        *status.interval,
+        status.limit,
+        status.rows,
+    )

@@ -1,0 +1,47 @@
+"""Drift in the scores, which shows before any label has arrived."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..accumulators.accumulator import Accumulator
+from ..formulas import drift as formulas
+from ..formulas.averaging import mean_over
+from ..state.settings import whole_number
+
+
+class Scores:
+    """The distribution of some scores whose labels are unknown, to compare with another."""
+
+    def __init__(self, unlabelled: Accumulator) -> None:
+        self._accumulator = unlabelled
+
+    @property
+    def rows(self) -> int:
+        """The number of rows."""
+        return self._accumulator.rows
+
+
+class Drift(NamedTuple):
+    """How far two score distributions lie apart. With several classes, the mean over them."""
+
+    psi: float
+    """The population stability index. By custom, above 0.1 is a shift and above 0.25 a large one."""
+    ks: float
+    """The Kolmogorov-Smirnov distance, from 0 to 1."""
+
+
+def drift(
+    current: Accumulator | Scores, reference: Accumulator | Scores, *, n_bins: int = 10
+) -> Drift:
+    """Compare two sets of scores, whatever their labels. PSI uses the reference's quantiles."""
+    a, b = (s._accumulator if isinstance(s, Scores) else s for s in (current, reference))
+    for setting in ("score_type", "classes") if a.settings.width > 1 else ("score_type", "width"):
+        if getattr(a.settings, setting) != getattr(b.settings, setting):
+            raise ValueError(f"cannot compare scores: the setting {setting} differs")
+    whole_number("n_bins", n_bins, 2, 10_000)
+    pairs = zip(a._bins(), b._bins(), strict=True)
+    values = np.array([(formulas.psi(x, y, n_bins), formulas.ks(x, y)) for x, y in pairs])
+    return Drift(*(mean_over(column, a.settings.averaged) for column in values.T))

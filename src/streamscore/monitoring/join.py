@@ -1,0 +1,313 @@
+"""Predictions now and labels later, joined by id into a monitor."""
+
+from __future__ import annotations
+
+import math
+import sqlite3
+import time as system_time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Generic, NamedTuple, Self
+
+import numpy as np
+
+from ..accumulators.accumulator import A
+from ..accumulators.grouped import check_room, saved_keys
+from ..inputs.columns import column
+from ..inputs.errors import InputError
+from ..inputs.reader import Reader
+from ..inputs.shapes import per_row
+from ..inputs.times import SECOND, Duration, duration
+from ..kernels.types import Array
+from ..state.batch import UNWEIGHTED, Batch
+from ..state.precision import FORMATS
+from ..state.state import State
+from ..storage import container, states
+from ..storage.files import PathLike
+from .ledger import Ledger
+from .monitor import Monitor
+from .panes import NO_PANE
+from .recorder import LABELLED, OBSERVED, Placement
+
+
+class JoinCounts(NamedTuple):
+    """What has become of the predictions and labels logged so far."""
+
+    joined: int
+    waiting_predictions: int
+    waiting_labels: int
+    expired_predictions: int
+    expired_labels: int
+    duplicates: int
+
+
+class LabelJoin(Generic[A]):
+    """Logs predictions and labels by id in SQLite, in either order, and counts each pair once.
+
+    A pair counts at the prediction's time. Whatever a ``log_...`` call has returned from survives
+    a crash, and an id that is delivered again is ignored, as long as its entry has not expired.
+
+    Args:
+        path: The database file, which is created if need be. One process can have it open.
+        monitor: An empty monitor. It is filled with what the file holds, and kept up to date.
+        wait: How long an entry is kept. By default the monitor's ``keep``.
+        checkpoint_every: How often to save the monitor and expire entries. Nothing is lost in
+            between; a longer time only makes a restart slower.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        monitor: Monitor[A],
+        *,
+        wait: Duration | None = None,
+        checkpoint_every: Duration = "10min",
+    ) -> None:
+        if monitor._time.latest is not None:
+            raise ValueError("LabelJoin needs an empty monitor, which it fills from the file")
+        self.monitor = monitor
+        self._settings = settings = monitor.template.settings
+        self._wait = (
+            monitor._time.step * monitor._time.kept if wait is None else duration("wait", wait)
+        )
+        self._checkpoint_every = duration("checkpoint_every", checkpoint_every) / SECOND
+        self._checkpointed_at = system_time.monotonic()
+        self._prediction = np.dtype(
+            [
+                ("time", "<i8"),
+                ("group", "<i4"),
+                ("format", "u1"),
+                ("weight", "<f8"),
+                ("scores", "<f8", (settings.width,)),
+            ]
+        )
+        self._label = (
+            np.dtype("<i8")
+            if settings.task == "multiclass"
+            else np.dtype(("u1", (settings.width,)))
+        )
+        self._lock = monitor._lock
+        self._ledger = Ledger(path)
+        self._in_step = False
+        try:
+            self._recover()
+        except BaseException:
+            self._ledger.close()
+            raise
+        self._in_step = True
+
+    def _recover(self) -> None:
+        """Rebuild the monitor from the last checkpoint and the entries written since."""
+        ledger, monitor = self._ledger, self.monitor
+        if not ledger.checkpoint():
+            with ledger.transaction():
+                ledger.put_checkpoint(monitor.to_bytes())
+                ledger.note(**_FIRST_NOTES)
+        with container.unpacked(ledger.checkpoint(), container.NO_LIMIT) as (header, arrays):
+            settings, loaded = states.decode(header, arrays, container.NO_LIMIT)
+            saved = Monitor._restore(
+                monitor.template._around(State(settings)), header, arrays, loaded
+            )
+        monitor._require_same(saved, "open this label join")
+        monitor.merge(saved)
+        self._notes = ledger.notes()
+        self._keys = [None, *saved_keys(self._notes["groups"])]
+        for rows in ledger.since(self._notes["checkpointed"]):
+            served = [prediction for prediction, _, is_new in rows if is_new]
+            self._count(served, [(p, label) for p, label, _ in rows if label is not None])
+
+    def log_predictions(
+        self,
+        ids: Any,
+        y_score: Any,
+        *,
+        time: Any = None,
+        group: Any = None,
+        sample_weight: Any = None,
+    ) -> None:
+        """Log one prediction or a batch. The other arguments are as for ``Monitor.update``."""
+        reader = Reader.unlabelled(self._settings, y_score, sample_weight)
+        names = _ids(ids, reader.shape)
+        if not names:
+            return
+        with self._lock:
+            place = self.monitor._place(reader, time, group)
+            batch = Batch.join(list(reader.batches(None)))
+            numbers = {key: number for number, key in enumerate(self._keys)}
+            check_room(numbers, place.keys, self.monitor._max_groups)
+            groups = np.array([numbers.setdefault(key, len(numbers)) for key in place.keys])
+            records = np.empty(len(names), self._prediction)
+            records["time"], records["group"] = place.ticks, groups[place.codes]
+            records["format"], records["scores"] = FORMATS.index(batch.number_format), batch.scores
+            records["weight"] = batch.weights if len(batch.weights) else 1.0
+            blobs, ticks = _blobs(records), place.ticks.tolist()
+
+            rows, known = _first_of_each(names), self._ledger.find(names)
+            new = [
+                (name, row)
+                for name, row in rows.items()
+                if name not in known or known[name][1] is None
+            ]
+            # An expired id is forgotten, so a prediction that old may be a repeat.
+            timely = [
+                (name, row) for name, row in new if ticks[row] >= self._notes["expired_before"]
+            ]
+            pairs = [(blobs[row], known[name][2]) for name, row in timely if name in known]
+            notes = self._added(
+                duplicates=len(names) - len(new), expired_predictions=len(new) - len(timely)
+            )
+            if len(numbers) > len(self._keys):
+                notes["groups"] = list(numbers)[1:]
+            with self._writing(notes, [blobs[row] for _, row in timely], pairs) as write:
+                self._ledger.put_predictions(
+                    [(name, ticks[row], blobs[row]) for name, row in timely], write
+                )
+
+    def log_labels(self, ids: Any, y_true: Any) -> None:
+        """Log one label or a batch. The first label for an id stands."""
+        reader = Reader.labels_only(self._settings, y_true)
+        names = _ids(ids, reader.shape)
+        if not names:
+            return
+        with self._lock:
+            batches = list(reader.batches(self._notes["negative"]))
+            truth = np.concatenate([batch.truth for batch in batches])
+            blobs = _blobs(truth.astype(self._label.base))
+            rows, known = _first_of_each(names), self._ledger.find(names)
+            new = [
+                (name, blobs[row])
+                for name, row in rows.items()
+                if name not in known or known[name][2] is None
+            ]
+            pairs = [(known[name][1], label) for name, label in new if name in known]
+            notes = self._added(duplicates=len(names) - len(new)) | {
+                "negative": batches[-1].negative
+            }
+            with self._writing(notes, [], pairs) as write:
+                self._ledger.put_labels(new, write)
+
+    def _added(self, **increases: int) -> dict[str, Any]:
+        return {name: self._notes[name] + increase for name, increase in increases.items()}
+
+    @contextmanager
+    def _writing(
+        self, notes: dict[str, Any], served: list[bytes], pairs: list[Any]
+    ) -> Iterator[int]:
+        """Commit a write, and only then let the monitor count it."""
+        self._require_in_step()
+        notes |= self._added(writes=1, joined=len(pairs))
+        try:
+            with self._ledger.transaction():
+                yield notes["writes"]
+                self._ledger.note(**notes)
+                self._in_step = False
+        except sqlite3.Error:  # Rolled back, so the file and the monitor still agree.
+            self._in_step = True
+            raise
+        self._notes |= notes
+        if "groups" in notes:
+            self._keys = [None, *notes["groups"]]
+        self._count(served, pairs)
+        self._in_step = True
+        if system_time.monotonic() - self._checkpointed_at >= self._checkpoint_every:
+            self.checkpoint()
+
+    def _require_in_step(self) -> None:
+        if not self._in_step:
+            raise RuntimeError("this label join is closed or was interrupted; open its file again")
+
+    def _count(self, served: Sequence[bytes], pairs: Sequence[tuple[bytes, bytes]]) -> None:
+        if served:
+            stand_in = Reader.stand_in_truth(self._settings, len(served))
+            self._record(OBSERVED, b"".join(served), stand_in)
+        if pairs:
+            predictions, labels = map(b"".join, zip(*pairs, strict=True))
+            self._record(LABELLED, predictions, np.frombuffer(labels, self._label))
+
+    def _record(self, side: int, predictions: bytes, truth: Array) -> None:
+        records = np.frombuffer(predictions, self._prediction)
+        for index in np.unique(records["format"]).tolist():
+            rows = (records["format"] == index) & (records["weight"] > 0)
+            some, number_format = records[rows], FORMATS[index]
+            scores = some["scores"].astype(np.float64 if number_format == "float64" else np.float32)
+            weights = UNWEIGHTED if (some["weight"] == 1).all() else some["weight"].copy()
+            batch = Batch(
+                truth[rows], None, scores, weights, number_format, self._notes["negative"]
+            )
+            self.monitor._record(side, batch, Placement(some["time"], self._keys, some["group"]))
+
+    def checkpoint(self) -> None:
+        """Save the monitor into the file, and drop the entries that are older than ``wait``."""
+        with self._lock:
+            self._require_in_step()
+            self._checkpointed_at = system_time.monotonic()
+            timeline, notes = self.monitor._time, {"checkpointed": self._notes["writes"]}
+            with self._ledger.transaction():
+                self._ledger.put_checkpoint(self.monitor.to_bytes())
+                if timeline.latest is not None:
+                    now = min(timeline.now(), timeline.wall())
+                    before = max(now - self._wait, self._notes["expired_before"])
+                    predictions, labels = self._ledger.expire(now, before)
+                    notes |= self._added(expired_predictions=predictions, expired_labels=labels)
+                    notes["expired_before"] = before
+                self._ledger.note(**notes)
+            self._notes |= notes
+
+    def counts(self) -> JoinCounts:
+        """How many entries are joined, waiting, expired or were repeats. It reads the whole file."""
+        with self._lock:
+            predictions, labels = self._ledger.unmatched()
+            known = self._notes | {"waiting_predictions": predictions, "waiting_labels": labels}
+            return JoinCounts(*(known[name] for name in JoinCounts._fields))
+
+    def close(self) -> None:
+        """Checkpoint and release the file."""
+        with self._lock:
+            try:
+                if self._in_step:
+                    self.checkpoint()
+            finally:
+                self._in_step = False
+                self._ledger.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+_FIRST_NOTES: dict[str, Any] = {
+    **dict.fromkeys(("writes", "checkpointed", "joined", "duplicates"), 0),
+    **dict.fromkeys(("expired_predictions", "expired_labels"), 0),
+    "expired_before": NO_PANE,
+    "negative": None,
+    "groups": [],
+}
+
+
+def _ids(ids: Any, rows: tuple[int, ...]) -> list[str]:
+    """Ids as text, so that 42 and "42" are the same."""
+    source = column("ids", ids)
+    items = source.having(per_row(source, rows)).plain().tolist()
+    if len(items) != math.prod(rows):
+        raise ValueError(f"there are {len(items):,} ids for {math.prod(rows):,} rows")
+    kinds = set(map(type, items))
+    if kinds - {str, int}:
+        for row, item in enumerate(items):
+            # A float may have lost an id's last digits.
+            if not isinstance(item, str | int | np.integer | uuid.UUID):
+                raise InputError("ids", (row,), item, "an id must be text, an integer or a UUID")
+    return items if kinds == {str} else list(map(str, items))
+
+
+def _first_of_each(names: list[str]) -> dict[str, int]:
+    return dict(zip(reversed(names), range(len(names) - 1, -1, -1), strict=True))
+
+
+def _blobs(records: Array) -> list[bytes]:
+    """The bytes of each row."""
+    flat = np.ascontiguousarray(records).view(np.uint8).reshape(len(records), -1)
+    blobs: list[bytes] = flat.view(f"V{flat.shape[1]}").ravel().tolist()
+    return blobs

@@ -1,0 +1,37 @@
+"""A monitored metric over time."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
+
+from .. import Monitor
+from ..inputs.times import Duration
+from .canvas import axes, legend, literal
+
+
+def history(
+    monitor: Monitor,
+    metric: str = "roc_auc",
+    *,
+    every: Duration | None = None,
+    window: Duration | None = None,
+    group: Any = None,
+    level: float = 0.95,
+    ax: Axes | None = None,
+) -> Axes:
+    """A metric over time, in its confidence band. See ``Monitor.history`` for the arguments."""
+    table = monitor.history([metric], every=every, window=window, group=group, level=level)
+    ax = axes(ax, "End of window (UTC)", metric)
+    name = metric if group is None else literal(group)
+    marker = "." if len(table["end"]) <= 100 or np.isnan(table[metric]).any() else None
+    (line,) = ax.plot(table["end"], table[metric], marker=marker, markersize=4, label=name)
+    if f"{metric}_ci_lower" in table:
+        band = table["end"], table[f"{metric}_ci_lower"], table[f"{metric}_ci_upper"]
+        label = f"{100 * level:g}% interval"
+        ax.fill_between(*band, color=line.get_color(), alpha=0.2, linewidth=0, label=label)
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+    return legend(ax, "best")
