@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+os.environ.update(
+    KERAS_BACKEND="torch", MPLBACKEND="agg", GLOO_SOCKET_IFNAME=socket.if_indextoname(1)
+)
 
 
 class RealData:

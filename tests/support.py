@@ -1,7 +1,11 @@
 """Data and strategies that many tests share."""
 
+import contextlib
+import socket
 import subprocess
 import sys
+import time
+import urllib.request
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,3 +119,27 @@ def load_case_batches(case):
             yield {name: np.tile(values, repeat) for name, values in arguments.items()}
         else:
             yield from [arguments] * repeat
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def fetch(url):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        url, timeout=30
+    ) as reply:
+        return reply.read().decode()
+
+
+def eventually(condition, seconds=90):
+    """Wait for a server that a test has started."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with contextlib.suppress(OSError):
+            if result := condition():
+                return result
+        time.sleep(0.2)
+    raise AssertionError("it never happened")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 _MOST_CLASSES_SHOWN = 100
-_COUNTS = ("rows", "positives", "classes", "support", "tp", "fp", "fn", "tn")
+_COUNTS = ("rows", "skipped_rows", "positives", "classes", "support", "tp", "fp", "fn", "tn")
 _CLASS_COUNT_FOR = {"precision": "f1", "recall": "f1"}
 
 Table = list[list[str]]

@@ -98,7 +98,8 @@ def roc_auc(bins: Bins, negatives: float, positives: float, z: float, method: st
     scale = _blend(measured, model(auc), (min(negatives, positives) - 1) * auc * (1 - auc))
 
     def plausible(a: float) -> bool:
-        return (a - auc) ** 2 <= z**2 * scale * model(a)
+        # Near 1 the AUC has a long lower tail, which the binomial deviance allows for.
+        return min((a - auc) ** 2, a * (1 - a) * _deviance(auc, a)) <= z**2 * scale * model(a)
 
     return _last_plausible(plausible, auc, 0.0), _last_plausible(plausible, auc, 1.0)
 
@@ -122,6 +123,11 @@ def average_precision(bins: Bins, negatives: float, positives: float, z: float) 
     spread = value * (1 - value)
     scale = _blend(float(measured), spread / positives, (positives - 1) * spread)
     return _binomial(value, positives / scale, z, "agresti-coull")
+
+
+def _deviance(observed: float, expected: float) -> float:
+    sides = (observed, expected), (1 - observed, 1 - expected)
+    return 2 * sum(p * math.log(p / q) for p, q in sides if p and q)
 
 
 def _blend(measured: float, modelled: float, informative_rows: float) -> float:

@@ -65,7 +65,7 @@ class EpochMetrics(Callback):
     def _log(self, stage: str, module: LightningModule, loaders: int = 1) -> None:
         for index in range(loaders):  # Also where this rank saw no rows, as the others wait.
             merged = all_reduce(self._accumulator(stage, index))
-            suffix = f"/dataloader_idx_{index}" if loaders > 1 else ""
+            suffix = f"_{index}" if loaders > 1 else ""
             if merged.rows:
                 self.last[stage + suffix] = merged
                 values = {f"{stage}_{self._prefix}{n}{suffix}": merged.read(n) for n in self._names}

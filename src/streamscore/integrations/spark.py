@@ -44,9 +44,11 @@ def evaluate(
         An accumulator, or with ``by`` a ``Grouped`` mapping of them.
     """
     columns = Columns(label, score, pred, weight, by)
-    rows = frame.select([_column(frame, name, template) for name in columns.names(frame.columns)])
+    names = columns.names(frame.columns)
+    # mapInArrow cannot take names with dots, so the columns travel under their numbers.
+    rows = frame.select([_column(frame, n, template).alias(f"c{i}") for i, n in enumerate(names)])
     empty = columns.start(template)
-    states = rows.mapInArrow(functools.partial(_score, empty, columns), _SCHEMA)
+    states = rows.mapInArrow(functools.partial(_score, empty, columns, names), _SCHEMA)
     partitions = rows.rdd.getNumPartitions()
     while partitions > _FAN_IN:
         partitions = math.ceil(partitions / _FAN_IN)
@@ -68,14 +70,14 @@ def _column(frame: DataFrame, name: str, template: Accumulator) -> Any:
         column = functions.when(functions.size(column) > 2, unfit).otherwise(
             functions.try_element_at(column, functions.lit(-1))
         )
-    return column.alias(name)
+    return column
 
 
-def _score(empty: Any, columns: Columns, batches: Iterable[Any]) -> Iterator[Any]:
+def _score(empty: Any, columns: Columns, names: list[str], batches: Iterable[Any]) -> Iterator[Any]:
     def work() -> Any:
         result = empty.empty()
         for batch in batches:
-            columns.add(result, functools.partial(_select, batch))
+            columns.add(result, functools.partial(_select, batch.rename_columns(names)))
         return result
 
     return _as_row(work)

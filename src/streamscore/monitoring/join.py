@@ -132,6 +132,7 @@ class LabelJoin(Generic[A]):
         if not names:
             return
         with self._lock:
+            self._require_in_step()
             place = self.monitor._place(reader, time, group)
             batch = Batch.join(list(reader.batches(None)))
             numbers = {key: number for number, key in enumerate(self._keys)}
@@ -171,6 +172,7 @@ class LabelJoin(Generic[A]):
         if not names:
             return
         with self._lock:
+            self._require_in_step()
             batches = list(reader.batches(self._notes["negative"]))
             truth = np.concatenate([batch.truth for batch in batches])
             blobs = _blobs(truth.astype(self._label.base))
@@ -195,7 +197,6 @@ class LabelJoin(Generic[A]):
         self, notes: dict[str, Any], served: list[bytes], pairs: list[Any]
     ) -> Iterator[int]:
         """Commit a write, and only then let the monitor count it."""
-        self._require_in_step()
         notes |= self._added(writes=1, joined=len(pairs))
         try:
             with self._ledger.transaction():

@@ -1,0 +1,5 @@
+"""``python -m streamscore``."""
+
+from .cli import main
+
+main()

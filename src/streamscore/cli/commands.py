@@ -1,0 +1,176 @@
+"""The commands and their options. Readers and plots load only when a command needs them."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from .. import __version__, load
+from ..accumulators.report import as_text
+from ..storage.files import write_atomically
+from .options import Job, job_options, output_options
+from .paths import check_outputs, expand
+from .results import Requirement, Result, side_by_side
+
+_MOST_LINES_PRINTED = 100
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def streamscore() -> None:
+    """Classification metrics for prediction files of any size."""
+    warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
+@streamscore.command("eval")
+@click.argument("files", nargs=-1, required=True)
+@job_options
+@click.option("--every", metavar="SPAN", help="With --time, also report each period, such as 1d.")
+@click.option("--encoding", default="utf-8", show_default=True, help="The encoding of CSV files.")
+@click.option("--skip-missing", is_flag=True, help="Skip and count rows with missing values.")
+@click.option("--save", metavar="STATE", help="Save the state, to merge or report later.")
+@output_options
+def evaluate(
+    files: Sequence[str],
+    every: str | None,
+    encoding: str,
+    skip_missing: bool,
+    save: str | None,
+    as_json: bool,
+    html: str | None,
+    require: Sequence[str],
+    **options: Any,
+) -> None:
+    """Score CSV, TSV, JSON Lines or Parquet FILES.
+
+    They may be compressed, globs, or - for standard input.
+    """
+    job, paths = Job(**options), expand(files)
+    if (job.time is None) != (every is None):
+        raise click.UsageError("--time and --every go together.")
+    if save and len(job.models()) > 1:
+        raise click.UsageError("--save takes one model, so one --score column.")
+    try:
+        codecs.lookup(encoding)
+    except LookupError as error:
+        raise click.UsageError(f"--encoding: {error}") from None
+    check_outputs([save, html], paths)
+    requirements = [Requirement.parse(text, job.template()) for text in require]
+
+    from .evaluate import score_files
+
+    states, skipped = score_files(paths, job, every, encoding, skip_missing)
+    results = [
+        Result(name, state, skipped if skip_missing else None) for name, state in states.items()
+    ]
+    if save:
+        results[0].state.save(save)
+    title = (
+        "standard input" if paths == ["-"] else ", ".join(paths[:3]) + ", ..." * (len(paths) > 3)
+    )
+    _present(results, title, as_json, html, requirements)
+
+
+@streamscore.command()
+@click.argument("states", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="OUT", required=True, help="Where to save the result.")
+def merge(states: Sequence[str], output: str) -> None:
+    """Merge saved STATES into one."""
+    first, *others = expand(states)
+    check_outputs([output])
+    total = load(first)
+    for path in others:
+        state = load(path)
+        if type(state) is not type(total):
+            raise ValueError(
+                f"{first} holds a {type(total).__name__}, but {path} a {type(state).__name__}"
+            )
+        try:
+            total.merge(state)
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+    total.save(output)
+
+
+@streamscore.command()
+@click.argument("states", nargs=-1, required=True)
+@output_options
+def report(states: Sequence[str], as_json: bool, html: str | None, require: Sequence[str]) -> None:
+    """Report saved STATES. Several are compared side by side."""
+    paths = expand(states)
+    check_outputs([html], paths)
+    results = [Result(path, load(path)) for path in paths]
+    requirements = [Requirement.parse(text, results[0].total) for text in require]
+    _present(results, ", ".join(paths), as_json, html, requirements)
+
+
+@streamscore.command()
+@job_options
+@click.option("--step", default="5min", show_default=True, help="The length of a pane.")
+@click.option("--keep", default="7d", show_default=True, help="How far back windows reach.")
+@click.option("--max-groups", default=1000, show_default=True, help="Rows of more are left out.")
+@click.option("--checkpoint", metavar="STATE", help="Resume from this file, and save to it.")
+@click.option("--checkpoint-every", default="1min", show_default=True, metavar="SPAN")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help="Serve Prometheus metrics on this port."
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to serve on.")
+@click.option(
+    "--window", multiple=True, default=["1h"], show_default=True, help="Windows to serve."
+)
+def watch(
+    step: str,
+    keep: str,
+    max_groups: int,
+    checkpoint: str | None,
+    checkpoint_every: str,
+    port: int | None,
+    host: str,
+    window: Sequence[str],
+    **options: Any,
+) -> None:
+    """Monitor JSON Lines from standard input, until it ends or SIGTERM comes."""
+    from .. import Monitor
+    from .watch import Watcher
+
+    job = Job(**options)
+    if len(job.models()) > 1:
+        raise click.UsageError("watch takes one model, so one --score column.")
+    check_outputs([checkpoint])
+    monitor = Monitor(job.template(), step, keep, max_groups=max_groups)
+    watcher = Watcher(job, monitor, checkpoint, checkpoint_every)
+    if port is not None:
+        watcher.serve(host, port, window)
+    watcher.run()
+    click.echo(monitor.total().report())
+
+
+def _present(
+    results: list[Result], title: str, as_json: bool, html: str | None, tests: list[Requirement]
+) -> None:
+    if html:
+        from .page import render
+
+        write_atomically(html, render(title, results).encode(errors="backslashreplace"))
+    if as_json:
+        found = {result.name: result.as_json() for result in results}
+        click.echo(json.dumps(found if len(found) > 1 else found[results[0].name], indent=2))
+    else:
+        click.echo(as_text(side_by_side(results)) if len(results) > 1 else results[0].report)
+        for result in results:
+            for heading, table in result.breakdowns(_MOST_LINES_PRINTED).items():
+                owner = f"{result.name}: " if len(results) > 1 else ""
+                click.echo(f"\n{owner}{heading}\n{as_text(table)}")
+    failures = [
+        failure for result in results for test in tests if (failure := test.failure(result))
+    ]
+    if failures:
+        click.echo("\n".join(failures), err=True)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Prediction files, read in chunks of bounded size."""

@@ -1,0 +1,43 @@
+"""What every reader gives: some rows of the wanted columns, with where they came from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ...kernels.types import Ints
+from ..spelling import fold
+
+
+class Problem(NamedTuple):
+    """Something in one row of a file that cannot be counted."""
+
+    row: int
+    description: str
+
+    def __str__(self) -> str:
+        return f"row {self.row}, {self.description}"
+
+
+class Chunk(NamedTuple):
+    """Arrow arrays by the names that the user gave."""
+
+    columns: dict[str, Any]
+    rows: Ints
+    """Each row's number in the file, from 1 and as a spreadsheet counts them."""
+    broken: Sequence[Problem] = ()
+    """Rows that could not even be split into columns."""
+
+
+def find_columns(wanted: Iterable[str], present: Sequence[str]) -> dict[str, int]:
+    """The position of each wanted column, whatever its case and stray spaces."""
+    found, folded = {}, [fold(name) for name in present]
+    for name in wanted:
+        matches = [i for i, other in enumerate(present) if other == name]
+        matches = matches or [i for i, other in enumerate(folded) if other == fold(name)]
+        if len(matches) != 1:
+            count = f"are {len(matches)} columns called" if matches else "is no column"
+            listed = ", ".join(repr(other[:60]) for other in present[:200])
+            raise ValueError(f"there {count} {name!r}; the columns are {listed}")
+        found[name] = matches[0]
+    return found

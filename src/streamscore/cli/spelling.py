@@ -1,0 +1,30 @@
+"""Names and labels as people type them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from typing import Any
+
+from ..state.settings import as_label
+
+MISSING_WORDS = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces, and with accents in one form."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
+def fold(value: Any) -> Any:
+    """What two spellings of one name have in common."""
+    return tidy(value).casefold() if isinstance(value, str) else value
+
+
+def read_label(value: Any) -> Any:
+    """``"TRUE"``, ``"1.0"`` and ``1`` all as 1; other text tidied; anything else as it is."""
+    if not isinstance(value, str):
+        return value if as_label(value) is None else as_label(value)
+    if number := re.fullmatch(r"([+-]?\d{1,18})(?:\.0*|,0{1,2}|\.0+e\+00)?", fold(value)):
+        return int(number[1])
+    return {"true": 1, "false": 0}.get(fold(value), tidy(value))

@@ -1,0 +1,164 @@
+"""Dask and Spark give the state of one process."""
+
+import os
+import shutil
+import signal
+import sys
+
+import numpy as np
+import pytest
+from support import make, sample
+
+import streamscore as ss
+
+pandas = pytest.importorskip("pandas")
+pytestmark = pytest.mark.xdist_group("engines")
+
+COLUMNS = {
+    "binary": {"label": "y0", "score": "p.0"},
+    "multiclass": {"label": "class", "score": ["p.0", "p.1", "p.2"]},
+    "multilabel": {"label": ["y0", "y1", "y2"], "score": ["p.0", "p.1", "p.2"]},
+}
+
+
+@pytest.fixture(scope="module")
+def rows():
+    y, scores = sample("multiclass", 3000)
+    columns = {f"y{c}": (y == c).astype(int) for c in range(3)} | {
+        f"p.{c}": scores[:, c] for c in range(3)
+    }
+    extra = {"class": y, "w": np.arange(3000) % 3, "country": ["fr", "jp", "br", "fr"] * 750}
+    return pandas.DataFrame(columns | extra)
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    local = {"dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", **local
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def spark():
+    sql = pytest.importorskip("pyspark.sql")
+    if not shutil.which("java"):
+        pytest.skip("Spark needs Java, which is not installed")
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    local = dict.fromkeys(("spark.driver.bindAddress", "spark.driver.host"), "127.0.0.1")
+    builder = sql.SparkSession.builder.master("local[2]").config("spark.ui.enabled", "false")
+    with builder.config(map=local).getOrCreate() as session:
+        yield session
+
+
+@pytest.fixture(params=["dask", "spark"])
+def evaluate(request):
+    """Score a pandas frame on the engine, in partitions of which some are empty."""
+    if request.param == "dask":
+        request.getfixturevalue("client")
+        import dask.dataframe
+
+        from streamscore.integrations.dask import evaluate
+
+        def spread(frame, partitions):
+            return dask.dataframe.from_pandas(frame, npartitions=partitions)
+
+    else:
+        session = request.getfixturevalue("spark")
+        import pyarrow
+
+        from streamscore.integrations.spark import evaluate
+
+        def spread(frame, partitions):
+            table = pyarrow.Table.from_pandas(frame, preserve_index=False)
+            return session.createDataFrame(table).repartition(partitions)
+
+    def run(frame, template, partitions=3, where=None, **columns):
+        data = spread(frame, partitions)
+        return evaluate(data if where is None else data[where(data)], template, **columns)
+
+    return run
+
+
+@pytest.mark.parametrize("task", COLUMNS)
+def test_tasks_with_weights(evaluate, rows, task):
+    template, names = make(task, max_bins=128), COLUMNS[task]
+    found = evaluate(rows, template, weight="w", **names)
+    assert template.rows == 0
+    assert found == template.update(
+        rows[names["label"]], rows[names["score"]], sample_weight=rows.w
+    )
+
+
+def test_groups_through_a_tree_of_merges(evaluate, rows):
+    found = evaluate(rows, ss.BinaryMetrics(), 20, by=["country", "w"], **COLUMNS["binary"])
+    expected = {
+        key: ss.BinaryMetrics().update(g.y0, g["p.0"]) for key, g in rows.groupby(["country", "w"])
+    }
+    assert dict(found) == expected
+
+
+@pytest.mark.parametrize("cut", [0.95, 2])
+def test_empty_partitions_and_frames(evaluate, rows, cut):
+    rows = rows.assign(p=rows["p.0"])
+    found = evaluate(
+        rows, ss.BinaryMetrics(), 6, lambda data: data["p"] > cut, label="y0", score="p"
+    )
+    assert found == ss.BinaryMetrics().update(rows.y0[rows.p > cut], rows.p[rows.p > cut])
+
+
+def test_nulls_and_wrong_names_get_clear_errors(evaluate, rows):
+    holed = rows.assign(y0=rows.y0.where(rows.index != 1700))
+    with pytest.raises(ValueError, match=r"column 'y0'.*missing value"):
+        evaluate(holed, ss.BinaryMetrics(), **COLUMNS["binary"])
+    with pytest.raises(ValueError, match=r"no column 'p'.*'country'"):
+        evaluate(rows, ss.BinaryMetrics(), label="y0", score="p")
+
+
+def test_dask_arrays_with_different_chunks(client):
+    import dask.array
+
+    from streamscore.integrations.dask import evaluate
+
+    y, scores = sample("multiclass", 1000)
+    arrays = {"y": dask.array.from_array(y, 300), "p": dask.array.from_array(scores, (128, 2))}
+    assert evaluate(arrays, make("multiclass"), label="y", score="p") == make("multiclass").update(
+        y, scores
+    )
+
+
+def test_a_dask_worker_killed_mid_job_changes_nothing(client, rows, tmp_path):
+    import dask.dataframe
+
+    from streamscore.integrations.dask import evaluate
+
+    def die_once(part):
+        if 1500 in part.index and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    frame = dask.dataframe.from_pandas(rows, npartitions=24)
+    found = evaluate(
+        frame.map_partitions(die_once, meta=frame), ss.BinaryMetrics(), **COLUMNS["binary"]
+    )
+    assert (tmp_path / "died").exists()
+    assert found == ss.BinaryMetrics().update(rows.y0, rows["p.0"])
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_spark_ml_vectors_dense_and_sparse(spark, task):
+    from pyspark.ml.linalg import Vectors
+
+    from streamscore.integrations.spark import evaluate
+
+    vectors = [Vectors.dense(0.25, 0.75), Vectors.sparse(2, {0: 1.0}), Vectors.dense(0.5, 0.5)]
+    frame = spark.createDataFrame(zip([1.0, 0.0, 0.0], vectors, strict=True), ["y", "p"])
+    scores = np.array([vector.toArray() for vector in vectors])
+    expected = make(task, 2).update([1, 0, 0], scores[:, 1] if task == "binary" else scores)
+    assert evaluate(frame, make(task, 2), label="y", score="p") == expected

@@ -1,0 +1,76 @@
+"""What the plots draw."""
+
+import numpy as np
+import pytest
+from support import TASKS, make, sample
+
+import streamscore as ss
+
+Figure = pytest.importorskip("matplotlib.figure").Figure
+from streamscore import plots  # noqa: E402
+
+OVERLAYS = [
+    plots.roc,
+    plots.precision_recall,
+    plots.reliability,
+    plots.score_distribution,
+    plots.threshold_metrics,
+]
+
+
+def draw(plot, *arguments, **options):
+    ax = Figure().subplots()
+    assert plot(*arguments, ax=ax, **options) is ax
+    ax.figure.draw_without_rendering()
+    return ax
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("plot", [*OVERLAYS, plots.confusion_matrix])
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("rows", [0, 1, 200])
+def test_every_plot_draws_every_task(plot, task, rows):
+    assert draw(plot, make(task).update(*sample(task, rows))).get_ylabel()
+
+
+@pytest.mark.parametrize("plot", OVERLAYS)
+def test_models_overlay_under_their_literal_names(plot):
+    models = {name: make("binary").update(*sample("binary", 99)) for name in ("_old", r"$\new$")}
+    assert [text.split(" (")[0] for text in legend(draw(plot, models))] == [" _old", r"\$\new\$"]
+
+
+def test_curves_show_the_accumulators_points():
+    m = make("binary").update(*sample("binary", 300))
+    fpr, tpr = draw(plots.roc, m).lines[0].get_data()
+    assert (np.diff(fpr) * tpr[1:]).sum() == pytest.approx(m.roc_auc())
+    recall, precision = draw(plots.precision_recall, m).lines[0].get_data()
+    assert -np.diff(recall) @ precision[:-1] == pytest.approx(m.average_precision())
+    cells = [text.get_text() for text in draw(plots.confusion_matrix, m).texts]
+    assert cells == list(map(str, m.confusion_matrix().ravel()))
+
+
+def test_a_hundred_classes_name_only_the_worst():
+    m = make("multiclass", 100).update(*sample("multiclass", 3000, classes=100))
+    names = legend(draw(plots.roc, m))
+    assert names[0].startswith(f"{m.roc_auc(None).argmin()} (")
+    assert names[5:] == ["95 better ones"]
+
+
+def test_rare_events_get_logarithmic_axes(rng):
+    y = rng.random(50_000) < 0.002
+    m = ss.BinaryMetrics().update(y, np.exp(rng.normal(y - 8.0)))
+    assert draw(plots.roc, m).get_xscale() == "log"
+    assert draw(plots.score_distribution, m).get_xscale() == "logit"
+    assert draw(plots.reliability, m).get_xlim()[1] < 0.05
+
+
+def test_history_has_a_band():
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h").update(
+        *sample("binary", 500), time=np.arange(500) * 36
+    )
+    ax = draw(plots.history, monitor, "f1")
+    assert list(ax.lines[0].get_ydata()) == list(monitor.history()["f1"])
+    assert legend(ax) == ["f1", "95% interval"]
