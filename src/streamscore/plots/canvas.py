@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from .. import Accumulator, BinaryMetrics
 
@@ -15,6 +16,7 @@ Subject: TypeAlias = Accumulator | Mapping[Any, Accumulator]
 GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 _MOST_NAMED = 10
 _WORST_NAMED = 5
+_MOST_TICKS = 25
 
 
 def axes(ax: Axes | None, xlabel: str, ylabel: str, *, grid: bool = True) -> Axes:
@@ -36,6 +38,12 @@ def literal(name: object) -> str:
     text = str(name) if len(str(name)) <= 40 else f"{str(name)[:39]}…"
     text = text.replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
+
+
+def name_ticks(axis: Axis, names: Sequence[str]) -> None:
+    """Name the positions 0, 1, 2 and so on, or evenly spaced ones if there are many."""
+    ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
+    axis.set_ticks(ticks, [names[i] for i in ticks], fontsize="small")
 
 
 def problems(subject: Subject, classes: Iterable[Any] | None) -> list[tuple[str, BinaryMetrics]]:

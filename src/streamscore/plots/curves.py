@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from .. import BinaryMetrics
+from ..kernels.types import Floats
 from .canvas import GUIDE, Subject, axes, legend, overlay, prevalence, problems
 
 _RARE = 0.02
@@ -67,7 +68,10 @@ def reliability(
     strategy: Literal["uniform", "quantile"] = "uniform",
     ax: Axes | None = None,
 ) -> Axes:
-    """Observed against predicted rates. If all are small, both axes close in on them."""
+    """Observed against predicted rates. If all are small, both axes close in on them.
+
+    A group of fewer than 20 rows, which would be mostly noise, is drawn together with the next.
+    """
     ax = axes(ax, "Mean predicted probability", "Share of positives")
 
     def error(m: BinaryMetrics) -> float:
@@ -78,6 +82,7 @@ def reliability(
         observed, predicted, weight = m.reliability_curve(n_bins, strategy=strategy)
         if len(observed) < 3:  # Rare events crowd into the first of evenly spaced groups.
             observed, predicted, weight = m.reliability_curve(n_bins, strategy="quantile")
+        observed, predicted, weight = _pooled(observed, predicted, weight, m.rows)
         (line,) = ax.plot(predicted, observed, **style)
         if "color" not in style:
             size = 8 + 70 * np.sqrt(weight / weight.sum())
@@ -87,3 +92,12 @@ def reliability(
     ax.plot([0, 1], [0, 1], **GUIDE)
     ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
     return legend(ax, "best")
+
+
+def _pooled(observed: Floats, predicted: Floats, weight: Floats, rows: int) -> list[Floats]:
+    enough, starts = weight.sum() * min(20 / rows, 0.1), [0]
+    for index in range(1, len(weight)):
+        if min(weight[starts[-1] : index].sum(), weight[index:].sum()) >= enough:
+            starts.append(index)
+    total = np.add.reduceat(weight, starts)
+    return [*(np.add.reduceat(x * weight, starts) / total for x in (observed, predicted)), total]

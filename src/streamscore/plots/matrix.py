@@ -13,11 +13,10 @@ from .. import Accumulator, MulticlassMetrics
 from ..accumulators.report import format_value
 from ..formulas.confusion import ratio
 from ..kernels.types import Array
-from .canvas import axes, literal
+from .canvas import axes, literal, name_ticks
 
 _MOST_CLASSES = 200
 _MOST_ANNOTATED = 12
-_MOST_TICKS = 25
 
 
 def confusion_matrix(m: Accumulator, *, ax: Axes | None = None) -> Axes:
@@ -53,8 +52,7 @@ def confusion_matrix(m: Accumulator, *, ax: Axes | None = None) -> Axes:
     image = ax.imshow(shares, "Blues", PowerNorm(0.5, 0, 1), aspect="auto", interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="Share of the true class")
     for axis, names in ((ax.xaxis, columns), (ax.yaxis, rows)):
-        ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
-        axis.set_ticks(ticks, [literal(names[i]) for i in ticks], fontsize="small")
+        name_ticks(axis, list(map(literal, names)))
     if sum(len(str(name)) for name in columns) > 40:
         ax.tick_params("x", rotation=90)
     if len(rows) <= _MOST_ANNOTATED:

@@ -1,0 +1,90 @@
+"""Monitors and the label join."""
+
+import datetime as dt
+import tempfile
+
+import numpy as np
+import shapes
+from river import metrics, utils
+from timing import batches, best_time, table
+
+import streamscore as ss
+
+T0 = 1_700_000_000 // 86_400 * 86_400
+
+
+def monitor():
+    return ss.Monitor(ss.BinaryMetrics(), "5min", "2d")
+
+
+def in_batches(row, rows, groups, text):
+    y, p, _ = shapes.binary("balanced", rows)
+    group = np.random.default_rng(0).integers(0, groups, rows)
+    group = np.array([f"g{i}" for i in range(groups)])[group] if text else group
+    parts = batches(10_000, y, p, T0 + np.arange(rows) / 2000, group)
+
+    def job():
+        m = monitor()
+        for labels, scores, times, keys in parts:
+            m.update(labels, scores, time=times, group=keys)
+        return m.window("1h").roc_auc()
+
+    kind = "named" if text else "numbered"
+    row(f"Batches of 10,000 over {groups:,} {kind} groups", f"{rows / best_time(job)[0] / 1e6:.1f}M rows/s", "5M" if groups == 100 else "")
+
+
+def single_events(row):
+    y, p, _ = shapes.binary("balanced", 100_000)
+    times = [dt.datetime(2024, 1, 1) + dt.timedelta(seconds=i / 10) for i in range(len(y))]
+    events = list(zip(y.astype(bool).tolist(), p.tolist(), times, strict=True))
+
+    def ours():
+        m = monitor()
+        for label, score, time in events:
+            m.update(label, score, time=time)
+        return m.window("1h").roc_auc(), m.window("1h").f1()
+
+    def theirs():
+        auc, f1 = (utils.TimeRolling(m, period=dt.timedelta(hours=1)) for m in (metrics.ROCAUC, metrics.F1))
+        for label, score, time in events:
+            auc.update(label, score, t=time)
+            f1.update(label, score >= 0.5, t=time)
+        return auc.get(), f1.get()
+
+    mine, river = (best_time(job)[0] / len(y) * 1e6 for job in (ours, theirs))
+    row("Single events", f"{mine:.2f} µs, {river / mine:.1f}x river's `TimeRolling`", "2x")
+
+
+def joining(row, rows=500_000):
+    y, p, _ = shapes.binary("balanced", rows)
+    random_ids = np.array([f"{i:016x}" for i in np.random.default_rng(0).integers(0, 2**63, rows)])
+    for kind, ids in (("rising", np.arange(rows)), ("random", random_ids)):
+
+        def job(parts=batches(10_000, ids, y, p)):  # noqa: B008
+            with tempfile.TemporaryDirectory() as folder, ss.LabelJoin(f"{folder}/db", monitor()) as join:
+                for names, _, scores in parts:
+                    join.log_predictions(names, scores)
+                for names, labels, _ in parts:
+                    join.log_labels(names, labels)
+                assert join.monitor.rows == rows
+
+        row(f"Label join, batches of 10,000, {kind} ids", f"{rows / best_time(job)[0]:,.0f} pairs/s", "100,000")
+
+
+def polling(row):
+    m, polls = monitor(), []
+    for pane in range(288 + 32):
+        m.update(*shapes.binary("balanced", 200_000, pane)[:2], time=T0 + 300 * pane)
+        if pane >= 287:
+            polls.append(best_time(lambda: m.window("24h").roc_auc(), most=1)[0] * 1e3)
+    result = f"{np.median(polls[1:]):.0f} ms (worst {max(polls[1:]):.0f}, first {polls[0]:.0f})"
+    row("Polling 24 h of 288 full panes", result, "50 ms")
+
+
+def run():
+    row = table("Monitoring", "Work", "Result", "Target")
+    for groups, text in ((100, False), (100, True), (1000, False)):
+        in_batches(row, 5 * 10**6, groups, text)
+    single_events(row)
+    joining(row)
+    polling(row)

@@ -1,0 +1,21 @@
+"""Run every benchmark, or those named, and print the tables of docs/benchmarks.md."""
+
+import importlib
+import importlib.metadata
+import os
+import platform
+import sys
+import warnings
+
+SUITES = ["peers", "paths", "reads", "adapters", "monitors", "command"]
+LIBRARIES = "numpy numba torch torchmetrics torcheval keras river scikit-learn scors pyspark"
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(SUITES):
+        sys.exit(f"No benchmark is called {unknown.pop()}. Choose from: {' '.join(SUITES)}")
+    os.environ["KERAS_BACKEND"] = "torch"
+    warnings.simplefilter("ignore")
+    versions = (f"{name} {importlib.metadata.version(name)}" for name in LIBRARIES.split())
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {', '.join(versions)}.")
+    for suite in sys.argv[1:] or SUITES:
+        importlib.import_module(suite).run()
