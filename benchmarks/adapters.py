@@ -79,13 +79,32 @@ def river_steps(metric, rows):
 
 
 def per_step():
-    row = table("Adapters: µs per step of 256 rows", "Framework", "streamscore", "Its own", "Ratio", "Target")
+    row = table(
+        "Adapters: µs per step of 256 rows",
+        "Framework",
+        "streamscore",
+        "Its own",
+        "Ratio",
+        "Target",
+    )
     trainer = lightning.Trainer(logger=False, enable_checkpointing=False)
-    rows = [(bool(y), {False: 1 - p, True: p}) for y, p in zip(Y[:50_000], P.tolist(), strict=False)]
+    rows = [
+        (bool(y), {False: 1 - p, True: p}) for y, p in zip(Y[:50_000], P.tolist(), strict=False)
+    ]
     races = {
         "PyTorch, against torchmetrics": (plain_torch, own_torchmetrics, len(STEPS), "10x"),
-        "Lightning, against torchmetrics": (lambda: lightning_hooks(trainer), own_torchmetrics, len(STEPS), "10x"),
-        "Transformers, against scikit-learn at the end": (transformers_streaming, transformers_own, len(STEPS), "10x"),
+        "Lightning, against torchmetrics": (
+            lambda: lightning_hooks(trainer),
+            own_torchmetrics,
+            len(STEPS),
+            "10x",
+        ),
+        "Transformers, against scikit-learn at the end": (
+            transformers_streaming,
+            transformers_own,
+            len(STEPS),
+            "10x",
+        ),
         "Keras, which reads every step": (
             lambda: keras_steps([Metrics(ss.BinaryMetrics(), NAMES)]),
             lambda: keras_steps([keras.metrics.AUC(), keras.metrics.F1Score(threshold=0.5)]),
@@ -100,9 +119,19 @@ def per_step():
         ),
     }
     if torch.cuda.is_available():
-        masks = [tuple(torch.from_numpy(a).cuda() for a in shapes.binary("balanced", 2**24)[:2])] * 4
-        for name, steps, target in (("batch 256", [(y.cuda(), p.cuda()) for y, p in STEPS], "5x"), ("16M-pixel masks", masks, "2x")):
-            races[f"CUDA, {name}"] = (lambda s=steps: plain_torch(s), lambda s=steps: own_torchmetrics(s), len(steps), target)
+        masks = [
+            tuple(torch.from_numpy(a).cuda() for a in shapes.binary("balanced", 2**24)[:2])
+        ] * 4
+        for name, steps, target in (
+            ("batch 256", [(y.cuda(), p.cuda()) for y, p in STEPS], "5x"),
+            ("16M-pixel masks", masks, "2x"),
+        ):
+            races[f"CUDA, {name}"] = (
+                lambda s=steps: plain_torch(s),
+                lambda s=steps: own_torchmetrics(s),
+                len(steps),
+                target,
+            )
     for name, (ours, theirs, steps, target) in races.items():
         mine, own = (best_time(job)[0] / steps * 1e6 for job in (ours, theirs))
         row(name, mine, own, f"{own / mine:.1f}x", target)
@@ -132,9 +161,16 @@ def engines(folder, rows=20 * 10**6):
 
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
     config = dict.fromkeys(("spark.driver.bindAddress", "spark.driver.host"), "127.0.0.1")
-    config |= {"spark.ui.enabled": "false", "spark.driver.memory": "6g", "spark.ui.showConsoleProgress": "false"}
+    config |= {
+        "spark.ui.enabled": "false",
+        "spark.driver.memory": "6g",
+        "spark.ui.showConsoleProgress": "false",
+    }
     with SparkSession.builder.master("local[2]").config(map=config).getOrCreate() as session:
-        frame, own = session.read.parquet(folder), BinaryClassificationEvaluator(rawPredictionCol="p", labelCol="y")
+        frame, own = (
+            session.read.parquet(folder),
+            BinaryClassificationEvaluator(rawPredictionCol="p", labelCol="y"),
+        )
         race("`spark.evaluate`, `local[2]`", ours(spark, frame))
         race("`BinaryClassificationEvaluator`", lambda: own.evaluate(frame))
 

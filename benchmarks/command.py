@@ -39,20 +39,34 @@ def measured(*command, runs=1):
 def write(path, rows):
     y, p, _ = shapes.binary("balanced", ROWS // 5)
     part = pyarrow.table({"y": y, "p": p})
-    with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(path, part.schema) as writer:
+    with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(
+        path, part.schema
+    ) as writer:
         for index in range(rows // len(part)):
             writer.write_table(pyarrow.table({"y": y, "p": p * p.dtype.type(1 - index / 1000)}))
 
 
 def run():
-    row = table("Command line", "Work", "Seconds", "Peak MB", "pandas + scikit-learn", "Ratio", "Target")
+    row = table(
+        "Command line", "Work", "Seconds", "Peak MB", "pandas + scikit-learn", "Ratio", "Target"
+    )
     with tempfile.TemporaryDirectory() as folder:
         for suffix, target in (("parquet", "10x"), ("csv", "5x")):
             path = Path(folder, f"rows.{suffix}")
             command = [*COMMAND, "eval", path, "--label=y", "--score=p"]
             write(path, ROWS)
-            (seconds, peak), own = measured(*command, runs=3), measured(sys.executable, "-c", PEER, path)
-            row(f"50M rows, {suffix}", seconds, peak, f"{own[0]:.1f} s, {own[1]:,.0f} MB", f"{own[0] / seconds:.1f}x", target)
+            (seconds, peak), own = (
+                measured(*command, runs=3),
+                measured(sys.executable, "-c", PEER, path),
+            )
+            row(
+                f"50M rows, {suffix}",
+                seconds,
+                peak,
+                f"{own[0]:.1f} s, {own[1]:,.0f} MB",
+                f"{own[0] / seconds:.1f}x",
+                target,
+            )
             write(path, 10 * ROWS)
             row(f"500M rows, {suffix}", *measured(*command), "", "", "")
             path.unlink()

@@ -60,7 +60,9 @@ def _torcheval(parts, metrics):
 def torcheval_binned(parts, classes):
     """F1 and binned AP. Its binned ROC-AUC keeps every row, and is slower than its exact one."""
     if classes:
-        area = torcheval.MulticlassBinnedAUPRC(num_classes=classes, threshold=200, optimization="memory")
+        area = torcheval.MulticlassBinnedAUPRC(
+            num_classes=classes, threshold=200, optimization="memory"
+        )
         f1 = torcheval.MulticlassF1Score(num_classes=classes, average="macro")
     else:
         area, f1 = torcheval.BinaryBinnedAUPRC(threshold=200), torcheval.BinaryF1Score()

@@ -30,7 +30,11 @@ def in_batches(row, rows, groups, text):
         return m.window("1h").roc_auc()
 
     kind = "named" if text else "numbered"
-    row(f"Batches of 10,000 over {groups:,} {kind} groups", f"{rows / best_time(job)[0] / 1e6:.1f}M rows/s", "5M" if groups == 100 else "")
+    row(
+        f"Batches of 10,000 over {groups:,} {kind} groups",
+        f"{rows / best_time(job)[0] / 1e6:.1f}M rows/s",
+        "5M" if groups == 100 else "",
+    )
 
 
 def single_events(row):
@@ -45,7 +49,9 @@ def single_events(row):
         return m.window("1h").roc_auc(), m.window("1h").f1()
 
     def theirs():
-        auc, f1 = (utils.TimeRolling(m, period=dt.timedelta(hours=1)) for m in (metrics.ROCAUC, metrics.F1))
+        auc, f1 = (
+            utils.TimeRolling(m, period=dt.timedelta(hours=1)) for m in (metrics.ROCAUC, metrics.F1)
+        )
         for label, score, time in events:
             auc.update(label, score, t=time)
             f1.update(label, score >= 0.5, t=time)
@@ -61,14 +67,21 @@ def joining(row, rows=500_000):
     for kind, ids in (("rising", np.arange(rows)), ("random", random_ids)):
 
         def job(parts=batches(10_000, ids, y, p)):  # noqa: B008
-            with tempfile.TemporaryDirectory() as folder, ss.LabelJoin(f"{folder}/db", monitor()) as join:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                ss.LabelJoin(f"{folder}/db", monitor()) as join,
+            ):
                 for names, _, scores in parts:
                     join.log_predictions(names, scores)
                 for names, labels, _ in parts:
                     join.log_labels(names, labels)
                 assert join.monitor.rows == rows
 
-        row(f"Label join, batches of 10,000, {kind} ids", f"{rows / best_time(job)[0]:,.0f} pairs/s", "100,000")
+        row(
+            f"Label join, batches of 10,000, {kind} ids",
+            f"{rows / best_time(job)[0]:,.0f} pairs/s",
+            "100,000",
+        )
 
 
 def polling(row):

@@ -1,6 +1,5 @@
 """Every way in, beside the plain one: float32 scores and int64 labels in NumPy."""
 
-
 import numpy as np
 import pandas
 import polars
@@ -25,7 +24,11 @@ def cases(scores_in_all):
     image = np.ascontiguousarray(table_of.reshape(-1, 16, 16).transpose(0, 2, 1))
 
     def bfloat16(array):
-        return torch.from_numpy(array).bfloat16() if array.dtype.kind == "f" else torch.from_numpy(array)
+        return (
+            torch.from_numpy(array).bfloat16()
+            if array.dtype.kind == "f"
+            else torch.from_numpy(array)
+        )
 
     yield "plain", binary, (y, p), None
     yield "float64", binary, (y, p.astype(float)), None
@@ -46,9 +49,24 @@ def cases(scores_in_all):
     yield "text labels, Arrow", named, (text, p), pyarrow.array
     yield "`ranking=False`", ss.BinaryMetrics(ranking=False), (y, p), None
     yield "16 classes", ss.MulticlassMetrics(16), (classes, table_of), None
-    yield "16 classes, logits", ss.MulticlassMetrics(16, score_type="logit"), (classes, class_logits), None
-    yield "16 classes, `ranking=False`", ss.MulticlassMetrics(16, ranking=False), (classes, table_of), None
-    yield "segmentation, 16 classes", ss.MulticlassMetrics(16, class_axis=1), (classes.reshape(-1, 16), image), None
+    yield (
+        "16 classes, logits",
+        ss.MulticlassMetrics(16, score_type="logit"),
+        (classes, class_logits),
+        None,
+    )
+    yield (
+        "16 classes, `ranking=False`",
+        ss.MulticlassMetrics(16, ranking=False),
+        (classes, table_of),
+        None,
+    )
+    yield (
+        "segmentation, 16 classes",
+        ss.MulticlassMetrics(16, class_axis=1),
+        (classes.reshape(-1, 16), image),
+        None,
+    )
     yield "16 labels", ss.MultilabelMetrics(16), (y.reshape(-1, 16), p.reshape(-1, 16)), None
 
 
@@ -65,4 +83,7 @@ def run():
     for (name, *small), (_, *large) in zip(cases(SCORES), cases(10 * SCORES), strict=True):
         costs = [cost(*small, 256), cost(*small, 65_536), cost(*large, 65_536)]
         plain = plain or costs
-        row(name, *(f"{mine:.1f} ({mine / base:.1f}x)" for mine, base in zip(costs, plain, strict=True)))
+        row(
+            name,
+            *(f"{mine:.1f} ({mine / base:.1f}x)" for mine, base in zip(costs, plain, strict=True)),
+        )

@@ -20,9 +20,25 @@ RACES = [
     ("16M rows, batch 8,192", 16 * 10**6, 8192, 0, c.streamscore, STREAMING, 10),
     ("32M rows, batch 1M", 32 * 10**6, 10**6, 0, c.streamscore, STREAMING, 6),
     ("1M rows, one batch", 10**6, 10**6, 0, c.streamscore, STREAMING, 2),
-    ("1M rows, batch 256, reading after each", 10**6, 256, 0, c.streamscore, [c.torchmetrics_binned], 2),
+    (
+        "1M rows, batch 256, reading after each",
+        10**6,
+        256,
+        0,
+        c.streamscore,
+        [c.torchmetrics_binned],
+        2,
+    ),
     ("200,000 Python rows, one at a time", 200_000, 1, 0, c.streamscore, [c.river], 5),
-    ("4M rows, `max_bins=None`", 4 * 10**6, 4 * 10**6, 0, c.streamscore_exact, [c.scors_auc, c.scikit_learn], 2),
+    (
+        "4M rows, `max_bins=None`",
+        4 * 10**6,
+        4 * 10**6,
+        0,
+        c.streamscore_exact,
+        [c.scors_auc, c.scikit_learn],
+        2,
+    ),
     ("10 classes, 2M rows, batch 1,024", 2 * 10**6, 1024, 10, c.streamscore, MULTICLASS, 10),
     ("1,000 classes, 50,000 rows, batch 256", 50_000, 256, 1000, c.streamscore, MULTICLASS, 3),
 ]
@@ -41,9 +57,22 @@ def prepared(contender, size, y, scores):
 
 
 def speed():
-    row = table("Speed", "Work", "streamscore, ns per score", "Fastest peer", "Its ns", "Ratio", "Target", "Other peers, ns")
+    row = table(
+        "Speed",
+        "Work",
+        "streamscore, ns per score",
+        "Fastest peer",
+        "Its ns",
+        "Ratio",
+        "Target",
+        "Other peers, ns",
+    )
     for work, rows, size, classes, ours, peers, target in RACES:
-        y, scores = shapes.multiclass(classes, rows, 7) if classes else shapes.binary("balanced", rows, 7)[:2]
+        y, scores = (
+            shapes.multiclass(classes, rows, 7)
+            if classes
+            else shapes.binary("balanced", rows, 7)[:2]
+        )
         options, costs = {"read_each": True} if "reading" in work else {}, {}
         for contender in (ours, *peers):
             # torchmetrics costs the same or more per row as the rows grow, so it is spared some.
@@ -54,7 +83,15 @@ def speed():
         mine = costs.pop(ours)
         fastest, *others = sorted(costs, key=costs.get)
         rest = ", ".join(f"{name_of(peer)} {costs[peer]:,.0f}" for peer in others)
-        row(work, mine, name_of(fastest), costs[fastest], f"**{costs[fastest] / mine:.1f}x**", f"{target}x", rest)
+        row(
+            work,
+            mine,
+            name_of(fastest),
+            costs[fastest],
+            f"**{costs[fastest] / mine:.1f}x**",
+            f"{target}x",
+            rest,
+        )
 
 
 def floor():
@@ -80,14 +117,26 @@ def error():
         y, scores, score_type = shapes.binary(shape, 10**6, 7)
         exact, cells = c.scikit_learn([(y, scores)], 0), []
         # The peers that bin take only probabilities, so their users apply a sigmoid.
-        squashed = scores if score_type == "probability" else torch.from_numpy(scores).sigmoid().numpy()
+        squashed = (
+            scores if score_type == "probability" else torch.from_numpy(scores).sigmoid().numpy()
+        )
         for contender in everyone:
             given = scores if contender in (c.streamscore, c.scors_auc) else squashed
-            options = {"score_type": score_type, "threshold": 0.5} if contender is c.streamscore else {}
-            *found, held = contender(prepared(contender, 1 if contender is c.river else 65_536, y, given), 0, **options)
+            options = (
+                {"score_type": score_type, "threshold": 0.5} if contender is c.streamscore else {}
+            )
+            *found, held = contender(
+                prepared(contender, 1 if contender is c.river else 65_536, y, given), 0, **options
+            )
             gaps = (abs(a - b) for a, b in zip(found, exact, strict=False))
-            cells.append(" / ".join("-" if math.isnan(gap) else f"{gap:.0e}" if gap > 1e-12 else "0" for gap in gaps))
-            memory.setdefault(contender, f"{held_bytes(held) / 1e3:,.0f} KB" if contender is not c.river else "-")
+            cells.append(
+                " / ".join(
+                    "-" if math.isnan(gap) else f"{gap:.0e}" if gap > 1e-12 else "0" for gap in gaps
+                )
+            )
+            memory.setdefault(
+                contender, f"{held_bytes(held) / 1e3:,.0f} KB" if contender is not c.river else "-"
+            )
         row(shape, *cells)
     row("*state, balanced*", *memory.values())
 

@@ -38,13 +38,28 @@ def run():
         fresh = [ss.from_bytes(data) for _ in range(15)]  # So that nothing is remembered.
         call = eval(f"lambda m: m.{read}")
         row(f"`{read}`", best_time(lambda: call(fresh.pop()))[0] * 1e3)  # noqa: B023
-    row(f"`from_bytes()` of {len(data) / 1e3:.0f} KB", best_time(lambda: ss.from_bytes(data))[0] * 1e3)
+    row(
+        f"`from_bytes()` of {len(data) / 1e3:.0f} KB",
+        best_time(lambda: ss.from_bytes(data))[0] * 1e3,
+    )
     states = [full(seed) for seed in range(40)] * 25
     row("`merge()` of 1,000 such states", best_time(lambda: ss.merge(states))[0] * 1e3)
 
-    row = table("Starting a process", "First update", "Import after NumPy, ms", "First result, cached, s", "Nothing cached, s")
+    row = table(
+        "Starting a process",
+        "First update",
+        "Import after NumPy, ms",
+        "First result, cached, s",
+        "Nothing cached, s",
+    )
     for rows in (100, 10**6):
         with tempfile.TemporaryDirectory() as cache:
-            command, env = [sys.executable, "-c", FIRST_RESULT.format(rows=rows)], {**os.environ, "NUMBA_CACHE_DIR": cache}
-            cold, *warm = (list(map(float, subprocess.check_output(command, env=env).split())) for _ in range(4))
+            command, env = (
+                [sys.executable, "-c", FIRST_RESULT.format(rows=rows)],
+                {**os.environ, "NUMBA_CACHE_DIR": cache},
+            )
+            cold, *warm = (
+                list(map(float, subprocess.check_output(command, env=env).split()))
+                for _ in range(4)
+            )
         row(f"{rows:,} rows", min(w[0] for w in warm) * 1e3, min(w[1] for w in warm), cold[1])

@@ -1,5 +1,6 @@
 """Run every benchmark, or those named, and print the tables of docs/benchmarks.md."""
 
+import compileall
 import importlib
 import importlib.metadata
 import os
@@ -7,12 +8,16 @@ import platform
 import sys
 import warnings
 
+import streamscore
+
 SUITES = ["peers", "paths", "reads", "adapters", "monitors", "command"]
 LIBRARIES = "numpy numba torch torchmetrics torcheval keras river scikit-learn scors pyspark"
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):
         sys.exit(f"No benchmark is called {unknown.pop()}. Choose from: {' '.join(SUITES)}")
+    # As pip does on install, so that child processes start as they would for a user.
+    compileall.compile_dir(streamscore.__path__[0], quiet=1)
     os.environ["KERAS_BACKEND"] = "torch"
     warnings.simplefilter("ignore")
     versions = (f"{name} {importlib.metadata.version(name)}" for name in LIBRARIES.split())

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+import shapes
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
@@ -120,6 +121,27 @@ def test_the_table_and_sort_routes_build_the_sketch_as_defined(shape, max_bins, 
     assert bins.shift == shift
     np.testing.assert_array_equal(bins.table.keys, keys)
     np.testing.assert_array_equal(bins.table.sums, sums)
+
+
+@given(
+    st.sampled_from(list(shapes.SHAPES)), st.sampled_from([2, 50, 3000, 9000, None]), st.randoms()
+)
+def test_no_mix_of_batches_reads_and_reloads_leads_a_short_cut_astray(shape, max_bins, random):
+    dtype = random.choice(["float16", "float32", "float64"])
+    with np.errstate(over="ignore"):
+        y, scores, score_type = shapes.binary(shape, 150_000, random.randint(0, 9), dtype)
+    weights = np.arange(len(y)) % 3 if random.random() < 0.3 else None
+    m, start = ss.BinaryMetrics(score_type=score_type, max_bins=max_bins), 0
+    while start < len(y):
+        part = slice(start, start := start + random.choice([9, 1500, 4000, 20_000, 90_000]))
+        m.update(y[part], scores[part], sample_weight=None if weights is None else weights[part])
+        m = random.choice(
+            [lambda m: m, ss.Accumulator.copy, lambda m: ss.from_bytes(m.to_bytes())]
+        )(m)
+    exact = ss.BinaryMetrics(score_type=score_type, max_bins=None).update(
+        y, scores, sample_weight=weights
+    )
+    assert m._bins()[0] == exact._bins()[0].within(max_bins)
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -102,7 +102,7 @@ def test_other_files_are_left_alone(tmp_path):
 
 
 CRASHES = """
-import os, random, signal, time
+import os, random, signal, time, traceback
 import numpy as np
 import streamscore as ss
 
@@ -146,6 +146,7 @@ for crash in range(100):
         try:
             log(max(0, done - random.randint(0, 3)), writer)  # Some are delivered again.
         finally:
+            traceback.print_exc()
             os._exit(1)
     os.close(writer)
     time.sleep(random.uniform(0, 0.08))

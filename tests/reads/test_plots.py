@@ -41,7 +41,9 @@ def test_models_overlay_under_their_literal_names(plot):
     models = {name: make("binary").update(*sample("binary", 99)) for name in ("_old", r"$\new$")}
     ax = draw(plot, models)
     ticks = [text.get_text() for text in ax.get_yticklabels()]
-    assert [text.split(" (")[0] for text in (ticks if plot is plots.score_distribution else legend(ax))] == [" _old", r"\$\new\$"]
+    assert [
+        text.split(" (")[0] for text in (ticks if plot is plots.score_distribution else legend(ax))
+    ] == [" _old", r"\$\new\$"]
 
 
 def test_curves_show_the_accumulators_points():

@@ -2,16 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-import numpy as np
-
-from ..inputs.columns import as_plain_array
-from ..inputs.loose import MOST_LOOSE_ROWS, LooseRows
 from ..state.settings import ScoreType, Settings
-from ..state.state import State
 from .curve_reads import CurveReads
-from .express import Express
 
 
 class BinaryMetrics(CurveReads):
@@ -52,38 +46,6 @@ class BinaryMetrics(CurveReads):
                 ranking=ranking,
             )
         )
-
-    def update(
-        self, y_true: Any, y_score: Any = None, *, y_pred: Any = None, sample_weight: Any = None
-    ) -> Self:
-        with self._lock:
-            if y_pred is None and sample_weight is None and self._short_cut(y_true, y_score):
-                return self
-            super().update(y_true, y_score, y_pred=y_pred, sample_weight=sample_weight)
-            if self._state.facts != self._express.facts:
-                self._express = Express(self._state)
-            self._loose.allow(self._state.facts.negative)
-        return self
-
-    update.__doc__ = CurveReads.update.__doc__
-
-    def _short_cut(self, y_true: Any, y_score: Any) -> bool:
-        if isinstance(y_score, float):
-            if len(self._loose.scores) >= MOST_LOOSE_ROWS:
-                self._current()
-            return self._loose.keep(y_true, y_score)
-        labels = y_true if type(y_true) is np.ndarray else as_plain_array(y_true)
-        scores = y_score if type(y_score) is np.ndarray else as_plain_array(y_score)
-        return labels is not None and scores is not None and self._express.batch(labels, scores)
-
-    def _hold(self, state: State) -> None:
-        super()._hold(state)
-        self._express, self._loose = Express(state), LooseRows(state.settings)
-
-    def _current(self) -> State:
-        if self._loose.scores:
-            self._state.add(self._loose.drain())
-        return super()._current()
 
     def _threshold_metrics(self) -> dict[str, float]:
         counts = {name: getattr(self, name)() for name in ("tp", "fp", "fn", "tn")}

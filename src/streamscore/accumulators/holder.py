@@ -6,14 +6,19 @@ import threading
 from collections.abc import Mapping
 from typing import Any, Self
 
-from ..inputs.columns import on_device
+import numpy as np
+
+from ..inputs.columns import on_device, unwrapped
+from ..inputs.loose import MOST_LOOSE_ROWS, LooseRows
 from ..inputs.reader import Reader
+from ..state.batch import UNWEIGHTED
 from ..state.settings import Settings
 from ..state.state import State
 from ..storage import container, states
 from ..storage.errors import StateError
 from ..storage.saveable import Saveable
 from .device_queue import DeviceQueue
+from .inbox import Inbox
 
 
 class StateHolder(Saveable):
@@ -27,10 +32,14 @@ class StateHolder(Saveable):
     def _hold(self, state: State) -> None:
         """Take ``state`` as the whole of what has been seen."""
         self._state = state
+        self._inbox, self._loose = Inbox(state), LooseRows(state.settings)
         self._queue: DeviceQueue | None = None
 
     def _current(self) -> State:
         """The state, with every accepted row in it. Call with the lock held."""
+        self._inbox.flush()
+        if self._loose.scores:
+            self._state.add(self._loose.drain())
         if self._queue is not None and self._queue.batches:
             self._bring_over(self._queue)
         return self._state
@@ -65,17 +74,38 @@ class StateHolder(Saveable):
         Raises:
             InputError: A value cannot be counted. The whole batch is then left out.
         """
-        arguments = y_true, y_score, y_pred, sample_weight
         with self._lock:
+            if y_pred is None and y_score is not None:
+                if type(y_score) is not np.ndarray:
+                    if (
+                        isinstance(y_score, float)
+                        and sample_weight is None
+                        and self._keep(y_true, y_score)
+                    ):
+                        return self
+                    y_score = unwrapped("y_score", y_score)
+                if type(y_true) is not np.ndarray:
+                    y_true = unwrapped("y_true", y_true)
+                if sample_weight is not None:
+                    sample_weight = unwrapped("sample_weight", sample_weight)
+                weights = UNWEIGHTED if sample_weight is None else sample_weight
+                if self._inbox.take(y_true, y_score, weights):
+                    return self
             if on_device(y_true) or on_device(y_score) or on_device(y_pred):
-                self._add_from_device(arguments)
+                self._add_from_device((y_true, y_score, y_pred, sample_weight))
             else:
-                self._add(*arguments)
+                self._add(y_true, y_score, y_pred, sample_weight)
         return self
+
+    def _keep(self, label: Any, score: float) -> bool:
+        if len(self._loose.scores) >= MOST_LOOSE_ROWS:
+            self._state.add(self._loose.drain())
+        return self._loose.keep(label, score)
 
     def _add(self, *arguments: Any) -> None:
         for batch in Reader(self._settings, *arguments).batches(self._state.facts.negative):
             self._state.add(batch)
+        self._loose.allow(self._state.facts.negative)
 
     def _add_from_device(self, arguments: tuple[Any, ...]) -> None:
         from . import device_binning

@@ -7,8 +7,9 @@ Missing entries come out as NaN or None, which the checks then refuse.
 from __future__ import annotations
 
 import dataclasses
+import functools
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ class Column:
     def plain(self) -> Array:
         """The values themselves, in an ordinary dtype."""
         if self.bfloat16:
-            return np.left_shift(self.values, 16, dtype=np.uint32).view(np.float32)
+            return (self.values.astype(np.uint32) << np.uint32(16)).view(np.float32)
         if self.vocabulary is not None:
             return np.fromiter(self.vocabulary, object)[self.values]
         return self.values
@@ -53,15 +54,18 @@ class Column:
 
 def column(name: str, value: Any, *, dates: bool = False) -> Column:
     """Read the argument called ``name``, which may hold times only if ``dates``."""
-    if type(value) is np.ndarray and value.dtype.kind in "biuf":
-        return Column(name, value)
     if isinstance(value, Column):
         return value
-    libraries = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
-    result = next((_READERS[lib] for lib in libraries if lib in _READERS), _from_numpy)(name, value)
+    result = _reader_for(type(value))(name, value)  # type: ignore[arg-type]
     if result.values.dtype.kind not in ("biufUOM" if dates else "biufUO"):
         raise TypeError(f"{name} must hold real numbers or labels, not {result.values.dtype}")
     return result
+
+
+@functools.lru_cache(maxsize=256)
+def _reader_for(kind: type) -> Callable[[str, Any], Column]:
+    libraries = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return next((_READERS[name] for name in libraries if name in _READERS), _from_numpy)
 
 
 def is_tensor(value: object) -> bool:
@@ -74,18 +78,24 @@ def on_device(value: Any) -> bool:
     return is_tensor(value) and not value.is_cpu
 
 
-def as_plain_array(value: Any) -> Array | None:
-    """The array behind an ordinary CPU tensor, found as quickly as can be. Otherwise None."""
-    if is_tensor(value) and value.is_cpu:
-        try:
-            array: Array = (value.detach() if value.requires_grad else value).numpy()
-        except (TypeError, RuntimeError):  # bfloat16, for one.
-            return None
-        return array
-    return None
+def unwrapped(name: str, value: Any) -> Any:
+    """``value`` as a bare array if that says all about it, otherwise as a Column.
+
+    A tensor on a device stays as it is.
+    """
+    if is_tensor(value):
+        if not value.is_cpu:
+            return value
+        if value.dtype.itemsize > 2 and not value.requires_grad:
+            return value.numpy()
+    found = column(name, value)
+    bare = found.vocabulary is None and found.headers is None and not found.bfloat16
+    return found.values if bare and found.values.dtype.kind in "biuf" else found
 
 
 def _from_numpy(name: str, value: Any) -> Column:
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return Column(name, value)
     if isinstance(value, np.ndarray) and getattr(value, "mask", np.False_).any():
         filler = np.asarray(np.nan, value.dtype) if value.dtype.kind == "f" else None
         value = np.where(value.mask, filler, value.data)  # type: ignore[attr-defined, arg-type]
@@ -123,11 +133,13 @@ def _from_torch(name: str, tensor: Any) -> Column:
 
 
 def _from_pandas(name: str, value: Any) -> Column:
-    if hasattr(value, "columns") and getattr(value, "ndim", 0) == 2:
+    if getattr(value, "ndim", 0) == 2:
         return _with_headers(_from_numpy(name, value.to_numpy()), value.columns)
     dtype = getattr(value, "dtype", None)
     if dtype is None:
         return _from_numpy(name, value)
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(name, value.to_numpy())
     if dtype.name == "category":
         categorical = getattr(value, "array", value)
         return Column(name, categorical.codes, [*categorical.categories, None])
@@ -145,6 +157,8 @@ def _from_polars(name: str, value: Any) -> Column:
         return _with_headers(_from_numpy(name, value.to_numpy()), value.columns)
     if not isinstance(value, polars.Series):
         raise TypeError(f"{name} must be a polars Series or DataFrame, not {type(value).__name__}")
+    if value.dtype.is_numeric():
+        return _from_numpy(name, value.to_numpy())
     if value.dtype in (polars.String, polars.Categorical):
         value = value.cast(polars.Enum(value.drop_nulls().unique().cast(polars.String)))
     if value.dtype == polars.Enum:
@@ -162,6 +176,8 @@ def _from_arrow(name: str, value: Any) -> Column:
         return _with_headers(Column(name, np.column_stack(columns)), value.column_names)
     if isinstance(value, arrow.ChunkedArray):
         value = value.chunk(0) if value.num_chunks == 1 else value.combine_chunks()
+    if isinstance(value, arrow.NumericArray):
+        return _from_numpy(name, value.to_numpy(zero_copy_only=False))
     if "string" in str(value.type).partition("<")[0]:
         value = value.dictionary_encode()
     if arrow.types.is_dictionary(value.type):

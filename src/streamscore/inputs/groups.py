@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import datetime
+import itertools
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -21,6 +23,8 @@ Key: TypeAlias = Label | tuple[Label, ...]
 
 def as_key(value: Any) -> Key | None:
     """A group in its one spelling, or None if it cannot be one. Dates become ISO text."""
+    if type(value) is str:
+        return value
     if isinstance(value, tuple | list):
         parts: Any = tuple(as_key(part) for part in value)
         flat = parts and all(isinstance(part, int | str) for part in parts)
@@ -76,9 +80,9 @@ def _distinct(source: Column, values: Any) -> tuple[list[Any], Ints]:
     ):
         return list(range(int(values.max()) + 1)), values.astype(np.int64, copy=False)
     if values.dtype.kind in "UO":
-        items = values.tolist()
-        index = {item: code for code, item in enumerate(dict.fromkeys(items))}
-        return list(index), np.fromiter(map(index.__getitem__, items), np.int64, len(items))
+        index: dict[Any, int] = defaultdict(itertools.count().__next__)
+        codes = np.fromiter(map(index.__getitem__, values.tolist()), np.int64, len(values))
+        return list(index), codes
     found, codes = np.unique(source.having(values).plain(), return_inverse=True)
     if found.dtype.kind == "M":
         days = found.astype("M8[D]")

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.rows import encode
+from ..kernels.rows import encode_labels
+from ..kernels.threads import share_out
 from ..kernels.types import NO, SKIP, UNKNOWN, YES, Array, Codes, Ints
 from ..state.batch import NO_CLASS
 from ..state.settings import Label, Settings, as_label
@@ -53,10 +54,14 @@ def _encode(
     if _is_numeric(column) and (numbers := kernel_labels(positive, negative, ignored)):
         values = _for_kernel(column.values)
         codes = np.empty(values.shape, np.uint8)
-        return codes, encode(values.ravel(), *numbers, codes.ravel())
+        source, target = values.ravel(), codes.ravel()
+        known = share_out(
+            lambda s: encode_labels(source[s], *numbers, target[s]), len(source), least=400_000
+        )
+        return codes, all(known)
     meanings = {ignored: SKIP, negative: NO, positive: YES}
-    known = {label: code for label, code in meanings.items() if label is not None}
-    return _look_up(column, known, UNKNOWN, np.uint8), False
+    table = {label: code for label, code in meanings.items() if label is not None}
+    return _look_up(column, table, UNKNOWN, np.uint8), False
 
 
 def _why_not_negative(settings: Settings, value: Any, negative: Label | None) -> str | None:
@@ -155,5 +160,5 @@ def _look_up(column: Column, known: Mapping[Any, int], default: int, dtype: type
         nearest = np.minimum(ordered.searchsorted(values), len(labels) - 1)
         return np.where(ordered[nearest] == values, codes[nearest], result)
     for label in labels:
-        result = np.where(values == np.array([label]), dtype(known[label]), result)
+        result ^= (values == np.array([label])) * dtype(known[label] ^ default)  # No branches.
     return result

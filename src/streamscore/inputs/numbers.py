@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..kernels.rows import MAX_WEIGHT, within
+from ..kernels.rows import MAX_WEIGHT, all_within
 from ..kernels.types import Array, Floats
 from ..state.settings import PROBABILITY_RANGE, ScoreType
 from .columns import Column
@@ -34,7 +34,7 @@ def checked_scores(column: Column, score_type: ScoreType, skipped: Callable[[], 
     """The scores as float32 or float64. ``skipped()`` says which of them do not count."""
     scores = _floats(column, np.float64 if number_format(column) == "float64" else np.float32)
     low, high = SCORE_RANGE[score_type]
-    if not within(scores.ravel(), low, high):
+    if not all_within(scores.ravel(), low, high):
         wide = scores.astype(np.float64)
         bad = ~((wide >= low) & (wide <= high) | skipped())
         remedy = "probabilities lie in [0, 1]; for other scores set score_type='logit' or 'raw'"
@@ -45,7 +45,7 @@ def checked_scores(column: Column, score_type: ScoreType, skipped: Callable[[], 
 def checked_weights(column: Column) -> Floats:
     """The weights as float64."""
     weights = _floats(column, np.float64)
-    if not within(weights, 0.0, MAX_WEIGHT):
+    if not all_within(weights, 0.0, MAX_WEIGHT):
         bad = ~((weights >= 0) & (weights <= MAX_WEIGHT))
         remedy = f"a weight must be from 0 to {MAX_WEIGHT:g}; 0 leaves the row out"
         raise BadEntry(column, int(bad.argmax()), remedy)

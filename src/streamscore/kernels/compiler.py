@@ -1,6 +1,6 @@
 """Turns annotated Python loops into machine code on first use, so importing costs nothing.
 
-Kernels take flat, contiguous arrays. They release the GIL and never start threads of their own,
+Kernels take flat, contiguous arrays and allocate nothing. They release the GIL and never start threads of their own,
 because Numba's parallel mode does not survive a fork.
 """
 
@@ -17,7 +17,9 @@ import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_DTYPES = {"Ints": np.int64, "Floats": np.float64, "Codes": np.uint8}
+_DTYPES = {"Ints": np.int64, "Floats": np.float64, "Codes": np.uint8, "Slots": np.uint32}
+# With no reference counting and no C wrapper, kernels compile and are called in far less time.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _compiling = threading.RLock()
 _unregistered: list[Callable[..., Any]] = []
 
@@ -44,7 +46,7 @@ class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
         from numba.extending import register_jitable
 
         while _unregistered:
-            register_jitable(error_model="numpy")(_unregistered.pop())
+            register_jitable(**_OPTIONS)(_unregistered.pop())
 
         remaining = iter(dtypes)
 
@@ -62,7 +64,7 @@ class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
         variant = FunctionType(self.function.__code__, self.function.__globals__)
         names = [self.function.__name__, *(dtype.name for dtype in dtypes), _source_digest()]
         variant.__qualname__ = "_".join(names)
-        compile_ = functools.partial(numba.njit, signature, nogil=True, error_model="numpy")
+        compile_ = functools.partial(numba.njit, signature, nogil=True, **_OPTIONS)
         try:
             return compile_(cache=True)(variant)
         except Exception:  # Nowhere to write, or a damaged cache. A real fault is raised again.

@@ -17,6 +17,7 @@ from .types import (
     OutArray,
     OutCodes,
     OutFloats,
+    OutInts,
 )
 
 CELLS = 6
@@ -26,7 +27,8 @@ MAX_WEIGHT = 1e100
 
 
 @helper
-def _encode(labels: Array, positive: int, negative: int, ignored: int, truth: OutCodes) -> bool:
+def encode(labels: Array, positive: int, negative: int, ignored: int, truth: OutCodes) -> bool:
+    """Write each label's code and say whether all were known. Pass ``positive`` for "none"."""
     seen = 0
     for i in range(len(labels)):
         label = labels[i]
@@ -37,7 +39,8 @@ def _encode(labels: Array, positive: int, negative: int, ignored: int, truth: Ou
 
 
 @helper
-def _within(values: Array, low: float, high: float) -> bool:
+def within(values: Array, low: float, high: float) -> bool:
+    """Whether every value is in ``[low, high]``. NaN is not."""
     outside = 0
     for i in range(len(values)):
         outside |= 1 - ((values[i] >= low) & (values[i] <= high))
@@ -61,16 +64,7 @@ def _count_one_label(truth: Codes, values: Array, threshold: float, sums: OutFlo
             sums[slot] += (counters >> 10 * (slot // 3)) & 1023
 
 
-@kernel
-def encode(labels: Array, positive: int, negative: int, ignored: int, truth: OutCodes) -> bool:
-    """Write each label's code and say whether all were known. Pass ``positive`` for "none"."""
-    return _encode(labels, positive, negative, ignored, truth)
-
-
-@kernel
-def within(values: Array, low: float, high: float) -> bool:
-    """Whether every value is in ``[low, high]``. NaN is not."""
-    return _within(values, low, high)
+encode_labels, all_within = kernel(encode), kernel(within)
 
 
 @kernel
@@ -109,28 +103,16 @@ def _add_row(sums: OutFloats, cell: int, weight: float) -> None:
 
 
 @kernel
-def admit(
-    labels: Array,
-    scores: Array,
-    positive: int,
-    negative: int,
-    ignored: int,
-    low: float,
-    high: float,
-    threshold: float,
-    kept_truth: OutCodes,
-    kept_scores: OutArray,
-    at: int,
-    sums: OutFloats,
-) -> bool:
-    """Check, count and keep a plain binary batch in one call, or decline it and count nothing."""
-    truth, kept = kept_truth[at : at + len(labels)], kept_scores[at:]
-    if not (_encode(labels, positive, negative, ignored, truth) and _within(scores, low, high)):
-        return False
-    for i in range(len(scores)):
-        kept[i] = scores[i]
-    _count_one_label(truth, scores, threshold, sums)
-    return True
+def highest(scores: Array, top: OutInts) -> None:
+    """The position of each row's first maximum. For short rows, where NumPy's argmax is slow."""
+    width = len(scores) // len(top)
+    for row in range(len(top)):
+        values = scores[row * width :]
+        best, position = values[0], 0
+        for column in range(1, width):
+            position = column if values[column] > best else position
+            best = max(best, values[column])
+        top[row] = position
 
 
 @kernel

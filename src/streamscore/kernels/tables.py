@@ -6,9 +6,14 @@ the rows from their bin's lower edge.
 
 from __future__ import annotations
 
+import numpy as np
+
 from .compiler import helper, kernel, tiered_kernel
-from .keys import OFFSET_UNIT, offset_mask, offset_of
-from .types import Floats, Ints, OutFloats, OutInts
+from .keys import OFFSET_UNIT, key_of, offset_mask, offset_of
+from .types import NO, SKIP, YES, Array, Codes, Floats, Ints, OutFloats, OutInts
+
+_Bin = tuple[int, int, float, float, float]
+"""The bin being filled: its row in the table, its key and its three sums."""
 
 
 @helper
@@ -47,11 +52,12 @@ def merge(
             i += run
             n += run
         # Multiplying by 0 or 1 stands in for branches that no processor could predict.
-        from_a = 1 * (a_keys[i] <= b_keys[j])
-        from_b = 1 * (b_keys[j] <= a_keys[i])
-        keys[n] = min(a_keys[i], b_keys[j])
-        for column in range(3):
-            sums[3 * n + column] = from_a * a_sums[3 * i + column] + from_b * b_sums[3 * j + column]
+        a, b = a_keys[np.uint64(i)], b_keys[np.uint64(j)]
+        from_a, from_b = 1 * (a <= b), 1 * (b <= a)
+        keys[np.uint64(n)] = min(a, b)
+        for c in range(3):
+            a_sum, b_sum = a_sums[np.uint64(3 * i + c)], b_sums[np.uint64(3 * j + c)]
+            sums[np.uint64(3 * n + c)] = from_a * a_sum + from_b * b_sum
         i += from_a
         j += from_b
         n += 1
@@ -63,24 +69,27 @@ def merge(
 
 @helper
 def _pour(
+    last: _Bin,
     key: int,
-    negative: float,
-    positive: float,
-    offsets: float,
+    poured: tuple[float, float, float],
     shift: int,
     keys: OutInts,
     sums: OutFloats,
-    last: int,
-) -> int:
-    """Add weight at ``key`` to row ``last`` if that is its bin, else to the next. Return the row."""
-    same = 1 * ((last >= 0) & (keys[max(last, 0)] == key >> shift))
-    before, row = 3 * max(last, 0), last + 1 - same
-    keys[row] = key >> shift
-    offsets += (negative + positive) * offset_of(key, offset_mask(shift))
-    sums[3 * row] = same * sums[before] + negative
-    sums[3 * row + 1] = same * sums[before + 1] + positive
-    sums[3 * row + 2] = same * sums[before + 2] + offsets
-    return row
+) -> _Bin:
+    """Add sums at ``key`` to the last bin written if they belong there, else to a new one."""
+    row, current, negatives, positives, offsets = last
+    same = 1 * ((row >= 0) & (current == key >> shift))
+    row += 1 - same
+    negatives = same * negatives + poured[0]
+    positives = same * positives + poured[1]
+    offsets = same * offsets + (
+        poured[2] + (poured[0] + poured[1]) * offset_of(key, offset_mask(shift))
+    )
+    keys[np.uint64(row)] = key >> shift
+    sums[np.uint64(3 * row)] = negatives
+    sums[np.uint64(3 * row + 1)] = positives
+    sums[np.uint64(3 * row + 2)] = offsets
+    return row, key >> shift, negatives, positives, offsets
 
 
 @tiered_kernel
@@ -88,17 +97,40 @@ def coarsen(
     fine_keys: Ints, fine_sums: Floats, fine: int, coarse: int, keys: OutInts, sums: OutFloats
 ) -> int:
     """Regroup bins from shift ``fine`` to shift ``coarse``. Return the number written."""
-    last = -1
-    keys[0] = sums[0] = sums[1] = sums[2] = 0
+    last, dropped = (-1, 0, 0.0, 0.0, 0.0), offset_mask(coarse)
     for i in range(len(fine_keys)):
         edge = fine_keys[i] << fine
         # An edge between two steps is itself rounded up, which covers all rows of its bin.
-        on_a_step = (edge & offset_mask(coarse)) % (1 << OFFSET_UNIT) == 0
-        offsets = fine_sums[3 * i + 2] if on_a_step and offset_mask(coarse) else 0.0
+        on_a_step = (edge & dropped) % (1 << OFFSET_UNIT) == 0
+        offsets = fine_sums[3 * i + 2] if on_a_step and dropped else 0.0
         last = _pour(
-            edge, fine_sums[3 * i], fine_sums[3 * i + 1], offsets, coarse, keys, sums, last
+            last, edge, (fine_sums[3 * i], fine_sums[3 * i + 1], offsets), coarse, keys, sums
         )
-    return last + 1
+    return last[0] + 1
+
+
+@kernel
+def split(
+    scores: Array, truth: Codes, weights: Floats, mirrored: bool, keys: OutInts, kept: OutFloats
+) -> tuple[int, int]:
+    """Write the keys of the negatives, then those of the positives. Return how many of each.
+
+    Weights, if there are any, go to ``kept`` in the same order.
+    """
+    negatives = positives = 0
+    for i in range(len(truth)):
+        negatives += truth[i] == NO
+        positives += truth[i] == YES
+    next_negative, next_positive = 0, negatives
+    for i in range(len(truth)):
+        if truth[i] != SKIP:
+            row = np.uint64(next_positive if truth[i] else next_negative)
+            keys[row] = key_of(scores[i], mirrored)
+            if len(weights):
+                kept[row] = weights[i]
+            next_positive += truth[i]
+            next_negative += 1 - truth[i]
+    return negatives, positives
 
 
 @kernel
@@ -106,18 +138,16 @@ def collapse(
     row_keys: Ints, weights: Floats, negatives: int, shift: int, keys: OutInts, sums: OutFloats
 ) -> int:
     """Bin rows given as the sorted negatives, then the sorted positives. Empty weights are 1."""
-    i, j, end, last = 0, negatives, len(row_keys), -1
-    keys[0] = sums[0] = sums[1] = sums[2] = 0
+    i, j, end, last = 0, negatives, len(row_keys), (-1, 0, 0.0, 0.0, 0.0)
     for _ in range(end):
-        positive = 1 * ((i == negatives) | ((j < end) & (row_keys[min(j, end - 1)] < row_keys[i])))
-        row = j if positive else i
-        weight = weights[row] if len(weights) else 1.0
-        last = _pour(
-            row_keys[row], weight * (1 - positive), weight * positive, 0.0, shift, keys, sums, last
-        )
+        negative_key, positive_key = row_keys[np.uint64(i)], row_keys[np.uint64(min(j, end - 1))]
+        positive = 1 * ((i == negatives) | ((j < end) & (positive_key < negative_key)))
+        weight = weights[j if positive else i] if len(weights) else 1.0
+        poured = weight * (1 - positive), weight * positive, 0.0
+        last = _pour(last, positive_key if positive else negative_key, poured, shift, keys, sums)
         i += 1 - positive
         j += positive
-    return last + 1
+    return last[0] + 1
 
 
 @helper

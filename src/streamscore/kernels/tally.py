@@ -1,59 +1,32 @@
-"""From rows to bins. The hottest loops of the library."""
+"""Counting rows into bins that mostly exist already. The hottest loops of the library.
+
+The table is a run of pages, each a dense stretch of bins, in ascending order. A directory small
+enough for the cache finds a row's page. Smooth scores get a few large pages; scattered ones get a
+page per bin, which makes this a plain hash table.
+
+Weighted rows add to three floats per bin. Unweighted ones make a single addition, to one of two
+integers per bin that each hold a count in their low bits and the offsets above it.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
 from .compiler import helper, kernel
-from .keys import key_of, offset_mask, offset_of
+from .keys import OFFSET_UNIT, key_of, offset_mask, offset_of
 from .tables import occupied
-from .types import NO, SKIP, YES, Array, Codes, Floats, Ints, OutArray, OutFloats, OutInts
+from .types import SKIP, Array, Codes, Floats, Ints, OutFloats, OutInts, OutSlots, Slots
 
-_BLOCK = 1024
-_GOLDEN = -0x61C8_8646_80B5_83EB  # 2**64 / the golden ratio: it spreads runs of integers evenly.
+BLOCK = 1024
+_COUNT_BITS = 22
 _VACANT = np.uint32(0xFFFF_FFFF)
+_GOLDEN = -0x61C8_8646_80B5_83EB  # 2**64 / the golden ratio: it spreads runs of integers evenly.
 
 
-@kernel
-def split(
-    scores: Array, truth: Codes, weights: Floats, mirrored: bool, keys: OutInts, kept: OutFloats
-) -> tuple[int, int]:
-    """Write the keys of the negatives, then those of the positives. Return how many of each.
-
-    Weights, if there are any, go to ``kept`` in the same order.
-    """
-    negatives = positives = 0
-    for i in range(len(truth)):
-        negatives += truth[i] == NO
-        positives += truth[i] == YES
-    next_negative, next_positive = 0, negatives
-    for i in range(len(truth)):
-        if truth[i] != SKIP:
-            row = next_positive if truth[i] else next_negative
-            keys[row] = key_of(scores[i], mirrored)
-            if len(weights):
-                kept[row] = weights[i]
-            next_positive += truth[i]
-            next_negative += 1 - truth[i]
-    return negatives, positives
-
-
-@helper
-def _page_bits(known: Ints) -> int:
-    """The largest page, as a power of two, that leaves the table at least a third full."""
-    fits, too_large = 0, 13
-    while too_large - fits > 1:
-        trial = (fits + too_large) // 2
-        if occupied(known, trial) << trial <= 3 * len(known) + 256:
-            fits = trial
-        else:
-            too_large = trial
-    return fits
-
-
-@helper
-def _slot(page: int, slot_bits: int) -> int:
-    return ((page * _GOLDEN) >> (64 - slot_bits)) & ((1 << slot_bits) - 1)
+def most_rows(shift: int) -> int:
+    """The rows that one tally can take without a count or a sum of offsets overflowing."""
+    offset_bits = (offset_mask(shift) >> OFFSET_UNIT).bit_length()
+    return 1 << min(_COUNT_BITS - 1, 62 - _COUNT_BITS - offset_bits)
 
 
 @kernel
@@ -65,91 +38,189 @@ def tally(
     shift: int,
     known: Ints,
     known_sums: Floats,
-    strays: OutArray,
-) -> tuple[Ints, Floats, int, int]:
-    """Count rows in a table laid out around the ``known`` bins, on top of their sums if given.
+    scratch: OutInts,
+    slots: OutSlots,
+    keys: OutInts,
+    sums: OutFloats,
+) -> tuple[int, int]:
+    """Count rows in pages around the ``known`` bins, and add those bins' sums if they are given.
 
-    The table is a run of pages, each a dense stretch of bins, in ascending order. A directory
-    small enough for the cache finds a row's page. Smooth scores get a few large pages; scattered
-    ones get a page per bin, which makes this a plain hash table. Rows that have no page are
-    listed in ``strays``.
-
-    Returns keys and sums, how many of them are in use, and the number of strays.
+    The table has at most ``len(keys)`` bins. ``scratch`` and ``slots`` must be as long as
+    ``room_needed`` says. Returns the number of bins written, and the number of stray rows, which
+    had no page and are listed at the start of ``slots``.
     """
-    page_bits = _page_bits(known)
-    in_page = (1 << page_bits) - 1
-    page_count = occupied(known, page_bits)
-    slot_bits = 8
-    while 1 << slot_bits < 4 * page_count:
-        slot_bits += 1
-    slot_mask = (1 << slot_bits) - 1
+    page_bits = _page_bits(known, len(keys))
+    page_count, slot_count = occupied(known, page_bits), 256
+    while slot_count < 4 * page_count:
+        slot_count *= 2
+    strays, directory = slots[: len(scores)], slots[len(scores) :][:slot_count]
+    block, pages = scratch[: 3 * BLOCK], scratch[3 * BLOCK :][:page_count]
+    stride = 3 if len(weights) else 2
+    table = scratch[3 * BLOCK + page_count :][: stride * ((page_count << page_bits) + 1)]
 
-    pages = np.empty(page_count, np.int64)
-    directory = np.empty(1 << slot_bits, np.uint32)
-    keys = np.empty(page_count << page_bits, np.int64)
-    sums = np.empty(3 * len(keys) + 3, np.float64)  # One spare cell takes the rows not counted.
+    _lay_out(known, page_bits, pages, directory, table)
+    stray_count = 0
+    stretch, patience = _longest_stretch(pages, page_bits), 4
+    for start in range(0, len(scores), BLOCK):
+        # Short loops over a block beat one long one: the keys vectorise, and the additions know
+        # every address in advance.
+        rows = scores[start : start + BLOCK], truth[start:], mirrored, shift
+        if patience and _place_in_stretch(rows, stretch, block):
+            patience = 8
+        else:
+            patience = max(0, patience - 1)
+            layout = page_bits, pages, directory
+            stray_count += _place_by_directory(rows, layout, block, start, strays[stray_count:])
+        _add(len(rows[0]), rows[1], weights[start:], block, table)
+    return _drain(page_bits, pages, table, stride, known, known_sums, keys, sums), stray_count
+
+
+def room_needed(rows: int, known: int, bins: int) -> tuple[int, int]:
+    """The lengths of ``scratch`` and ``slots``. Most of either is never touched."""
+    return 3 * BLOCK + known + 3 * (bins + 1), rows + 8 * known + 256
+
+
+_Rows = tuple[Array, Codes, bool, int]
+_NOWHERE = -1
+
+
+@helper
+def _page_bits(known: Ints, most_bins: int) -> int:
+    fits, too_large = 0, 15
+    while too_large - fits > 1:
+        trial = (fits + too_large) // 2
+        if occupied(known, trial) << trial <= most_bins:
+            fits = trial
+        else:
+            too_large = trial
+    return fits
+
+
+@helper
+def _slot(page: int, slots: int) -> int:
+    return ((page * _GOLDEN) >> 32 & 0xFFFF_FFFF) * slots >> 32  # The hash's top bits.
+
+
+@helper
+def _lay_out(
+    known: Ints, page_bits: int, pages: OutInts, directory: OutSlots, table: OutInts
+) -> None:
+    for i in range(len(table)):
+        table[i] = 0
     for i in range(len(directory)):
         directory[i] = _VACANT
-    for i in range(len(sums)):
-        sums[i] = 0.0
-
     index = -1
     for i in range(len(known)):
-        page = known[i] >> page_bits
-        if index < 0 or page != pages[index]:
+        if i == 0 or (known[i] ^ known[np.uint64(i - 1)]) >> page_bits:
             index += 1
-            pages[index] = page
-            slot = _slot(page, slot_bits)
+            pages[index] = known[i] >> page_bits
+            slot = _slot(pages[index], len(directory))
             while directory[slot] != _VACANT:
-                slot = (slot + 1) & slot_mask
+                slot = (slot + 1) & (len(directory) - 1)
             directory[slot] = index
-        if len(known_sums):
-            cell = 3 * ((index << page_bits) + (known[i] & in_page))
-            for column in range(3):
-                sums[cell + column] = known_sums[3 * i + column]
 
-    # Three short loops over each block run faster than one long one: the first vectorises, the
-    # second only reads the table's layout, and the third knows every address in advance.
-    row_pages = np.empty(_BLOCK, np.int64)
-    row_slots = np.empty(_BLOCK, np.uint32)
-    row_cells = np.empty(_BLOCK, np.uint32)
-    row_offsets = np.empty(_BLOCK, np.float64)
-    dropped = offset_mask(shift)
-    spare, page_size = 3 * len(keys), np.uint32(3 << page_bits)
+
+@helper
+def _longest_stretch(pages: Ints, page_bits: int) -> tuple[int, int, int]:
+    """The first bin, the number of bins and the first cell of the longest run of adjacent pages."""
+    best = longest = start = 0
+    for i in range(len(pages)):
+        start = start if pages[i] - pages[start] == i - start else i
+        if i + 1 - start > longest:
+            best, longest = start, i + 1 - start
+    return pages[best] << page_bits, longest << page_bits, best << page_bits
+
+
+@helper
+def _place_in_stretch(rows: _Rows, stretch: tuple[int, int, int], block: OutInts) -> bool:
+    """Find each row's cell and offset, if all rows lie in one stretch and need no directory."""
+    (scores, truth, mirrored, shift), (first_bin, span, first_cell) = rows, stretch
+    outside = 0
+    for i in range(len(scores)):
+        key = key_of(scores[i], mirrored)
+        place = (key >> shift) - first_bin
+        outside |= (truth[i] != SKIP) & (np.uint64(place) >= np.uint64(span))
+        block[i] = _NOWHERE if truth[i] == SKIP else first_cell + place
+        block[BLOCK + i] = offset_of(key, offset_mask(shift))
+    return not outside
+
+
+@helper
+def _place_by_directory(
+    rows: _Rows, layout: tuple[int, Ints, Slots], block: OutInts, start: int, strays: OutSlots
+) -> int:
+    """Find each row's cell and offset. List the rows that have no page, and return how many."""
+    (scores, truth, mirrored, shift), (page_bits, pages, directory) = rows, layout
+    for i in range(len(scores)):
+        key = key_of(scores[i], mirrored)
+        page = key >> shift >> page_bits
+        block[i] = _slot(page, len(directory)) << 32 | (key >> shift) - (page << page_bits)
+        block[BLOCK + i] = offset_of(key, offset_mask(shift))
+        block[2 * BLOCK + i] = page
     stray_count = 0
-    for start in range(0, len(scores), _BLOCK):
-        block, codes = scores[start : start + _BLOCK], truth[start : start + _BLOCK]
-        for i in range(len(block)):
-            key = key_of(block[i], mirrored)
-            row_pages[i] = key >> shift >> page_bits
-            row_slots[i] = _slot(key >> shift >> page_bits, slot_bits)
-            row_cells[i] = 3 * ((key >> shift) & in_page)
-            row_offsets[i] = np.int32(offset_of(key, dropped))
+    for i in range(len(scores)):
+        slot = np.uint64(block[i] >> 32)
+        found = directory[slot]
+        while found != _VACANT and pages[found] != block[2 * BLOCK + i]:
+            slot = np.uint64((np.int64(slot) + 1) & (len(directory) - 1))
+            found = directory[slot]
+        if found != _VACANT and truth[i] != SKIP:
+            block[i] = (np.int64(found) << page_bits) + (block[i] & 0xFFFF_FFFF)
+        else:
+            block[i] = _NOWHERE
+            strays[stray_count] = start + i
+            stray_count += truth[i] != SKIP
+    return stray_count
 
-        for i in range(len(block)):
-            probe = row_slots[i]
-            found = directory[probe]
-            while found != _VACANT and pages[found] != row_pages[i]:
-                probe = np.uint32((probe + 1) & slot_mask)
-                found = directory[probe]
-            if found != _VACANT:
-                row_cells[i] += found * page_size
-            else:
-                row_cells[i] = spare
-                strays[stray_count] = start + i
-                stray_count += codes[i] != SKIP
 
-        block_weights = weights[start : start + _BLOCK]
-        for i in range(len(block)):
-            weight = block_weights[i] if len(weights) else 1.0
-            first = np.uint32(spare if codes[i] == SKIP else row_cells[i])
-            sums[first + codes[i]] += weight
-            sums[first + np.uint32(2)] += weight * row_offsets[i]
+@helper
+def _add(count: int, truth: Codes, weights: Floats, block: Ints, table: OutInts) -> None:
+    """The table starts with a spare cell, which takes the rows that go nowhere."""
+    if not len(weights):
+        for i in range(count):
+            table[np.uint64(2 * block[i] + 2 + (truth[i] & 1))] += (
+                block[BLOCK + i] << _COUNT_BITS
+            ) + 1
+        return
+    floats = table.view(np.float64)
+    for i in range(count):
+        floats[np.uint64(3 * block[i] + 3 + (truth[i] & 1))] += weights[i]
+        floats[np.uint64(3 * block[i] + 5)] += weights[i] * block[BLOCK + i]
 
-    used = 0
-    for cell in range(len(keys)):
-        negative, positive, offsets = sums[3 * cell], sums[3 * cell + 1], sums[3 * cell + 2]
-        keys[used] = (pages[cell >> page_bits] << page_bits) + (cell & in_page)
-        sums[3 * used], sums[3 * used + 1], sums[3 * used + 2] = negative, positive, offsets
+
+@helper
+def _drain(
+    page_bits: int,
+    pages: Ints,
+    table: Ints,
+    stride: int,
+    known: Ints,
+    known_sums: Floats,
+    keys: OutInts,
+    sums: OutFloats,
+) -> int:
+    floats, count_mask = table.view(np.float64), (1 << _COUNT_BITS) - 1
+    used = added = 0
+    for cell in range(len(pages) << page_bits):
+        key = ((pages[np.uint64(cell >> page_bits)] - (cell >> page_bits)) << page_bits) + cell
+        if stride == 3:
+            negative, positive, offsets = (
+                floats[3 * cell + 3],
+                floats[3 * cell + 4],
+                floats[3 * cell + 5],
+            )
+        else:
+            no, yes = table[2 * cell + 2], table[2 * cell + 3]
+            negative, positive = float(no & count_mask), float(yes & count_mask)
+            offsets = float((no >> _COUNT_BITS) + (yes >> _COUNT_BITS))
+        if 3 * added < len(known_sums) and known[np.uint64(added)] == key:
+            negative += known_sums[np.uint64(3 * added)]
+            positive += known_sums[np.uint64(3 * added + 1)]
+            offsets += known_sums[np.uint64(3 * added + 2)]
+            added += 1
+        keys[np.uint64(used)] = key
+        sums[np.uint64(3 * used)] = negative
+        sums[np.uint64(3 * used + 1)] = positive
+        sums[np.uint64(3 * used + 2)] = offsets
         used += negative + positive > 0
-    return keys, sums, used, stray_count
+    return used

@@ -12,6 +12,7 @@ Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.uint8]
 """One of the codes below for each row."""
+Slots: TypeAlias = NDArray[np.uint32]
 
 NO, YES, SKIP, UNKNOWN = 0, 1, 2, 3
 """A negative, a positive, a row that does not count, and a label that is none of these."""
@@ -24,3 +25,4 @@ OutArray: TypeAlias = Array
 OutInts: TypeAlias = Ints
 OutFloats: TypeAlias = Floats
 OutCodes: TypeAlias = Codes
+OutSlots: TypeAlias = Slots

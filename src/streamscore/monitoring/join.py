@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import math
 import sqlite3
 import time as system_time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
@@ -25,7 +25,7 @@ from ..state.precision import FORMATS
 from ..state.state import State
 from ..storage import container, states
 from ..storage.files import PathLike
-from .ledger import Ledger
+from .ledger import Entries, Ledger
 from .monitor import Monitor
 from .panes import NO_PANE
 from .recorder import LABELLED, OBSERVED, Placement
@@ -129,7 +129,7 @@ class LabelJoin(Generic[A]):
         """Log one prediction or a batch. The other arguments are as for ``Monitor.update``."""
         reader = Reader.unlabelled(self._settings, y_score, sample_weight)
         names = _ids(ids, reader.shape)
-        if not names:
+        if not len(names):
             return
         with self._lock:
             self._require_in_step()
@@ -142,65 +142,44 @@ class LabelJoin(Generic[A]):
             records["time"], records["group"] = place.ticks, groups[place.codes]
             records["format"], records["scores"] = FORMATS.index(batch.number_format), batch.scores
             records["weight"] = batch.weights if len(batch.weights) else 1.0
-            blobs, ticks = _blobs(records), place.ticks.tolist()
-
-            rows, known = _first_of_each(names), self._ledger.find(names)
-            new = [
-                (name, row)
-                for name, row in rows.items()
-                if name not in known or known[name][1] is None
-            ]
             # An expired id is forgotten, so a prediction that old may be a repeat.
-            timely = [
-                (name, row) for name, row in new if ticks[row] >= self._notes["expired_before"]
-            ]
-            pairs = [(blobs[row], known[name][2]) for name, row in timely if name in known]
-            notes = self._added(
-                duplicates=len(names) - len(new), expired_predictions=len(new) - len(timely)
-            )
+            timely = records["time"] >= self._notes["expired_before"]
+            notes = self._added(expired_predictions=int((~timely).sum()))
             if len(numbers) > len(self._keys):
                 notes["groups"] = list(numbers)[1:]
-            with self._writing(notes, [blobs[row] for _, row in timely], pairs) as write:
-                self._ledger.put_predictions(
-                    [(name, ticks[row], blobs[row]) for name, row in timely], write
-                )
+            self._write(
+                self._ledger.put_predictions, names[timely], records[timely], notes, OBSERVED
+            )
 
     def log_labels(self, ids: Any, y_true: Any) -> None:
         """Log one label or a batch. The first label for an id stands."""
         reader = Reader.labels_only(self._settings, y_true)
         names = _ids(ids, reader.shape)
-        if not names:
+        if not len(names):
             return
         with self._lock:
             self._require_in_step()
             batches = list(reader.batches(self._notes["negative"]))
             truth = np.concatenate([batch.truth for batch in batches])
-            blobs = _blobs(truth.astype(self._label.base))
-            rows, known = _first_of_each(names), self._ledger.find(names)
-            new = [
-                (name, blobs[row])
-                for name, row in rows.items()
-                if name not in known or known[name][2] is None
-            ]
-            pairs = [(known[name][1], label) for name, label in new if name in known]
-            notes = self._added(duplicates=len(names) - len(new)) | {
-                "negative": batches[-1].negative
-            }
-            with self._writing(notes, [], pairs) as write:
-                self._ledger.put_labels(new, write)
+            notes = {"negative": batches[-1].negative}
+            self._write(
+                self._ledger.put_labels, names, truth.astype(self._label.base), notes, LABELLED
+            )
 
     def _added(self, **increases: int) -> dict[str, Any]:
         return {name: self._notes[name] + increase for name, increase in increases.items()}
 
-    @contextmanager
-    def _writing(
-        self, notes: dict[str, Any], served: list[bytes], pairs: list[Any]
-    ) -> Iterator[int]:
-        """Commit a write, and only then let the monitor count it."""
-        notes |= self._added(writes=1, joined=len(pairs))
+    def _write(
+        self, put: Callable[..., Entries], ids: Array, rows: Array, notes: dict[str, Any], side: int
+    ) -> None:
+        """Commit a batch, and only then let the monitor count it."""
         try:
             with self._ledger.transaction():
-                yield notes["writes"]
+                changed = put(json.dumps(ids.tolist()), rows, self._notes["writes"] + 1)
+                pairs = [entry for entry in changed if None not in entry]
+                notes |= self._added(
+                    writes=1, joined=len(pairs), duplicates=len(ids) - len(changed)
+                )
                 self._ledger.note(**notes)
                 self._in_step = False
         except sqlite3.Error:  # Rolled back, so the file and the monitor still agree.
@@ -209,7 +188,7 @@ class LabelJoin(Generic[A]):
         self._notes |= notes
         if "groups" in notes:
             self._keys = [None, *notes["groups"]]
-        self._count(served, pairs)
+        self._count([prediction for prediction, _ in changed] if side == OBSERVED else [], pairs)
         self._in_step = True
         if system_time.monotonic() - self._checkpointed_at >= self._checkpoint_every:
             self.checkpoint()
@@ -288,27 +267,19 @@ _FIRST_NOTES: dict[str, Any] = {
 }
 
 
-def _ids(ids: Any, rows: tuple[int, ...]) -> list[str]:
-    """Ids as text, so that 42 and "42" are the same."""
+def _ids(ids: Any, rows: tuple[int, ...]) -> Array:
+    """Ids as integers or text. The file holds them all as text, so 42 and "42" are the same."""
     source = column("ids", ids)
-    items = source.having(per_row(source, rows)).plain().tolist()
-    if len(items) != math.prod(rows):
-        raise ValueError(f"there are {len(items):,} ids for {math.prod(rows):,} rows")
-    kinds = set(map(type, items))
-    if kinds - {str, int}:
+    values = source.having(per_row(source, rows)).plain()
+    if len(values) != math.prod(rows):
+        raise ValueError(f"there are {len(values):,} ids for {math.prod(rows):,} rows")
+    if values.dtype.kind == "i":
+        return values
+    items = values.tolist()
+    if set(map(type, items)) != {str} or "\0" in "".join(items):
         for row, item in enumerate(items):
-            # A float may have lost an id's last digits.
-            if not isinstance(item, str | int | np.integer | uuid.UUID):
+            # A float may have lost an id's last digits, and SQLite would cut text at a NUL.
+            if not isinstance(item, str | int | np.integer | uuid.UUID) or "\0" in str(item):
                 raise InputError("ids", (row,), item, "an id must be text, an integer or a UUID")
-    return items if kinds == {str} else list(map(str, items))
-
-
-def _first_of_each(names: list[str]) -> dict[str, int]:
-    return dict(zip(reversed(names), range(len(names) - 1, -1, -1), strict=True))
-
-
-def _blobs(records: Array) -> list[bytes]:
-    """The bytes of each row."""
-    flat = np.ascontiguousarray(records).view(np.uint8).reshape(len(records), -1)
-    blobs: list[bytes] = flat.view(f"V{flat.shape[1]}").ravel().tolist()
-    return blobs
+        items = list(map(str, items))
+    return np.array(items, object)

@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..kernels.types import Array
 from ..storage.errors import StateError
 from ..storage.files import PathLike
 
 VERSION = 1
 _APPLICATION = 0x5353_4A4E
-_IDS_PER_QUERY = 10_000
 _CHECKPOINT_PIECE = 64 << 20  # SQLite takes no blob over 1 GB.
+
+Entries = list[tuple[Any, Any]]
+"""The prediction and label of some entries, each as bytes or None."""
 
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE entries (
-    id TEXT PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,  -- Not the primary key, which would scatter whole rows by id.
     time INTEGER,
     prediction BLOB,
     label BLOB,
     predicted INTEGER,  -- The number of the write that brought each half.
     labelled INTEGER
-) WITHOUT ROWID;
+);
 CREATE TABLE notes (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE checkpoint (piece INTEGER PRIMARY KEY, data BLOB NOT NULL);
 PRAGMA application_id = {_APPLICATION};
@@ -58,7 +61,12 @@ class Ledger:
             raise StateError("this database is not a label join")
         if self._one("PRAGMA user_version") > VERSION:
             raise StateError("this label join is from a newer version; upgrade streamscore")
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "cache_size = -65536"):
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "cache_size = -131072",
+            "wal_autocheckpoint = 32768",
+        ):
             self._db.execute(f"PRAGMA {pragma}")
         if fresh:
             self._db.executescript(_SCHEMA)
@@ -82,31 +90,32 @@ class Ledger:
         rows = [(name, json.dumps(value)) for name, value in values.items()]
         self._db.executemany("REPLACE INTO notes VALUES (?, ?)", rows)
 
-    def find(self, ids: Sequence[str]) -> dict[str, tuple[str, bytes | None, bytes | None]]:
-        """The id, prediction and label of each of these ids that is known."""
-        found = {}
-        for start in range(0, len(ids), _IDS_PER_QUERY):
-            some = ids[start : start + _IDS_PER_QUERY]
-            query = f"SELECT id, prediction, label FROM entries WHERE id IN ({','.join('?' * len(some))})"
-            found.update({row[0]: row for row in self._db.execute(query, some)})
-        return found
+    # A batch goes in as one JSON array of ids and one blob, which SQLite cuts up itself. Binding
+    # row by row takes several times as long. Entries that have this half already are left alone.
 
-    def put_predictions(self, rows: Iterable[tuple[str, int, bytes]], write: int) -> None:
-        """Store ids with their times and predictions."""
-        self._db.executemany(
-            f"""INSERT INTO entries (id, time, prediction, predicted) VALUES (?, ?, ?, {write:d})
+    def put_predictions(self, ids: str, records: Array, write: int) -> Entries:
+        """Store predictions. Return the entries that gained one."""
+        times, size = records["time"].astype("S20").tobytes(), records.itemsize
+        return self._db.execute(
+            """INSERT INTO entries (id, time, prediction, predicted)
+            SELECT value, CAST(substr(:times, key * 20 + 1, 20) AS INTEGER),
+                substr(:data, key * :size + 1, :size), :write
+            FROM json_each(:ids) WHERE true
             ON CONFLICT (id) DO UPDATE
-            SET time = excluded.time, prediction = excluded.prediction, predicted = {write:d}""",
-            rows,
-        )
+            SET time = excluded.time, prediction = excluded.prediction, predicted = :write
+            WHERE prediction IS NULL RETURNING prediction, label""",
+            {"ids": ids, "times": times, "data": records.tobytes(), "size": size, "write": write},
+        ).fetchall()
 
-    def put_labels(self, rows: Iterable[tuple[str, bytes]], write: int) -> None:
-        """Store ids with their labels."""
-        self._db.executemany(
-            f"""INSERT INTO entries (id, label, labelled) VALUES (?, ?, {write:d})
-            ON CONFLICT (id) DO UPDATE SET label = excluded.label, labelled = {write:d}""",
-            rows,
-        )
+    def put_labels(self, ids: str, labels: Array, write: int) -> Entries:
+        """Store labels. Return the entries that gained one."""
+        return self._db.execute(
+            """INSERT INTO entries (id, label, labelled)
+            SELECT value, substr(:data, key * :size + 1, :size), :write FROM json_each(:ids) WHERE true
+            ON CONFLICT (id) DO UPDATE SET label = excluded.label, labelled = :write
+            WHERE label IS NULL RETURNING prediction, label""",
+            {"ids": ids, "data": labels.tobytes(), "size": labels[:1].nbytes, "write": write},
+        ).fetchall()
 
     def since(self, write: int) -> Iterator[list[tuple[bytes, bytes | None, bool]]]:
         """Predictions touched after a write, by time: each with its label, and whether it is new."""

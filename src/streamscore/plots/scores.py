@@ -42,7 +42,9 @@ def score_distribution(
     edges = _score_axis(ax, [m for _, m in series], bins + 1)
     for side, name, colour in (("fp", "negatives", "C0"), ("tp", "positives", "C1")):
         if len(series) > 1:
-            spans = np.array([_quantiles(m, side, [0.05, 0.25, 0.5, 0.75, 0.95]) for _, m in series])
+            spans = np.array(
+                [_quantiles(m, side, [0.05, 0.25, 0.5, 0.75, 0.95]) for _, m in series]
+            )
             low, lower, middle, upper, high = np.clip(spans, edges[0], edges[-1]).T
             lines = np.arange(len(series)) + (0.15 if side == "tp" else -0.15)
             thickness = min(6.0, 90 / len(series))
@@ -52,7 +54,9 @@ def score_distribution(
         elif getattr(counts := series[0][1].threshold_counts(), side)[-1]:
             scores = np.clip(counts.thresholds[1:], edges[0], edges[-1])
             weights = np.histogram(scores, edges, weights=np.diff(getattr(counts, side)))[0]
-            ax.stairs(weights / weights.sum(), edges, fill=True, color=colour, alpha=0.55, label=name)
+            ax.stairs(
+                weights / weights.sum(), edges, fill=True, color=colour, alpha=0.55, label=name
+            )
     if len(series) > 1:
         name_ticks(ax.yaxis, [name for name, _ in series])
         ax.set_ylim(len(series) - 0.4, -0.6)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..kernels.rows import transpose
-from ..kernels.types import NO, SKIP, YES, Array, Codes, Floats
-from .batch import NO_CLASS, UNWEIGHTED
+from ..kernels.types import NO, YES, Array, Codes, Floats
+from .batch import UNWEIGHTED
+from .binning import Rows
 
 
 class Backlog:
@@ -62,15 +63,13 @@ class Backlog:
             self.weights[start:stop] = weights if len(weights) else 1.0
         self.rows = stop
 
-    def column(self, index: int) -> tuple[Array, Codes, Floats]:
+    def column(self, index: int) -> Rows:
         """The scores, truth and weights that one class has yet to bin."""
         start = self.binned.get(index, 0)
         rows = slice(index * self.capacity + start, index * self.capacity + self.rows)
-        return self.scores[rows], self.truth[rows], self.weights[start : self.rows]
+        return Rows(self.scores[rows], self.truth[rows], self.weights[start : self.rows])
 
 
 def _one_hot(classes: Array, codes: Codes) -> None:
-    counts = classes != NO_CLASS
-    codes[:] = np.where(counts, np.uint8(NO), np.uint8(SKIP))
-    rows = counts.nonzero()[0]
-    codes[classes[rows], rows] = YES
+    codes[:] = NO
+    codes[classes, np.arange(len(classes))] = YES

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,78 +12,116 @@ from ..kernels import tables, tally
 from ..kernels.threads import share_out
 from ..kernels.types import Array, Codes, Floats
 from .batch import UNWEIGHTED
-from .bins import NO_BINS, Bins
+from .bins import MAX_SHIFT, NO_BINS, Bins
 from .table import EMPTY, Table, tree_reduce
 
-_FIRST_SORT = 8192
+_SAMPLE = 8192
 _LARGEST_TABLE = 1 << 18
 _ROWS_PER_THREAD = 150_000
 
-_Route = Callable[[Bins, bool, Array, Codes, Floats], Bins]
+
+class Rows(NamedTuple):
+    """One class's scores and truth, and the weights if there are any."""
+
+    scores: Array
+    truth: Codes
+    weights: Floats
+
+    def first(self, count: int) -> Rows:
+        """At most ``count`` rows."""
+        return self if count >= len(self.scores) else self.take(slice(count))
+
+    def take(self, part: slice | Array) -> Rows:
+        """Some of the rows."""
+        weights = self.weights[part] if len(self.weights) else UNWEIGHTED
+        return Rows(self.scores[part], self.truth[part], weights)
 
 
-class Binner:
+class Binner(NamedTuple):
     """Adds rows to one class's bins. The route taken changes the speed, never the result."""
 
-    __slots__ = ("max_bins", "mirrored", "threaded")
+    mirrored: bool
+    max_bins: int | None
+    threaded: bool
 
-    def __init__(self, mirrored: bool, max_bins: int | None, *, threaded: bool) -> None:
-        self.mirrored = mirrored
-        self.max_bins = max_bins
-        self.threaded = threaded
-
-    def fold(self, bins: Bins, seen: int, scores: Array, truth: Codes, weights: Floats) -> Bins:
+    def fold(self, bins: Bins, seen: int, rows: Rows) -> Bins:
         """``bins``, which came from about ``seen`` rows, with these rows added."""
-        while len(scores):
-            repeating = bins.shift > 0 or seen >= 2 * len(bins) > 0
-            if repeating and len(bins) <= _LARGEST_TABLE and len(scores) > 1024 + len(bins) // 3:
-                step, route = max(16 * seen, 16 * len(bins)), self._tallied
+        seen = max(seen, len(bins))
+        while True:
+            left, count = len(rows.scores), len(bins)
+            repeating = bins.shift > 0 or seen >= 2 * count > 0
+            if repeating and count <= _LARGEST_TABLE and left > 1024 + count // 3:
+                step = min(max(16 * seen, 1 << 18), tally.most_rows(bins.shift))
+                bins = self._spread(self._tallied, bins, rows.first(step))
+            elif not repeating and (leap := self._leap(bins, seen, rows)):
+                step, bins = leap
             else:
-                step, route = max(_FIRST_SORT, 32 * seen), self._sorted
-                step = min(step, max(_FIRST_SORT, 2 * (self.max_bins or step)))
-            bins = self._spread(route, bins, scores[:step], truth[:step], weights[:step])
-            scores, truth, weights = scores[step:], truth[step:], weights[step:]
-            seen += step
-        return bins
+                limit = self.max_bins or left
+                step = (
+                    max(_SAMPLE, 2 * limit) if seen else min(max(_SAMPLE // 4, limit // 2), _SAMPLE)
+                )
+                bins = self._spread(self._sorted, bins, rows.first(step))
+            if step >= left:
+                return bins
+            rows, seen = rows.take(slice(step, None)), seen + step
 
-    def _spread(
-        self, route: _Route, bins: Bins, scores: Array, truth: Codes, weights: Floats
-    ) -> Bins:
-        def work(part: slice) -> Bins:
-            return route(bins, part.start == 0, scores[part], truth[part], weights[part])
+    def _leap(self, sample: Bins, seen: int, rows: Rows) -> tuple[int, Bins] | None:
+        """Skip the sorting: foresee the shift from a sample, and count just short of it.
 
+        Among smooth scores, doubling the rows and halving the bins' width doubles the bins that are
+        occupied. If the count then has to be coarsened, that proves the guess was not too coarse.
+        """
+        if self.max_bins is None or len(sample) < _SAMPLE // 8:
+            return None
+        step = min(len(rows.scores), 32 * self.max_bins)
+        doublings = ((seen + step) // seen).bit_length() - 1
+        enough = int(1.1 * self.max_bins) >> doublings
+        if step < self.max_bins or not 2 <= enough < 0.9 * len(sample):
+            return None
+        guess = tables.shift_to_fit(sample.table.keys, enough, MAX_SHIFT) - 1 - doublings
+        if guess < 1 or step > tally.most_rows(guess):
+            return None
+        route = functools.partial(self._tallied, room=4 * self.max_bins)
+        result = self._spread(route, sample.at_shift(guess), rows.first(step))
+        return (step, result) if result.shift > guess else None
+
+    def _spread(self, route: Callable[[Bins, bool, Rows], Bins], bins: Bins, rows: Rows) -> Bins:
         if not self.threaded:
-            return route(bins, True, scores, truth, weights)
-        parts = share_out(work, len(scores), least=_ROWS_PER_THREAD)
+            return route(bins, True, rows)
+
+        def work(part: slice) -> Bins:
+            return route(bins, part.start == 0, rows.take(part))
+
+        parts = share_out(work, len(rows.scores), least=_ROWS_PER_THREAD)
         return tree_reduce(lambda a, b: a.merged(b, self.max_bins), parts)
 
-    def _sorted(self, bins: Bins, keep: bool, scores: Array, truth: Codes, weights: Floats) -> Bins:
+    def _sorted(self, bins: Bins, keep: bool, rows: Rows) -> Bins:
         """These rows as bins, with ``bins`` added if ``keep``."""
-        keys, kept = np.empty(len(scores), np.int64), np.empty(len(weights))
-        negatives, positives = tally.split(scores, truth, weights, self.mirrored, keys, kept)
-        rows = negatives + positives
-        for part in (slice(negatives), slice(negatives, rows)):
+        keys, weights = np.empty(len(rows.scores), np.int64), np.empty(len(rows.weights))
+        negatives, positives = tables.split(*rows, self.mirrored, keys, weights)
+        count = negatives + positives
+        for part in (slice(negatives), slice(negatives, count)):
             if len(weights):
                 order = keys[part].argsort()
-                keys[part], kept[part] = keys[part][order], kept[part][order]
+                keys[part], weights[part] = keys[part][order], weights[part][order]
             else:
                 keys[part].sort()
-        args = keys[:rows], kept, negatives, bins.shift
-        table = Table.written_by(tables.collapse, *args, most=rows) if rows else EMPTY
+        args = keys[:count], weights, negatives, bins.shift
+        table = Table.written_by(tables.collapse, *args, most=count) if count else EMPTY
         return (bins if keep else NO_BINS).merged(Bins(table, bins.shift), self.max_bins)
 
-    def _tallied(
-        self, bins: Bins, keep: bool, scores: Array, truth: Codes, weights: Floats
-    ) -> Bins:
+    def _tallied(self, bins: Bins, keep: bool, rows: Rows, room: int = 0) -> Bins:
         """The same, counted in a table shaped like ``bins``. What misses it is sorted."""
-        strays = np.empty(len(scores), np.uint32)
-        seed = bins.table.flat if keep else UNWEIGHTED
-        keys, flat, used, stray_count = tally.tally(
-            scores, truth, weights, self.mirrored, bins.shift, bins.table.keys, seed, strays
+        known = bins.table
+        room = max(room, 2 * len(known) + 256)
+        lengths = tally.room_needed(len(rows.scores), len(known), room)
+        scratch, strays = np.empty(lengths[0], np.int64), np.empty(lengths[1], np.uint32)
+        keys, sums = np.empty(room, np.int64), np.empty(3 * room)
+        start = known.keys, known.flat if keep else EMPTY.flat
+        used, stray_count = tally.tally(
+            *rows, self.mirrored, bins.shift, *start, scratch, strays, keys, sums
         )
-        counted = Bins(Table(keys[:used].copy(), flat[: 3 * used].copy()), bins.shift)
-        if not stray_count:
-            return NO_BINS.merged(counted, self.max_bins)
-        rows = strays[:stray_count]
-        stray_weights = weights[rows] if len(weights) else UNWEIGHTED
-        return self._sorted(counted, True, scores[rows], truth[rows], stray_weights)
+        counted = Bins(Table.trimmed(keys, sums, used), bins.shift)
+        if stray_count:
+            return self._sorted(counted, True, rows.take(strays[:stray_count]))
+        return counted.within(self.max_bins)

@@ -24,7 +24,7 @@ class Bins:
     _swept: tuple[float, ...] = dataclasses.field(default=(), compare=False)
 
     def __len__(self) -> int:
-        return len(self.table.keys)
+        return self.table.keys.size
 
     @property
     def exact(self) -> bool:
@@ -79,16 +79,20 @@ class Bins:
         return Bins(Table.written_by(tables.coarsen, *args, most=len(self)), shift)
 
     def merged(self, other: Bins, max_bins: int | None) -> Bins:
-        """Both sets of rows, in the finest bins of which at most ``max_bins`` are occupied."""
+        """Both sets of rows, within ``max_bins``."""
         if not len(other) and other.shift <= self.shift:
             return self
         shift = max(self.shift, other.shift)
-        both = Bins(self.at_shift(shift).table + other.at_shift(shift).table, shift)
-        if max_bins is None or len(both) <= max_bins:
-            return both
-        return both.at_shift(
-            shift + tables.shift_to_fit(both.table.keys, max_bins, MAX_SHIFT - shift)
+        return Bins(self.at_shift(shift).table + other.at_shift(shift).table, shift).within(
+            max_bins
         )
+
+    def within(self, max_bins: int | None) -> Bins:
+        """The same rows in the finest bins of which at most ``max_bins`` are occupied."""
+        if max_bins is None or len(self) <= max_bins:
+            return self
+        more = tables.shift_to_fit(self.table.keys, max_bins, MAX_SHIFT - self.shift)
+        return self.at_shift(self.shift + more)
 
 
 NO_BINS = Bins(EMPTY, 0)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..kernels.threads import share_out
-from ..kernels.types import Array, Codes, Floats
+from ..kernels.types import Array, Floats
 from .backlog import Backlog
-from .binning import Binner
+from .binning import Binner, Rows
 from .bins import Bins
 
 _BACKLOG_BYTES_PER_CLASS = 4 << 20
-_BACKLOG_BYTES = 64 << 20
+_BACKLOG_BYTES = 96 << 20
 _SCORES_PER_THREAD = 200_000
 _WORTH_BINNING_AT_ONCE = 300_000
 
@@ -32,8 +32,10 @@ class Sketch:
 
     def add(self, truth: Array, scores: Array, weights: Floats) -> None:
         """Add rows with a score for each class."""
-        if len(self._bins) == 1 and len(scores) >= _WORTH_BINNING_AT_ONCE:
-            self._fold(0, scores.ravel(), truth.ravel(), weights)
+        if len(self._bins) == 1 and len(scores) >= max(
+            _WORTH_BINNING_AT_ONCE, 4 * len(self._bins[0])
+        ):
+            self._fold(0, Rows(scores.ravel(), truth.ravel(), weights))
             self._seen += len(scores)
         else:
             backlog = self.room_for(len(scores), scores.dtype, len(weights) > 0)
@@ -60,7 +62,8 @@ class Sketch:
         width = len(self._bins)
         bins = sum(map(len, self._bins)) // width
         affordable = min(_BACKLOG_BYTES, _BACKLOG_BYTES_PER_CLASS * width) // row_bytes
-        return max(min(max(32_768, 16 * bins), affordable), bins, 256)
+        wanted = max(32_768, 16 * bins) if bins else affordable
+        return max(min(wanted, affordable), 256 if self._binner.max_bins else max(256, 4 * bins))
 
     def _flush(self) -> None:
         backlog = self.backlog
@@ -69,15 +72,15 @@ class Sketch:
 
         def work(part: slice) -> None:
             for index in range(part.start, part.stop):
-                self._fold(index, *backlog.column(index))
+                self._fold(index, backlog.column(index))
                 backlog.binned[index] = backlog.rows
 
         share_out(work, backlog.width, least=_SCORES_PER_THREAD // backlog.rows + 1)
         self._seen += backlog.rows
         backlog.rows, backlog.binned = 0, {}
 
-    def _fold(self, index: int, scores: Array, truth: Codes, weights: Floats) -> None:
-        self._bins[index] = self._binner.fold(self._bins[index], self._seen, scores, truth, weights)
+    def _fold(self, index: int, rows: Rows) -> None:
+        self._bins[index] = self._binner.fold(self._bins[index], self._seen, rows)
 
     def settled(self) -> tuple[Bins, ...]:
         """Every class's bins, with all rows in them."""

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.rows import highest
 from ..kernels.softmax import log_odds
-from ..kernels.types import NO, YES, Array, Floats
+from ..kernels.types import NO, YES, Array, Floats, Ints
 from .batch import NO_CLASS, Batch
 from .bins import NO_BINS
 from .cells import ROWS, LabelCells, PairCells
@@ -71,7 +72,7 @@ class State:
         facts = self.facts.joined(self._facts_of(batch))
         # The sketch goes first: it is the slow part, so the one that Ctrl-C would interrupt.
         if multiclass and batch.scores is not None:
-            top = batch.scores.argmax(axis=1)
+            top = _highest(batch.scores)
             self._sketch_classes(batch.truth, batch.scores, top, batch.weights)
             batch = batch._replace(predicted=top) if batch.predicted is None else batch
         elif self.sketches and batch.scores is not None:
@@ -103,7 +104,7 @@ class State:
         for sketch in self.sketches:
             sketch.room_for(len(scores), scores.dtype, len(weights) > 0)
         if len(self.sketches) == 2:
-            own = scores[np.arange(len(scores)), truth, None]
+            own = scores.take(np.arange(0, scores.size, scores.shape[1]) + truth)[:, None]
             self.sketches[1].add(np.full(own.shape, YES, np.uint8), own, weights)
         self.sketches[0].add(truth, scores, weights)
 
@@ -146,6 +147,13 @@ class State:
                 for mine, theirs in zip(self.sketches, other.sketches, strict=True)
             )
         )
+
+
+def _highest(scores: Array) -> Ints:
+    if scores.shape[1] >= 64:
+        return scores.argmax(axis=1)
+    highest(scores.ravel(), top := np.empty(len(scores), np.int64))
+    return top
 
 
 def sketch_shapes(settings: Settings) -> list[tuple[int, int | None]]:

@@ -26,7 +26,11 @@ class Table:
     def written_by(cls, kernel: Callable[..., int], *args: Any, most: int) -> Table:
         """Run a kernel that fills in up to ``most`` rows and returns how many it wrote."""
         keys, flat = np.empty(most, np.int64), np.empty(3 * most)
-        used = kernel(*args, keys, flat)
+        return cls.trimmed(keys, flat, kernel(*args, keys, flat))
+
+    @classmethod
+    def trimmed(cls, keys: Ints, flat: Floats, used: int) -> Table:
+        """The first ``used`` rows of two arrays that nothing else refers to. The rest is freed."""
         keys.resize(used, refcheck=False)
         flat.resize(3 * used, refcheck=False)
         return cls(keys, flat)
