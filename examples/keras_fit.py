@@ -15,7 +15,6 @@ x = rng.normal(size=(1000, 8)).astype("float32")
 y = (x[:, 0] + rng.normal(size=1000) > 0).astype("float32")
 
 model = keras.Sequential([keras.layers.Dense(1, activation="sigmoid")])
-model.compile(
-    "sgd", "binary_crossentropy", metrics=[Metrics(ss.BinaryMetrics(), ["f1", "roc_auc"])]
-)
+metrics = Metrics(ss.BinaryMetrics(), ["f1", "roc_auc"])
+model.compile("sgd", "binary_crossentropy", metrics=[metrics])
 model.fit(x, y, epochs=3, validation_split=0.2, verbose=2)

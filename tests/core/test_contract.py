@@ -66,6 +66,14 @@ def test_different_settings_do_not_merge_or_load(task, option):
     assert make(task) != make(task, **option)
 
 
+def test_empty_can_change_settings(task):
+    assert filled(task).empty(score_type="logit", max_bins=9) == make(
+        task, score_type="logit", max_bins=9
+    )
+    with pytest.raises(TypeError, match="classes"):
+        make(task).empty(classes=5)
+
+
 def test_confusion_reads_leave_the_sketch_alone(task):
     m = filled(task)
     m.f1(), m.accuracy(), m.confusion_matrix()

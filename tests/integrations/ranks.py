@@ -7,10 +7,10 @@ import lightning
 import numpy as np
 import pytest
 import torch
+from integrations.echo import Echo, loader
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
-from integrations.echo import Echo, loader
 from support import TASKS, make, sample
 from torch import distributed
 from torch.utils.data import DistributedSampler

@@ -8,10 +8,18 @@ from sklearn import metrics as sk
 import streamscore as ss
 
 pytest.importorskip("river")
-from river import datasets, evaluate, linear_model, metrics, multioutput, naive_bayes  # noqa: E402
-from river import preprocessing, utils  # noqa: E402
+from river import (
+    datasets,
+    evaluate,
+    linear_model,
+    metrics,
+    multioutput,
+    naive_bayes,
+    preprocessing,
+    utils,
+)
 
-from streamscore.integrations import river as adapter  # noqa: E402
+from streamscore.integrations import river as adapter
 
 
 def model():

@@ -35,7 +35,7 @@ def test_evaluation_equals_scoring_all_logits_at_once(kind, streaming, tmp_path,
     }[kind]
     rows = [{"input_ids": torch.randint(20, (5,)), "labels": label.tolist()} for label in y]
     expected = make("multiclass" if kind == "tokens" else kind, score_type="logit")
-    compute = ComputeMetrics(expected)
+    compute, expected = ComputeMetrics(expected), expected.empty(ignore_label=-100)
 
     def trainer(compute_metrics, streaming):
         arguments = transformers.TrainingArguments(

@@ -84,8 +84,9 @@ def _reduce(settings: Settings, negative: Label | None, *arguments: Any) -> Stat
         return tensor.reshape(rows, width)
 
     multiclass = settings.task == "multiclass"
-    labels, predicted = (table(arguments[i], 1 if multiclass else settings.width) for i in (0, 2))
-    labels, predicted = (t if t is None else t.double() for t in (labels, predicted))
+    columns = 1 if multiclass else settings.width
+    labels, predicted = table(arguments[0], columns).double(), table(arguments[2], columns)
+    predicted = None if predicted is None else predicted.double()
     scores, weights = table(arguments[1], settings.width), table(arguments[3], 1)
     weights = torch.ones_like(labels[:, :1]) if weights is None else weights.double()
     _require((weights >= 0) & (weights <= MAX_WEIGHT), torch.ones_like(weights, dtype=torch.bool))
@@ -123,13 +124,13 @@ def _negative(
         others = counted & (labels != settings.positive)
         if others.any():
             value = labels.flatten()[others.flatten().byte().argmax()].item()
-            row = [[value] * settings.width]
             try:  # The reader decides what may be a negative label.
-                (batch,) = Reader(
-                    settings, np.ones_like(row) * settings.positive, None, row, None
-                ).batches(known)  # type: ignore[operator]
+                row = [[value] * settings.width]
+                (batch,) = Reader.labels_only(settings, row).batches(known)
             except ValueError:
                 raise _Unusual from None
+            if batch.negative != value:  # A prediction of ignore_label.
+                raise _Unusual
             known = seen = batch.negative
             _require(labels == value, others)
     return seen
@@ -169,7 +170,7 @@ def _label_cells(
     weights: Tensor,
     counted: Tensor,
 ) -> Table:
-    truth = (labels == settings.positive).long()
+    truth = labels.eq(int(settings.positive)).long()
     if predicted is not None:
         decision = (predicted == settings.positive).long()
     elif settings.threshold is None:
@@ -193,7 +194,7 @@ def _sketches(
     columns = []
     for c in range(settings.width):
         kept = counted[:, 0 if multiclass else c]
-        truth = labels[:, 0] == c if multiclass else labels[:, c] == settings.positive
+        truth = labels[:, 0].eq(c) if multiclass else labels[:, c].eq(int(settings.positive))
         columns.append(_bins(scores[kept, c], truth[kept], weights[kept], settings, shapes[0][1]))
     found = [columns]
     if len(shapes) == 2:

@@ -149,9 +149,11 @@ class StateHolder(Saveable):
         """An independent accumulator with the same rows."""
         return self._around(self._snapshot())
 
-    def empty(self) -> Self:
-        """A new accumulator with the same settings and no rows."""
-        return self._around(State(self._settings))
+    def empty(self, **changes: Any) -> Self:
+        """A new accumulator with no rows and the same settings, but for any given here."""
+        if not changes:
+            return self._around(State(self._settings))
+        return self._around(State(self._settings.changed(**changes)))
 
     def reset(self) -> Self:
         """Forget all rows, keep the settings, and return this accumulator."""

@@ -22,6 +22,7 @@ from ..state.batch import NO_CLASS, UNWEIGHTED, Batch
 from ..state.state import State
 
 _MOST_SCORES = 1 << 17
+_LARGEST_BATCH = _MOST_SCORES // 4
 _BOOL, _BYTE, _FLOAT32, _FLOAT64 = map(np.dtype, (bool, np.uint8, np.float32, np.float64))
 
 
@@ -60,9 +61,11 @@ class Inbox:
                 pass
         self._as_they_come = False
         given, number_format = (labels, scores), None
-        if type(scores) is Column and scores.bfloat16:
+        if type(scores) is Column and scores.bfloat16 and scores.values.size <= _LARGEST_BATCH:
             scores, number_format = scores.plain(), "bfloat16"
-        if not (type(labels) is type(scores) is type(weights) is np.ndarray and labels.ndim):
+        if not (type(labels) is type(scores) is type(weights) is np.ndarray):
+            return False
+        if not (labels.ndim and 0 < scores.size <= _LARGEST_BATCH):
             return False
         rows = len(labels)
         if not (labels.ndim == scores.ndim == 1 == self._width and len(scores) == rows):
@@ -70,7 +73,7 @@ class Inbox:
                 return False
             labels, scores = labels.ravel(), scores.ravel()
         if weights is not UNWEIGHTED:
-            if weights.shape != (rows,) or weights.dtype.kind not in "biuf" or not rows:
+            if weights.shape != (rows,) or weights.dtype.kind not in "biuf":
                 return False
             weights = np.ascontiguousarray(weights, np.float64)
         if scores.dtype.char == "e":
@@ -104,8 +107,7 @@ class Inbox:
         settings, width = self._settings, self._width
         multiclass, ignored = self._task == "multiclass", settings.ignore_label
         if (
-            not 0 < rows * width <= _MOST_SCORES // 4
-            or kind.labels not in LABEL_DTYPES
+            kind.labels not in LABEL_DTYPES
             or kind.scores not in (_FLOAT32, _FLOAT64)
             or isinstance(settings.positive, str)
             or (multiclass and not (settings.numbered and not isinstance(ignored, str)))

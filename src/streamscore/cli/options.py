@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import dataclasses
-import os
+import itertools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -82,6 +82,11 @@ output_options = _all_of(
 )
 
 
+def _common_start(names: list[str]) -> str:
+    shared = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in shared)
+
+
 @dataclasses.dataclass
 class Job:
     """Which columns hold what, and how to score them."""
@@ -150,7 +155,7 @@ class Job:
         """The classes as given, or the score columns' names less a prefix such as ``p_``."""
         names = self.classes or self.score
         if not self.classes:
-            shared = os.path.commonprefix(names).rstrip("0123456789")
+            shared = _common_start(names).rstrip("0123456789")
             numbered = all(name[len(shared) :].isdecimal() for name in names)
             prefix = shared if numbered else re.sub(r"[^\W_]*$", "", shared)
             names = [name[len(prefix) :] for name in names]

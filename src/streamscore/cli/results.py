@@ -36,7 +36,7 @@ class Result:
     @cached_property
     def total(self) -> Accumulator:
         """All rows together."""
-        return self.state if isinstance(self.state, Accumulator) else self.state.total()  # type: ignore[no-any-return]
+        return self.state if isinstance(self.state, Accumulator) else self.state.total()
 
     @cached_property
     def report(self) -> Report:

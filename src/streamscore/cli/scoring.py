@@ -91,7 +91,7 @@ class Scorer:
             return Converted(times, np.isnat(times))
         if role == "y_score" and self._job.task == "multiclass" and len(self._job.score) == 1:
             rows = vectors(values, self._settings.width)
-            return Converted(rows, np.isnan(rows).any(axis=1))
+            return Converted(rows, np.isnan(rows.max(axis=1)))
         numbers = self._numbers[name](values)
         return Converted(numbers, np.isnan(numbers))
 
@@ -141,7 +141,7 @@ class Scorer:
                 ) from None
 
         def problems() -> Iterator[Problem]:
-            for index in bad.nonzero()[0]:
+            for index in bad.nonzero()[0].tolist():
                 name = next(name for (_, name), column in converted.items() if column.bad[index])
                 yield _problem(chunk, name, index, "the value is missing or unreadable")
 

@@ -27,7 +27,7 @@ class ReliabilityCurve(NamedTuple):
 def probabilities(bins: Bins, logits: bool) -> Floats:
     scores = bins.means(mirrored=not logits)
     if not logits:
-        return np.clip(scores, 0.0, 1.0)
+        return np.asarray(scores.clip(0.0, 1.0))
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-scores))
 

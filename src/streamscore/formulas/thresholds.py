@@ -44,7 +44,6 @@ def cut(bins: Bins, mirrored: bool, threshold: float, number_formats: Iterable[s
 
 def merit(c: Counts, objective: str, beta: float, fp_cost: float, fn_cost: float) -> Floats:
     """How good each step is. Higher is better."""
-    result: Floats
     if objective in ("f1", "fbeta"):
         result = confusion.fbeta(c, beta)
     elif objective == "youden":
@@ -55,7 +54,7 @@ def merit(c: Counts, objective: str, beta: float, fp_cost: float, fn_cost: float
         result = -(fp_cost * c.fp + fn_cost * c.fn)
     else:
         result = getattr(confusion, objective)(c)
-    return result
+    return np.asarray(result)
 
 
 def best_step(merits: Floats, allowed: Array) -> int | None:

@@ -28,7 +28,7 @@ def as_key(value: Any) -> Key | None:
     if isinstance(value, tuple | list):
         parts: Any = tuple(as_key(part) for part in value)
         flat = parts and all(isinstance(part, int | str) for part in parts)
-        return (parts if len(parts) > 1 else parts[0]) if flat else None  # type: ignore[no-any-return]
+        return (parts if len(parts) > 1 else parts[0]) if flat else None
     if isinstance(value, datetime.date) and not is_missing(value):
         return value.isoformat()
     return as_label(value)

@@ -120,7 +120,7 @@ def _from_one_hot(column: Column, skip: Array | None) -> Ints:
         row = int(bad.argmax())
         index = row * codes.shape[1] + int(codes[row].argmax())
         raise BadEntry(column, index, "a one-hot row must hold a single 1 among zeros")
-    return codes.argmax(axis=1)
+    return np.asarray(codes.argmax(axis=1))
 
 
 def _is_numeric(column: Column) -> bool:
@@ -142,7 +142,7 @@ LABEL_DTYPES = frozenset(map(np.dtype, ("u1", "i1", "i4", "i8", "f4", "f8")))
 def _look_up(column: Column, known: Mapping[Any, int], default: int, dtype: type) -> Array:
     """Map labels through ``known``, by the quickest route that their storage allows."""
     if column.vocabulary is not None:
-        table = np.array([known.get(label, default) for label in column.vocabulary], dtype)
+        table: Array = np.array([known.get(label, default) for label in column.vocabulary], dtype)
         return table.take(column.values)
     values = column.plain()
     if values.dtype.kind == "O":
@@ -154,9 +154,10 @@ def _look_up(column: Column, known: Mapping[Any, int], default: int, dtype: type
     labels = sorted(
         label for label in known if isinstance(label, str) == (values.dtype.kind == "U")
     )
-    result = np.full(values.shape, default, dtype)
+    result: Array = np.full(values.shape, default, dtype)
     if len(labels) > 4:
-        ordered, codes = np.array(labels), np.array([known[label] for label in labels], dtype)
+        ordered = np.array(labels)
+        codes: Array = np.array([known[label] for label in labels], dtype)
         nearest = np.minimum(ordered.searchsorted(values), len(labels) - 1)
         return np.where(ordered[nearest] == values, codes[nearest], result)
     for label in labels:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
 from collections.abc import Callable
@@ -54,7 +55,9 @@ def checked_weights(column: Column) -> Floats:
 
 def _floats(column: Column, dtype: type) -> Array:
     values = column.plain()
-    if values.dtype.kind in "UO":
+    if values.dtype == np.float16 and values.size > 4096:
+        values = _every_float16().take(values.view(np.uint16))  # Far faster than NumPy's cast.
+    elif values.dtype.kind in "UO":
         items = values.ravel().tolist()
         for index, item in enumerate(items):
             if is_missing(item):
@@ -63,6 +66,11 @@ def _floats(column: Column, dtype: type) -> Array:
                 raise BadEntry(column, index, "it must be a number; pass class labels as y_pred=")
         values = np.array(items, dtype).reshape(values.shape)
     return np.ascontiguousarray(values, dtype)
+
+
+@functools.cache
+def _every_float16() -> Array:
+    return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 def _refuse_first(column: Column, bad: Array, remedy: str) -> None:

@@ -133,7 +133,9 @@ def _checked(settings: Settings, given: Arguments, negative: Label | None) -> Ba
             predicted = codes.reshape(rows, -1)
 
     def skipped() -> Array:
-        return (truth == NO_CLASS)[:, None] if settings.task == "multiclass" else truth == SKIP
+        return np.asarray(
+            truth[:, None] == NO_CLASS if settings.task == "multiclass" else truth == SKIP
+        )
 
     scores, scores_format = None, "float64"
     if given.scores:

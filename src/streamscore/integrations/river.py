@@ -51,10 +51,10 @@ class Metric(metrics.base.ClassificationMetric):
         return [y_true[label] for label in settings.classes], scores, w
 
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
-        if y_pred == {}:  # A model that has not learnt anything yet.
+        if not y_pred and isinstance(y_pred, dict):  # A model that has not learnt anything yet.
             return
-        row = self._row(y_true, y_pred, w)
-        self._all.update(row[0], row[1], sample_weight=None if w == 1 else w)
+        label, scores, _ = row = self._row(y_true, y_pred, w)
+        self._all.update(label, scores, sample_weight=None if w == 1 else w)
         if self._rows is not None:
             self._rows.append(row)
             if len(self._rows) > LARGEST_WINDOW and not self._reverted:

@@ -37,7 +37,7 @@ def evaluate(
         frame: The rows.
         template: An accumulator with the settings to use. It is not changed.
         label, score, pred, weight: Column names. Scores for several classes are a list of
-            columns, an array column or a Spark ML vector. Of a pair, a binary task takes the second.
+            columns, an array column or a Spark ML vector. A binary task takes a pair's second.
         by: One or more columns to group by.
 
     Returns:

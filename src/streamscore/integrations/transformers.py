@@ -13,8 +13,8 @@ PADDING = -100
 class ComputeMetrics:
     """Pass as ``Trainer(compute_metrics=...)``. Under ``batch_eval_metrics=True`` it streams.
 
-    Labels of -100 are left out. A binary template also takes two logits per row, and token
-    classification needs no ``class_axis``.
+    Labels of -100 are left out, unless the template has an ``ignore_label`` of its own. A binary
+    template also takes two logits per row, and token classification needs no ``class_axis``.
 
     Args:
         template: An accumulator with the settings to use, usually with ``score_type="logit"``.
@@ -25,8 +25,9 @@ class ComputeMetrics:
     """
 
     def __init__(self, template: Accumulator, metrics: Iterable[str] | None = None) -> None:
-        self.last = template.empty()
-        self._running = template.empty()
+        ignored = template.settings.ignore_label
+        self._running = template.empty(ignore_label=PADDING if ignored is None else ignored)
+        self.last = self._running.empty()
         self._names = template.metric_names(metrics)
 
     def __call__(self, eval_pred: Any, compute_result: bool = True) -> dict[str, float]:
@@ -47,7 +48,7 @@ class ComputeMetrics:
     def _update(self, labels: Any, outputs: Any) -> None:
         settings = self._running.settings
         scores = outputs[0] if isinstance(outputs, tuple | list) else outputs
-        if settings.task == "binary" and tuple(scores.shape) == (*labels.shape, 2):
+        if settings.task == "binary" and scores.ndim > labels.ndim and scores.shape[-1] == 2:
             if hasattr(scores, "float") and scores.dtype.itemsize < 4:
                 scores = scores.float()
             probabilities = settings.score_type == "probability"
@@ -55,9 +56,4 @@ class ComputeMetrics:
         if settings.task != "binary" and settings.class_axis is None and scores.ndim > 2:
             scores = scores.reshape(-1, scores.shape[-1])
             labels = labels.reshape(scores.shape if settings.task == "multilabel" else -1)
-        kept = None
-        if settings.ignore_label != PADDING:
-            kept = labels != PADDING
-            if settings.task == "multilabel":
-                kept = kept.any(-1 if settings.class_axis is None else settings.class_axis)
-        self._running.update(labels, scores, sample_weight=kept)
+        self._running.update(labels, scores)

@@ -1,7 +1,7 @@
 """Turns annotated Python loops into machine code on first use, so importing costs nothing.
 
-Kernels take flat, contiguous arrays and allocate nothing. They release the GIL and never start threads of their own,
-because Numba's parallel mode does not survive a fork.
+Kernels take flat, contiguous arrays and allocate nothing. They release the GIL and never start
+threads of their own, because Numba's parallel mode does not survive a fork.
 """
 
 from __future__ import annotations

@@ -43,7 +43,7 @@ def get_threads() -> int:
 
 
 def share_out(work: Callable[[slice], T], size: int, *, least: int) -> list[T]:
-    """Cut ``range(size)`` into one slice per thread, of ``least`` items or more, and work on all."""
+    """Work on ``range(size)`` in one slice per thread, each of ``least`` items or more."""
     parts = size // least
     if parts < 2 or (parts := min(parts, get_threads())) < 2:
         return [work(slice(0, size))]

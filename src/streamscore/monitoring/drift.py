@@ -28,7 +28,7 @@ class Drift(NamedTuple):
     """How far two score distributions lie apart. With several classes, the mean over them."""
 
     psi: float
-    """The population stability index. By custom, above 0.1 is a shift and above 0.25 a large one."""
+    """The population stability index. By custom, 0.1 is a shift and 0.25 a large one."""
     ks: float
     """The Kolmogorov-Smirnov distance, from 0 to 1."""
 

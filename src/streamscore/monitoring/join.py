@@ -235,7 +235,7 @@ class LabelJoin(Generic[A]):
             self._notes |= notes
 
     def counts(self) -> JoinCounts:
-        """How many entries are joined, waiting, expired or were repeats. It reads the whole file."""
+        """The entries that are joined, waiting, expired or repeats. It reads the whole file."""
         with self._lock:
             predictions, labels = self._ledger.unmatched()
             known = self._notes | {"waiting_predictions": predictions, "waiting_labels": labels}

@@ -111,14 +111,15 @@ class Ledger:
         """Store labels. Return the entries that gained one."""
         return self._db.execute(
             """INSERT INTO entries (id, label, labelled)
-            SELECT value, substr(:data, key * :size + 1, :size), :write FROM json_each(:ids) WHERE true
+            SELECT value, substr(:data, key * :size + 1, :size), :write
+            FROM json_each(:ids) WHERE true
             ON CONFLICT (id) DO UPDATE SET label = excluded.label, labelled = :write
             WHERE label IS NULL RETURNING prediction, label""",
             {"ids": ids, "data": labels.tobytes(), "size": labels[:1].nbytes, "write": write},
         ).fetchall()
 
     def since(self, write: int) -> Iterator[list[tuple[bytes, bytes | None, bool]]]:
-        """Predictions touched after a write, by time: each with its label, and whether it is new."""
+        """Predictions touched after a write, by time, with their labels and if they are new."""
         cursor = self._db.execute(
             """SELECT prediction, label, predicted > :write FROM entries
             WHERE predicted > :write OR (predicted AND labelled > :write) ORDER BY time""",
@@ -137,8 +138,9 @@ class Ledger:
 
     def unmatched(self, where: str = "1", *parameters: Any) -> tuple[int, int]:
         """How many entries lack a label, and how many a prediction."""
-        query = f"SELECT count(*) - count(label), count(*) - count(prediction) FROM entries WHERE {where}"
-        return self._db.execute(query, parameters).fetchone()  # type: ignore[no-any-return]
+        query = f"SELECT sum(label IS NULL), sum(prediction IS NULL) FROM entries WHERE {where}"
+        unlabelled, unpredicted = self._db.execute(query, parameters).fetchone()
+        return unlabelled or 0, unpredicted or 0
 
     def checkpoint(self) -> bytes:
         """The monitor as last saved."""

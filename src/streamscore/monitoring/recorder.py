@@ -100,7 +100,7 @@ class Recorder(Saveable, Generic[A]):
     def observe(
         self, y_score: Any, *, sample_weight: Any = None, time: Any = None, group: Any = None
     ) -> Self:
-        """Note predictions as they are served, for ``drift`` and ``coverage``. No metric changes."""
+        """Note predictions as they are served, for ``drift`` and ``coverage`` only."""
         with self._lock:
             reader = Reader.unlabelled(self._template.settings, y_score, sample_weight)
             self._take(OBSERVED, reader, self._place(reader, time, group))

@@ -14,7 +14,7 @@ from .canvas import axes, legend, literal
 
 
 def history(
-    monitor: Monitor,
+    monitor: Monitor[Any],
     metric: str = "roc_auc",
     *,
     every: Duration | None = None,

@@ -21,6 +21,11 @@ MAX_CLASSES = 1_000_000
 BINARY_BINS = 65_536
 PROBABILITY_RANGE = (-0.01, 1.01)
 """Real files hold probabilities such as 1.00001."""
+_NOT_FOR = {
+    "binary": ("class_axis", "top_k"),
+    "multiclass": ("threshold", "pos_label"),
+    "multilabel": ("pos_label", "top_k"),
+}
 _DEFAULT_THRESHOLD = {"probability": 0.5, "logit": 0.0, "raw": None}
 
 
@@ -80,6 +85,16 @@ class Settings:
             _top_k(top_k, len(names)),
         )
 
+    def changed(self, **changes: Any) -> Settings:
+        """These settings with some of the constructor's options replaced."""
+        entries = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        fixed = {"task", "classes", *_NOT_FOR[self.task]}
+        if refused := changes.keys() - (entries.keys() - fixed):
+            raise TypeError(f"{sorted(refused)} cannot be set for a {self.task} task")
+        if changes.get("score_type", self.score_type) != self.score_type:
+            entries["threshold"] = None  # It was on the other scale.
+        return Settings.checked(**(entries | changes))
+
     @functools.cached_property
     def positions(self) -> dict[Label, int]:
         """The column of each class."""
@@ -137,11 +152,8 @@ def as_label(value: object) -> Label | None:
     if isinstance(value, str):
         return str.__str__(value)  # A plain str, also for NumPy's and for enum members.
     number: Any = value.item() if isinstance(value, np.generic) else value
-    if (
-        isinstance(number, int | float | np.floating)
-        and abs(number) < 2**63
-        and int(number) == number
-    ):
+    real = isinstance(number, int | float | np.floating)
+    if real and abs(number) < 2**63 and int(number) == number:
         return int(number)
     return None
 

@@ -1,4 +1,4 @@
-"""The score sketch: settled bins for each class, behind a backlog that makes small batches cheap."""
+"""The score sketch: settled bins for each class, behind a backlog of rows yet to be binned."""
 
 from __future__ import annotations
 

@@ -151,7 +151,7 @@ class State:
 
 def _highest(scores: Array) -> Ints:
     if scores.shape[1] >= 64:
-        return scores.argmax(axis=1)
+        return np.asarray(scores.argmax(axis=1))
     highest(scores.ravel(), top := np.empty(len(scores), np.int64))
     return top
 

@@ -47,7 +47,7 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
 def unpacked(data: bytes, max_bytes: int) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
     """The header and arrays. Whatever goes wrong in reading them is raised as a StateError."""
     view = memoryview(data)
-    if view[:2] != b"PK":
+    if bytes(view[:2]) != b"PK":
         raise StateError("this is not a saved streamscore state")
     if view[-_SEAL:] != _seal(view[:-_SEAL]):
         raise StateError("the checksum does not match: this is damaged, or is not a saved state")
@@ -109,7 +109,7 @@ def _encode(values: Array) -> tuple[dict[str, Any], bytes]:
         ((values < 2**62) & (values == np.floor(values))).all()
     )
     if whole:
-        steps = np.diff(values.astype(np.int64), prepend=0)
+        steps: Array = np.diff(values.astype(np.int64), prepend=0)
         words = ((steps << 1) ^ (steps >> 63)).view(np.uint64)
     else:
         words = np.ascontiguousarray(values).view(np.uint64)

@@ -18,7 +18,8 @@ from .numbers import Ambiguous
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE = re.compile(
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?P<mark>[-/. ]) ?(?P<b>\d{1,2}|[a-z]{3,9})[-/., ]+(?P<c>\d{1,4})"
-    r"(?:[t ,]+(?P<hour>\d{1,2})(?P<rest>:[\d:.,]+) ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[+-][\d:]+)?)?"
+    r"(?:[t ,]+(?P<hour>\d{1,2})(?P<rest>:[\d:.,]+)"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[+-][\d:]+)?)?"
 )
 _SMALLEST_EPOCH = 100_000_000  # 1973. Smaller numbers are something else.
 _NOT_A_TIME = np.iinfo(np.int64).min
@@ -42,7 +43,7 @@ class Dates:
         ):
             seconds = np.asarray(values).astype(float)
             if ((seconds >= _SMALLEST_EPOCH) & (seconds < 1e11)).all():
-                return np.rint(seconds * 1e6).astype(np.int64).view("M8[us]")
+                return np.asarray(np.rint(seconds * 1e6), np.int64).view("M8[us]")
         text = compute.utf8_trim_whitespace(values.cast(pyarrow.string()))
         for zone in (None, "UTC") if self._format is None else ():
             with contextlib.suppress(pyarrow.ArrowInvalid):
@@ -61,7 +62,7 @@ class Dates:
             except ValueError:
                 tick = None
             ticks.append(_NOT_A_TIME if tick is None else tick)
-        return np.array(ticks, np.int64)[codes].view("M8[us]")
+        return np.asarray(np.take(ticks, codes), np.int64).view("M8[us]")
 
     def _read(self, text: str) -> int | None:
         if self._format is not None:

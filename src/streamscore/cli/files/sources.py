@@ -43,8 +43,8 @@ class _Stream(io.RawIOBase):
         return True
 
     def read(self, size: int = -1) -> bytes:
-        data = self._unread.read(size)
-        data += self._source.read(size - len(data) if size >= 0 else None)
+        data: bytes = self._unread.read(size)
+        data += bytes(self._source.read(size - len(data) if size >= 0 else None))
         self._advance(len(data))
         return data
 
@@ -66,7 +66,7 @@ def read_file(
             yield from _read_parquet(file, wanted, advance)
         elif stream.head.startswith(b"PK\x03\x04"):
             raise ValueError(
-                "this is a ZIP archive, a workbook or a saved state; give CSV, TSV, JSON Lines or Parquet"
+                "this is a workbook, archive or saved state; give CSV, TSV, JSON Lines or Parquet"
             )
         elif stream.head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
             yield from read_json_lines(stream, wanted)
