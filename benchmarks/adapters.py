@@ -137,10 +137,10 @@ def per_step():
         row(name, mine, own, f"{own / mine:.1f}x", target)
 
 
-def engines(folder, rows=20 * 10**6):
+def engines(folder, rows=4 * 10**6):
     import dask.dataframe as frames
 
-    row = table("Engines: 20M rows of Parquet in 4 files", "Way", "Seconds", "ROC-AUC error")
+    row = table("Engines: 4M rows of Parquet in 4 files", "Way", "Seconds", "ROC-AUC error")
     y, p, _ = shapes.binary("balanced", rows, 5, np.float64)
     for index, (labels, scores) in enumerate(batches(rows // 4, y, p)):
         parquet.write_table(pyarrow.table({"y": labels, "p": scores}), f"{folder}/{index}.parquet")
