@@ -100,6 +100,7 @@ def test_save_merge_and_compare(run, as_json, grouping):
     ss.BinaryMetrics(threshold=0.1).save("other")
     for arguments, message in [
         ("merge a.state link -o out", "same file"),
+        ("merge a.state b.state -o b.state", "write over"),
         ("merge a.state other -o out", "threshold|holds a Grouped"),
         ("merge a.state a.csv -o out", "a.csv: this is not a saved"),
         ("eval a.csv --label y --score p --save a.csv", "write over"),
@@ -109,6 +110,14 @@ def test_save_merge_and_compare(run, as_json, grouping):
         with pytest.raises(ValueError, match=message):
             run(arguments)
     assert not Path("out").exists()
+
+
+def test_states_merge_whatever_case_their_files_gave_the_labels(run):
+    for name in ("ok", "OK"):
+        save = f"--save {name.isupper()}"
+        run("eval - --label y --score p --pos-label bad", save, stdin=f"y,p\n{name},0.1")
+    run("merge True False -o both")
+    assert ss.load("both").tn() == 2
 
 
 def test_a_mistake_gives_one_line_and_status_two_in_the_middle_of_a_pipe():
@@ -144,6 +153,8 @@ def test_watch_survives_bad_lines_serves_metrics_stops_cleanly_and_resumes(tmp_p
     command = [*COMMAND, "watch", "--label=y", "--score=p", "--by=c", f"--checkpoint={state}"]
     good = [json.dumps({"y": i % 2, "p": i / 100, "c": "fr"}) for i in range(100)]
     bad = [
+        '{"y": -1, "p": 0.5, "c": "fr"}',
+        '{"y": 1, "p": "0,5", "c": "fr"}',
         "{oops",
         "[1]",
         '{"y": 1, "c": "fr"}',
@@ -157,16 +168,20 @@ def test_watch_survives_bad_lines_serves_metrics_stops_cleanly_and_resumes(tmp_p
     ) as process:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/metrics", process.stderr.readline())[0]
-            print(*good[:50], *bad, *good[50:], sep="\n", file=process.stdin, flush=True)
+            print(
+                *bad[:2], *good[:50], *bad[2:], *good[50:], sep="\n", file=process.stdin, flush=True
+            )
             eventually(lambda: "streamscore_rows_total 100.0" in fetch(url))
-            assert "streamscore_malformed_lines_total 5.0" in fetch(url)
+            assert "streamscore_malformed_lines_total 7.0" in fetch(url)
             eventually(lambda: ss.load(state).rows == 100)
+            second = subprocess.run(command, input="", capture_output=True, text=True)
+            assert "another watch" in second.stderr
             print(good[0], file=process.stdin, flush=True)
             process.send_signal(signal.SIGTERM)
             assert process.wait(60) == 0
         finally:
             process.kill()
-        assert "row 54, column 'p', value '7'" in process.stderr.read()
+        assert "row 56, column 'p', value '7'" in process.stderr.read()
     assert ss.load(state).window("1h", group="fr").rows == 101
 
     resumed = subprocess.run(command, input=good[1], capture_output=True, text=True, check=True)

@@ -2,6 +2,7 @@
 
 import bz2
 import datetime as dt
+import decimal
 import gzip
 import json
 import lzma
@@ -68,6 +69,9 @@ VARIANTS = {
     ).replace('"a\nb"', "note", 1),
     "iso with a zone": table(time=lambda t: (t + dt.timedelta(hours=2)).isoformat() + "+02:00"),
     "epoch seconds": table(time=lambda t: t.replace(tzinfo=dt.UTC).timestamp()),
+    "epoch milliseconds": table(time=lambda t: int(t.replace(tzinfo=dt.UTC).timestamp() * 1000)),
+    "dots, month first": dated("%m.%d.%Y"),
+    "parquet of decimals": as_parquet(y=[decimal.Decimal(f"{y}.0") for y in Y]),
     "day first": dated("%d/%m/%Y %H:%M"),
     "month first": dated("%m/%d/%Y %I:%M:%S %p"),
     "dots": dated("%d.%m.%Y"),
@@ -132,7 +136,16 @@ def test_a_column_that_looks_whole_for_a_long_time(as_json, form):
         ("y;p\n1;1,5\n0;1.234\n", "--score-type raw --skip-missing", "row 3.*thousands"),
         ("y,p,t\n1,0.5,01/02/2024\n", "--time t --every 1d", "row 2.*--time-format"),
         ("y,p,t\n1,0.5,45352.5\n", "--time t --every 1d", "spreadsheet"),
-        ("y,p,t\n1,0.5,1709251200000\n", "--time t --every 1d", "milliseconds"),
+        ("y,p,t\n1,0.5,2099033112\n", "--time t --every 1d", "digits of a date"),
+        ("y;p;w\n1;0,9;1.200\n0;0,8;950\n", "--weight w", "row 2.*thousands"),
+        ("y;p;w\n1;1;1.200\n0;0;950\n", "--weight w", "row 2.*--decimal"),
+        ('y,p,note\n1,0.9,"Great\n0,0.1,bad\n', "", "row 2 opens a quote"),
+        ('y,note,p\n0,,0.2\n1,"Great,0.9\n0,bad,0.1\n', "--skip-missing", "row 3 opens a quote"),
+        ('y,p,note\n1,0.9,"Great\n' + "0,0.1,bad\n" * 600_000, "", "over 2 MB.*--no-quotes"),
+        ("y,p,q\n1,0.9,0.8\n0,0.2,0.1\n", "--score q", "--task binary"),
+        ("y,p\nko,0.9\n", "--classes ok,bad --pos-label bad", "one of ok, bad"),
+        ('[\n {"y": 1, "p": 0.5}\n]', "", "JSON array"),
+        (b"y,p\n1,0.5\nfin de donn\xe9es\n", "--skip-missing", "--encoding"),
         ("y,p,t\n1,0.5,31/02/2024\n", "--time t --every 1d", "'31/02/2024'.*unreadable"),
         ("y,p,t\n1,0.5,2024-01-01\n1,0.5,2024-02-01\n", "--time t --every 1s", "longer --every"),
         ("y,p\né,0.5\n".encode("cp1252"), "", "--encoding"),
@@ -158,6 +171,30 @@ def test_options_settle_what_is_ambiguous(as_json):
         "eval - --label y --score p", options, stdin="y;p;t\n1;1,234;01/02/24\n0;2;01/02/24"
     )
     assert (found["roc_auc"], found["history"][0]["start"]) == (0, "2024-02-01")
+
+
+def test_quotes_as_ordinary_characters_or_around_lines_like_rows(as_json):
+    text = 'y,p,note\n1,0.9,"Great\n0,0.1,bad"\n0,0.3,ok\n'
+    for option, rows in (("--no-quotes", 3), ("--quotes", 2)):
+        assert as_json("eval - --label y --score p", option, stdin=text)["rows"] == rows
+    prose = 'y,p,note\n1,0.9,"Well\nyes, and, no"\n'
+    assert as_json("eval - --label y --score p", stdin=prose)["rows"] == 1
+
+
+@pytest.mark.parametrize(
+    ("value", "name"), [(True, "true"), ("2024-03-01",) * 2, (7.0, "7"), (2**63, str(2**63))]
+)
+def test_a_group_is_spelt_the_same_in_regular_and_untidy_json(as_json, value, name):
+    line = json.dumps({"y": 1, "p": 0.5, "g": value}) + "\n"
+    Path("a").write_text(line * 100)
+    Path("b").write_text(line + "\n")
+    assert list(as_json("eval a b --label y --score p --by g")["groups"]) == [name]
+
+
+def test_columns_go_with_the_classes_they_are_named_after(as_json):
+    text = "y,a,b,p_a,p_b,p_c\na,1,0,1,0,0\nb,0,1,0,1,0\n"
+    for options in ("--label y --score p_a,p_b,p_c --classes c,a,b", "--label a,b --score p_b,p_a"):
+        assert as_json("eval -", options, stdin=text)["accuracy"] == 1
 
 
 def test_skip_missing_reports_the_count(as_json):

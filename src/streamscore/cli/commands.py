@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import sys
 import warnings
@@ -14,7 +13,9 @@ import click
 from .. import __version__, load
 from ..accumulators.report import as_text
 from ..storage.files import write_atomically
-from .options import Job, job_options, output_options
+from .files.chunk import Dialect
+from .job import Job
+from .options import job_options, output_options
 from .paths import check_outputs, expand
 from .results import Requirement, Result, side_by_side
 
@@ -34,6 +35,9 @@ def streamscore() -> None:
 @job_options
 @click.option("--every", metavar="SPAN", help="With --time, also report each period, such as 1d.")
 @click.option("--encoding", default="utf-8", show_default=True, help="The encoding of CSV files.")
+@click.option(
+    "--quotes/--no-quotes", default=None, help="For CSV files in which a quote may be a stray one."
+)
 @click.option("--skip-missing", is_flag=True, help="Skip and count rows with missing values.")
 @click.option("--save", metavar="STATE", help="Save the state, to merge or report later.")
 @output_options
@@ -41,6 +45,7 @@ def evaluate(
     files: Sequence[str],
     every: str | None,
     encoding: str,
+    quotes: bool | None,
     skip_missing: bool,
     save: str | None,
     as_json: bool,
@@ -58,7 +63,7 @@ def evaluate(
     if save and len(job.models()) > 1:
         raise click.UsageError("--save takes one model, so one --score column.")
     try:
-        codecs.lookup(encoding)
+        " ".encode(encoding)
     except LookupError as error:
         raise click.UsageError(f"--encoding: {error}") from None
     check_outputs([save, html], paths)
@@ -66,7 +71,7 @@ def evaluate(
 
     from .evaluate import score_files
 
-    states, skipped = score_files(paths, job, every, encoding, skip_missing)
+    states, skipped = score_files(paths, job, every, Dialect(encoding, quotes), skip_missing)
     results = [
         Result(name, state, skipped if skip_missing else None) for name, state in states.items()
     ]
@@ -83,8 +88,8 @@ def evaluate(
 @click.option("-o", "--output", metavar="OUT", required=True, help="Where to save the result.")
 def merge(states: Sequence[str], output: str) -> None:
     """Merge saved STATES into one."""
-    first, *others = expand(states)
-    check_outputs([output])
+    first, *others = paths = expand(states)
+    check_outputs([output], paths)  # Or a glob would count the last run's output again.
     total = load(first)
     for path in others:
         state = load(path)
@@ -125,6 +130,7 @@ def report(states: Sequence[str], as_json: bool, html: str | None, require: Sequ
 @click.option(
     "--window", multiple=True, default=["1h"], show_default=True, help="Windows to serve."
 )
+@click.option("--delay", metavar="SPAN", help="End the windows this long ago, for late labels.")
 def watch(
     step: str,
     keep: str,
@@ -134,6 +140,7 @@ def watch(
     port: int | None,
     host: str,
     window: Sequence[str],
+    delay: str | None,
     **options: Any,
 ) -> None:
     """Monitor JSON Lines from standard input, until it ends or SIGTERM comes."""
@@ -141,13 +148,14 @@ def watch(
     from .watch import Watcher
 
     job = Job(**options)
+    job.settle_spellings()
     if len(job.models()) > 1:
         raise click.UsageError("watch takes one model, so one --score column.")
     check_outputs([checkpoint])
     monitor = Monitor(job.template(), step, keep, max_groups=max_groups)
     watcher = Watcher(job, monitor, checkpoint, checkpoint_every)
     if port is not None:
-        watcher.serve(host, port, window)
+        watcher.serve(host, port, window, delay)
     watcher.run()
     click.echo(monitor.total().report())
 

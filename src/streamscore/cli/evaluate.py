@@ -10,8 +10,9 @@ import click
 
 from .. import Grouped, Monitor
 from ..inputs.times import SECOND, duration
+from .files.chunk import Dialect
 from .files.sources import READ_ERRORS, read_file
-from .options import Job
+from .job import Job
 from .scoring import Scorer
 
 _MOST_PERIODS = 10_000
@@ -19,7 +20,7 @@ _MOST_GROUPS = 1_000_000
 
 
 def score_files(
-    paths: list[str], job: Job, every: str | None, encoding: str, skip_missing: bool
+    paths: list[str], job: Job, every: str | None, dialect: Dialect, skip_missing: bool
 ) -> tuple[dict[str, Any], int]:
     """Each model's state, and the number of rows skipped."""
     states = {name: _empty_state(job, every) for name in job.models()}
@@ -30,7 +31,7 @@ def score_files(
         for path in paths:
             scorer.start_file()
             try:
-                for chunk in read_file(path, job.columns(), encoding, progress.update):
+                for chunk in read_file(path, job.columns(), dialect, progress.update):
                     count, problems = scorer.add(chunk)
                     if count and not skip_missing:
                         raise ValueError(

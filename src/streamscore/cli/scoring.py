@@ -17,13 +17,13 @@ from ..kernels.types import Array
 from .files.chunk import Chunk, Problem
 from .files.dates import Dates
 from .files.numbers import Ambiguous, Numbers, vectors
-from .options import Job
-from .spelling import MISSING_WORDS, fold, read_label, tidy
+from .job import Job
+from .spelling import MISSING_WORDS, as_text, fold, read_label, tidy
 
 _REMEDIES = {  # The library's words for an option, and the command's.
     "score_type='logit' or 'raw'": "--score-type logit or raw",
     "use MulticlassMetrics": "name all the --classes",
-    "add it to them": "name them with --classes",
+    "add it to them": "name them with --classes, or compare models with --task binary",
     "pos_label": "--pos-label",
     "ignore_label": "--ignore-label",
     "max_ahead=": "",
@@ -35,6 +35,7 @@ class Converted(NamedTuple):
 
     values: Array
     bad: Array
+    expected: str
     vocabulary: list[Any] | None = None
 
 
@@ -57,12 +58,13 @@ class Scorer:
                 }
             if len({fold(read_label(label)) for label in labels}) < len(labels):
                 raise ValueError(f"two of the classes {labels} differ only in spelling")
-        self._open_ended = job.task == "binary" and not job.classes
+        guessed = job.task == "multiclass" and not job.task_given
+        self._sums_to_one = guessed and job.score_type == "probability"
         self.start_file()
 
     def start_file(self) -> None:
         """Forget how the last file wrote its numbers and dates."""
-        self._numbers = {name: Numbers(self._job.decimal) for name in self._job.columns()}
+        self._numbers = Numbers(self._job.decimal)
         self._dates = Dates(self._job.time_format)
 
     def _label(self, value: Any) -> Any:
@@ -75,25 +77,23 @@ class Scorer:
             or (self._job.task == "binary" and self._job.classes)
         ):
             return None
-        if self._open_ended and len(self._labels) < 100:  # Its other spellings follow this one.
-            self._labels[fold(label)] = label
-        return label
+        return fold(label)
 
-    def _convert(self, role: str, name: str, values: Any) -> Converted:
+    def _convert(self, role: str, name: str, chunk: Chunk) -> Converted:
+        job, values = self._job, chunk.columns[name]
         if role in ("y_true", "y_pred"):
-            return _coded(values, self._label)
+            expected = f"one of {', '.join(job.classes)}" if job.classes else "a label"
+            return _coded(values, self._label, expected)
         if role == "group":
-            return _coded(
-                values, lambda value: None if is_missing(value) else tidy(str(value)) or None
-            )
+            return _coded(values, _group, "a group")
         if role == "time":
             times = self._dates(values)
-            return Converted(times, np.isnat(times))
-        if role == "y_score" and self._job.task == "multiclass" and len(self._job.score) == 1:
+            return Converted(times, np.isnat(times), "a time")
+        if role == "y_score" and job.task == "multiclass" and len(job.score) == 1:
             rows = vectors(values, self._settings.width)
-            return Converted(rows, np.isnan(rows.max(axis=1)))
-        numbers = self._numbers[name](values)
-        return Converted(numbers, np.isnan(numbers))
+            return Converted(rows, np.isnan(rows.max(axis=1)), f"{rows.shape[1]} scores")
+        numbers = self._numbers(values, chunk.semicolons)
+        return Converted(numbers, np.isnan(numbers), "a number")
 
     def _roles(self, score: list[str]) -> dict[str, list[str]]:
         job = self._job
@@ -116,7 +116,7 @@ class Scorer:
         for role, names in self._roles(self._job.score).items():
             for name in names:
                 try:
-                    converted[role, name] = self._convert(role, name, chunk.columns[name])
+                    converted[role, name] = self._convert(role, name, chunk)
                 except Ambiguous as error:
                     raise ValueError(str(_problem(chunk, name, error.index, str(error)))) from None
         bad = functools.reduce(np.logical_or, (column.bad for column in converted.values()))
@@ -128,6 +128,8 @@ class Scorer:
                 role: _argument(role, [converted[role, name] for name in names], kept)
                 for role, names in roles.items()
             }
+            if len(score) > 1 and self._sums_to_one:
+                _require_one_model(arguments["y_score"], score)
             try:
                 self._states[model].update(**arguments)
             except InputError as error:
@@ -142,22 +144,39 @@ class Scorer:
 
         def problems() -> Iterator[Problem]:
             for index in bad.nonzero()[0].tolist():
-                name = next(name for (_, name), column in converted.items() if column.bad[index])
-                yield _problem(chunk, name, index, "the value is missing or unreadable")
+                (_, name), column = next(item for item in converted.items() if item[1].bad[index])
+                reason = f"the value is missing, or unreadable as {column.expected}"
+                yield _problem(chunk, name, index, reason)
 
         return int(bad.sum()) + len(chunk.broken), heapq.merge(chunk.broken, problems())
 
 
-def _coded(values: Any, read: Callable[[Any], Any]) -> Converted:
+def _require_one_model(scores: Array, names: list[str]) -> None:
+    if len(scores) and np.median(abs(scores[:1000].sum(axis=1) - 1)) > 0.05:
+        raise ValueError(
+            f"the scores in {', '.join(names)} do not add up to 1; pass --task binary to compare "
+            "them as models, or --task multiclass if they are one model's classes"
+        )
+
+
+def _group(value: Any) -> str | None:
+    return None if is_missing(value) else tidy(as_text(value)) or None
+
+
+def _coded(values: Any, read: Callable[[Any], Any], expected: str) -> Converted:
     """Read each distinct value once."""
     if pyarrow.types.is_nested(values.type) or pyarrow.types.is_null(values.type):
-        return Converted(np.full(len(values), -1), np.ones(len(values), bool), [None])
-    coded = values.dictionary_encode()
-    vocabulary = [*map(read, coded.dictionary.to_pylist()), None]
+        return Converted(np.full(len(values), -1), np.ones(len(values), bool), expected, [None])
+    coded = getattr(values, "storage", values).dictionary_encode()
+    distinct = coded.dictionary
+    if hasattr(values, "storage"):  # UUIDs, say.
+        distinct = values.type.wrap_array(distinct)
+    vocabulary = [*map(read, distinct.to_pylist()), None]
     codes = np.asarray(coded.indices.cast(pyarrow.int32()).fill_null(-1))
     unreadable = np.array([word is None for word in vocabulary])
     clean = not coded.null_count and not unreadable[:-1].any()
-    return Converted(codes, np.zeros(len(codes), bool) if clean else unreadable[codes], vocabulary)
+    bad = np.zeros(len(codes), bool) if clean else unreadable[codes]
+    return Converted(codes, bad, expected, vocabulary)
 
 
 def _argument(role: str, columns: list[Converted], kept: Array | None) -> Any:

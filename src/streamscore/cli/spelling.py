@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import re
 import unicodedata
 from typing import Any
@@ -21,8 +22,19 @@ def fold(value: Any) -> Any:
     return tidy(value).casefold() if isinstance(value, str) else value
 
 
+def as_text(value: Any) -> str:
+    """A single value of any file format, spelt one way: ``true``, and ``7`` for 7.0."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def read_label(value: Any) -> Any:
     """``"TRUE"``, ``"1.0"`` and ``1`` all as 1; other text tidied; anything else as it is."""
+    if isinstance(value, bytes | decimal.Decimal):
+        value = as_text(value)
     if not isinstance(value, str):
         return value if as_label(value) is None else as_label(value)
     if number := re.fullmatch(r"([+-]?\d{1,18})(?:\.0*|,0{1,2}|\.0+e\+00)?", fold(value)):

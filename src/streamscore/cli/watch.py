@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import itertools
 import os
 import select
@@ -17,7 +18,7 @@ from .. import Monitor, load
 from ..inputs.times import SECOND, duration
 from .files.chunk import Chunk
 from .files.json_lines import LineParser
-from .options import Job
+from .job import Job
 from .scoring import Scorer
 
 _READ_SIZE = 1 << 20
@@ -37,6 +38,8 @@ class Watcher:
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
+        if checkpoint:
+            _claim(checkpoint)
         if checkpoint and os.path.exists(checkpoint):
             try:
                 monitor.merge(load(checkpoint, max_bytes=2**62))
@@ -44,14 +47,14 @@ class Watcher:
                 raise ValueError(f"cannot resume from {checkpoint}: {error}") from None
             click.echo(f"Resumed from {checkpoint} with {monitor.rows:,} rows.", err=True)
 
-    def serve(self, host: str, port: int, windows: Sequence[str]) -> None:
+    def serve(self, host: str, port: int, windows: Sequence[str], delay: str | None) -> None:
         """Start the Prometheus endpoint."""
         from prometheus_client import CollectorRegistry, start_http_server
 
         from ..integrations.prometheus import MonitorCollector
 
         registry = CollectorRegistry()
-        registry.register(MonitorCollector(self._monitor, windows))
+        registry.register(MonitorCollector(self._monitor, windows, delay=delay))
         registry.register(self)
         server, _ = start_http_server(port, host, registry)
         click.echo(f"Serving http://{host}:{server.server_port}/metrics", err=True)
@@ -66,7 +69,7 @@ class Watcher:
     def run(self) -> None:
         """Read until the input ends or a signal comes, then save."""
         pipe, saved_at, saved_rows = sys.stdin.fileno(), time.monotonic(), self._monitor.rows
-        data = None
+        data, resumed_rows = None, saved_rows
         while data != b"":
             last_round = self._stopping  # One more read takes what was sent before the signal.
             if select.select([pipe], [], [], 0 if last_round else _PATIENCE)[0]:
@@ -82,6 +85,9 @@ class Watcher:
                 saved_at = time.monotonic()
         self._save()
         click.echo(f"Stopped. Malformed lines: {self._malformed:,}.", err=True)
+        if self._malformed and self._monitor.rows == resumed_rows:
+            keys = ", ".join(map(repr, self._parser.keys)) or "none"
+            raise ValueError(f"no line could be counted; the keys seen were {keys}")
 
     def _save(self) -> None:
         if self._checkpoint:
@@ -107,3 +113,12 @@ class Watcher:
         for problem in itertools.islice(problems, _MESSAGES_PER_MINUTE - self._messages):
             self._messages += 1
             click.echo(f"Skipped: {problem}", err=True)
+
+
+def _claim(checkpoint: str) -> None:
+    """Lock a file beside the checkpoint until this process ends."""
+    lock = os.open(f"{os.path.realpath(checkpoint)}.lock", os.O_CREAT | os.O_RDWR, 0o666)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise ValueError(f"another watch is saving to {checkpoint}; give each its own") from None

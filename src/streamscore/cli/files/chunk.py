@@ -27,6 +27,16 @@ class Chunk(NamedTuple):
     """Each row's number in the file, from 1 and as a spreadsheet counts them."""
     broken: Sequence[Problem] = ()
     """Rows that could not even be split into columns."""
+    semicolons: bool = False
+    """Such files mostly come from places that write 1.200 for twelve hundred."""
+
+
+class Dialect(NamedTuple):
+    """What the user has said about how delimited files are written."""
+
+    encoding: str
+    quotes: bool | None
+    """Whether quotes enclose fields. None: they do, but a doubtful one is refused."""
 
 
 def find_columns(wanted: Iterable[str], present: Sequence[str]) -> dict[str, int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import datetime as dt
 import re
+import time
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ _DATE = re.compile(
     r"(?:[t ,]+(?P<hour>\d{1,2})(?P<rest>:[\d:.,]+)"
     r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[+-][\d:]+)?)?"
 )
-_SMALLEST_EPOCH = 100_000_000  # 1973. Smaller numbers are something else.
 _NOT_A_TIME = np.iinfo(np.int64).min
 
 
@@ -41,8 +41,8 @@ class Dates:
         if self._format is None and (
             types.is_integer(values.type) or types.is_floating(values.type)
         ):
-            seconds = np.asarray(values).astype(float)
-            if ((seconds >= _SMALLEST_EPOCH) & (seconds < 1e11)).all():
+            seconds = _epoch_seconds(np.asarray(values).astype(float))
+            if not np.isnan(seconds).any():
                 return np.asarray(np.rint(seconds * 1e6), np.int64).view("M8[us]")
         text = compute.utf8_trim_whitespace(values.cast(pyarrow.string()))
         for zone in (None, "UTC") if self._format is None else ():
@@ -72,10 +72,13 @@ class Dates:
         ) is not None:
             return tick
         if re.fullmatch(r"\d+(\.\d*)?(e\+?\d+)?", text):
-            if not _SMALLEST_EPOCH <= float(text) < 1e11:
-                what = "milliseconds" if float(text) > 1e11 else "a spreadsheet's day number"
-                raise Ambiguous(0, f"a number must be seconds since 1970, and this may be {what}")
-            return instant(float(text))
+            if np.isnan(seconds := float(_epoch_seconds(float(text)))):
+                raise Ambiguous(
+                    0,
+                    "a number must be seconds or milliseconds since 1970, not a spreadsheet's day "
+                    "number; for digits of a date, pass --time-format, as in '%Y%m%d%H'",
+                )
+            return instant(seconds)
         found = _DATE.fullmatch(text.lower())
         return None if found is None else instant(f"{self._date(found)}{_time_of_day(found)}")
 
@@ -85,22 +88,31 @@ class Dates:
             year, month, day = a, b, c
         elif len(c) != 4:
             raise Ambiguous(0, "the year is unclear; pass --time-format, as in '%d/%m/%y'")
-        elif a.isalpha() or b.isalpha() or found["mark"] == "." or int(a) == int(b):
+        elif a.isalpha() or b.isalpha() or int(a) == int(b):
             year, month, day = (c, a, b) if a.isalpha() else (c, b, a)
-        elif self._day_first is None:
+        elif self._day_first is None and found["mark"] != ".":
             raise Ambiguous(
                 0, "the day or the month may come first; pass --time-format, as in '%d/%m/%Y %H:%M'"
             )
         else:
+            self._day_first = self._day_first is not False  # Dots go with the day first.
             year, month, day = (c, b, a) if self._day_first else (c, a, b)
+            if int(month) > 12 >= int(day):
+                raise Ambiguous(0, "other dates have day and month the other way round")
         return dt.date(
             int(year), _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month), int(day)
         )
 
 
+def _epoch_seconds(numbers: Array | float) -> Array:
+    """Seconds from 1973, or milliseconds from 2001, up to next year. Anything else is NaN."""
+    seconds = np.where(numbers >= 1e12, numbers / 1000, numbers)
+    return np.where((seconds >= 1e8) & (seconds < time.time() + 366 * 86_400), seconds, np.nan)
+
+
 def _day_comes_first(spellings: list[str]) -> bool | None:
     """What the dates themselves say, by a part over 12. None if they are silent or disagree."""
-    matches = (re.match(r"(\d\d?)[-/ ](\d\d?)[-/ ]\d{4}", text) for text in spellings)
+    matches = (re.match(r"(\d\d?)[-/. ](\d\d?)[-/. ]\d{4}", text) for text in spellings)
     pairs = [(int(found[1]), int(found[2])) for found in matches if found]
     verdicts = {a > 12 for a, b in pairs if max(a, b) > 12 >= min(a, b)}
     return verdicts.pop() if len(verdicts) == 1 else None

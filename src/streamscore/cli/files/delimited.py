@@ -6,6 +6,7 @@ import codecs
 import csv
 import io
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +16,8 @@ import pyarrow.csv
 from pyarrow import compute
 
 from ..spelling import fold
-from .chunk import Chunk, Problem, find_columns
+from .chunk import Chunk, Dialect, Problem, find_columns
+from .quotes import ADVICE, QuoteCheck
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
@@ -37,8 +39,11 @@ def _find_header(text: str, wanted: list[str]) -> tuple[int, str, list[str]]:
     return best[1:]
 
 
-def read_delimited(stream: Any, head: bytes, wanted: list[str], encoding: str) -> Iterator[Chunk]:
+def read_delimited(
+    stream: Any, head: bytes, wanted: list[str], dialect: Dialect
+) -> Iterator[Chunk]:
     """Chunks of the rows below the header. Blank rows are left out."""
+    encoding = dialect.encoding
     text = head.decode(encoding, "replace").removeprefix("\ufeff")
     if not text.strip():
         raise ValueError("the file is empty")
@@ -48,20 +53,28 @@ def read_delimited(stream: Any, head: bytes, wanted: list[str], encoding: str) -
     header, separator, names = _find_header(text, wanted)
     positions = find_columns(wanted, names)
     keys = [str(position) for position in range(len(names))]
-    skipped: list[int] = []
-    broken: list[Problem] = []
+    quotes = QuoteCheck(separator, len(names), positions.values(), dialect.quotes is None)
+    odd: list[Any] = []
 
     def on_odd_row(row: Any) -> str:
-        skipped.append(row.number)
-        if row.text.replace(separator, "").strip():
-            fields = f"{row.actual_columns} fields where the header has {row.expected_columns}"
-            broken.append(Problem(row.number, f"{row.text[:80]!r}: {fields}"))
+        odd.append(row)
         return "skip"
+
+    def broken_before(stop: float) -> list[Problem]:
+        """Take the rows with too few or too many fields off the list."""
+        taken = [row for row in odd if row.number < stop]
+        del odd[: len(taken)]
+        problems = []
+        for row in taken:
+            quotes.check_text(row.number, row.text)
+            if row.text.replace(separator, "").strip():
+                fields = f"{row.actual_columns} fields where the header has {len(names)}"
+                problems.append(Problem(row.number, f"{row.text[:80]!r}: {fields}"))
+        return problems
 
     if len(text.splitlines()) == header and len(head) < _BLOCK // 2:
         return
-    reader = pyarrow.csv.open_csv(
-        stream,
+    options = (
         pyarrow.csv.ReadOptions(
             use_threads=False,
             block_size=_BLOCK,
@@ -71,6 +84,7 @@ def read_delimited(stream: Any, head: bytes, wanted: list[str], encoding: str) -
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
+            quote_char=dialect.quotes is not False and '"',
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=on_odd_row,
@@ -78,22 +92,26 @@ def read_delimited(stream: Any, head: bytes, wanted: list[str], encoding: str) -
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pyarrow.binary())),
     )
     start = header + 1
-    for batch in reader:
-        rows = np.arange(start, start + len(batch) + len(skipped))
-        rows = np.setdiff1d(rows, skipped, assume_unique=True)[: len(batch)] if skipped else rows
-        start = int(rows[-1]) + 1 if len(rows) else start
-        skipped[:] = [number for number in skipped if number >= start]
-        if (filled := _filled_rows(batch)) is not None:
-            batch, rows = batch.filter(filled), rows[filled]
-        try:
+    try:
+        for batch in pyarrow.csv.open_csv(stream, *options):
+            rows = np.arange(start, start + len(batch) + len(odd))
+            if odd:
+                rows = np.setdiff1d(rows, [row.number for row in odd], True)[: len(batch)]
+            start = int(rows[-1]) + 1 if len(rows) else start
+            quotes.check_batch(batch, rows)
+            if (filled := _filled_rows(batch)) is not None:
+                batch, rows = batch.filter(filled), rows[filled]
             columns = {name: batch[keys[i]].cast(pyarrow.string()) for name, i in positions.items()}
-        except pyarrow.ArrowInvalid:
+            yield Chunk(columns, rows, broken_before(start), separator == ";")
+    except pyarrow.ArrowInvalid as error:
+        if "straddl" in str(error):
+            raise ValueError(f"row {start} or one soon after is over 2 MB; {ADVICE}") from None
+        if "UTF8" in str(error) or "\ufffd" in str(error):
             raise ValueError(
                 "this is not UTF-8 text; name its encoding, as in --encoding cp1252"
             ) from None
-        found, broken[:] = broken.copy(), []
-        yield Chunk(columns, rows, found)
-    yield Chunk({}, np.empty(0, np.int64), broken)
+        raise
+    yield Chunk({}, np.empty(0, np.int64), broken_before(math.inf))
 
 
 def _filled_rows(batch: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow
 import pyarrow.json
 
-from ..spelling import fold
+from ..spelling import as_text, fold
 from .chunk import Chunk, Problem, find_columns
 
 LONGEST_LINE = 16 << 20
@@ -25,6 +25,7 @@ class LineParser:
         self._wanted = wanted
         self._partial = b""
         self._lines = 0
+        self._dates: dict[str, Any] = {}
         self.keys: dict[str, None] = {}
         """The keys seen so far, for a message about a wrong name."""
 
@@ -46,11 +47,22 @@ class LineParser:
         if len(rows) < 64:
             raise ValueError
         options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-        table = pyarrow.json.read_json(io.BytesIO(block), options)
+        known = pyarrow.json.ParseOptions(pyarrow.schema(self._dates))
+        table = pyarrow.json.read_json(io.BytesIO(block), options, known)
         table.validate(full=True)
         if len(table) != len(rows) or len(set(map(fold, table.column_names))) < table.num_columns:
             raise ValueError
         found = find_columns(self._wanted, table.column_names)
+        for position in found.values():  # Arrow must not change what a value says.
+            kind = table[position].type
+            if pyarrow.types.is_timestamp(kind):
+                self._dates[table.column_names[position]] = pyarrow.string()
+                return self._all_at_once(block, rows)
+            if (
+                pyarrow.types.is_floating(kind)
+                and (abs(np.asarray(table[position])) >= 2**53).any()
+            ):
+                raise ValueError
         self.keys |= dict.fromkeys(table.column_names[:200])
         return Chunk({name: table[i].combine_chunks() for name, i in found.items()}, rows)
 
@@ -73,18 +85,15 @@ class LineParser:
         for name in self._wanted:
             folded = fold(name)
             values = (record.get(name, record.get(folded)) for record in records)
-            columns[name] = pyarrow.array(
-                map(_as_text, values), pyarrow.string(), size=len(records)
-            )
+            columns[name] = pyarrow.array(map(_field, values), pyarrow.string(), size=len(records))
         return Chunk(columns, np.array(kept, np.int64), broken)
 
 
-def _as_text(value: Any) -> bytes | None:
+def _field(value: Any) -> bytes | None:
     if value is None:
         return None
-    return (value if isinstance(value, str) else json.dumps(value)).encode(
-        errors="backslashreplace"
-    )
+    text = json.dumps(value) if isinstance(value, list | dict) else as_text(value)
+    return text.encode(errors="backslashreplace")
 
 
 def read_json_lines(stream: Any, wanted: list[str]) -> Iterator[Chunk]:

@@ -12,7 +12,7 @@ from pyarrow import compute, types
 from ...kernels.types import Array
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+_MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 class Ambiguous(ValueError):
@@ -29,17 +29,17 @@ def is_text(values: Any) -> bool:
 
 
 class Numbers:
-    """Reads one column of one file, and remembers which decimal mark it uses."""
+    """Reads the columns of one file, and remembers which decimal mark it uses."""
 
     def __init__(self, decimal: str | None) -> None:
         self._mark = decimal
 
-    def __call__(self, values: Any) -> Array:
+    def __call__(self, values: Any, semicolons: bool = False) -> Array:
         """Floats, with NaN for whatever is missing or unreadable."""
         if types.is_dictionary(values.type):
             values = values.dictionary_decode()
         if is_text(values):
-            values = self._parsed(values.cast(pyarrow.string()))
+            values = self._parsed(values.cast(pyarrow.string()), semicolons)
         elif types.is_decimal(values.type):
             values = values.cast(pyarrow.string()).cast(pyarrow.float64())  # To the nearest float.
         elif types.is_integer(values.type) or types.is_boolean(values.type):
@@ -48,14 +48,14 @@ class Numbers:
             return np.full(len(values), np.nan)
         return np.asarray(values)
 
-    def _parsed(self, text: Any) -> Any:
+    def _parsed(self, text: Any, semicolons: bool) -> Any:
         if self._mark == ".":
             try:
                 return text.cast(pyarrow.float64())
             except pyarrow.ArrowInvalid:
                 pass
         text = compute.utf8_trim_whitespace(text)
-        self._mark = self._mark or self._decimal_mark(text)
+        self._mark = self._mark or _decimal_mark(text, semicolons)
         other = "." if self._mark == "," else ","
         if (
             self._mark
@@ -65,7 +65,7 @@ class Numbers:
         ):
             raise Ambiguous(
                 compute.index(foreign, True).as_py(),
-                f"the decimal mark in this column is {self._mark!r}; "
+                f"the decimal mark in this file is {self._mark!r}; "
                 "write its numbers with one kind of mark and no thousands separators",
             )
         if self._mark == ",":
@@ -73,21 +73,22 @@ class Numbers:
         readable = compute.match_substring_regex(text, _NUMBER)
         return compute.if_else(readable, text, None).cast(pyarrow.float64())
 
-    @staticmethod
-    def _decimal_mark(text: Any) -> str | None:
-        commas = compute.match_substring_regex(text, r"^[+-]?\d*,\d+([eE][+-]?\d+)?$")
-        if compute.and_not(
-            commas, compute.match_substring_regex(text, _MAYBE_THOUSANDS)
-        ).true_count:
-            return ","
-        if compute.match_substring_regex(text, r"^[+-]?\d*\.\d").true_count:
-            return "."
-        if commas.true_count:
-            raise Ambiguous(
-                compute.index(commas, True).as_py(),
-                "the comma may mark decimals or thousands; pass --decimal , or remove it",
-            )
-        return None
+
+def _decimal_mark(text: Any, semicolons: bool) -> str | None:
+    """The mark that these numbers show, or None if they are all whole."""
+    doubtful = compute.match_substring_regex(text, _MAYBE_THOUSANDS)
+    for mark in ",.":
+        marked = compute.match_substring_regex(text, rf"^[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?$")
+        trusted = mark == "." and not semicolons
+        if (marked if trusted else compute.and_not(marked, doubtful)).true_count:
+            return mark
+    if doubtful.true_count:
+        raise Ambiguous(
+            compute.index(doubtful, True).as_py(),
+            "the mark may stand for decimals or thousands; "
+            "name it with --decimal if decimals, and otherwise remove it",
+        )
+    return None
 
 
 def vectors(values: Any, width: int) -> Array:

@@ -7,6 +7,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from typing import Any
 import numpy as np
 import pyarrow
 
-from .chunk import Chunk, find_columns
+from .chunk import Chunk, Dialect, find_columns
 from .delimited import read_delimited
 from .json_lines import read_json_lines
 
@@ -29,6 +30,12 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda stream: pyarrow.CompressedInputStream(stream, "zstd"),
+}
+_OTHERS = {
+    "a workbook, archive or saved state": rb"PK\x03\x04",
+    "a tar archive": rb"(?s).{257}ustar[\0 ]",
+    "an Arrow or Feather file": rb"ARROW1\0",
+    "a JSON array": rb"\[\s*\{",
 }
 
 
@@ -50,7 +57,7 @@ class _Stream(io.RawIOBase):
 
 
 def read_file(
-    path: str, wanted: list[str], encoding: str, advance: Callable[[int], object]
+    path: str, wanted: list[str], dialect: Dialect, advance: Callable[[int], object]
 ) -> Iterator[Chunk]:
     """The wanted columns of a file, or of standard input for ``-``."""
     with ExitStack() as stack:
@@ -59,19 +66,18 @@ def read_file(
         for magic, decompress in _DECOMPRESSORS.items():
             if stream.head.startswith(magic):
                 stream = _Stream(decompress(stream))
+        start = stream.head.removeprefix(b"\xef\xbb\xbf").lstrip()
         if stream.head.startswith(b"PAR1\x15"):
             if not (stream._source is file and path != "-" and file.seekable()):
                 file = stack.enter_context(tempfile.TemporaryFile())  # Its index is at its end.
                 shutil.copyfileobj(stream, file)
             yield from _read_parquet(file, wanted, advance)
-        elif stream.head.startswith(b"PK\x03\x04"):
-            raise ValueError(
-                "this is a workbook, archive or saved state; give CSV, TSV, JSON Lines or Parquet"
-            )
-        elif stream.head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
+        elif start.startswith(b"{"):
             yield from read_json_lines(stream, wanted)
+        elif other := next((kind for kind, mark in _OTHERS.items() if re.match(mark, start)), None):
+            raise ValueError(f"this is {other}; give CSV, TSV, JSON Lines or Parquet")
         else:
-            yield from read_delimited(stream, stream.head, wanted, encoding)
+            yield from read_delimited(stream, stream.head, wanted, dialect)
 
 
 def _read_parquet(
