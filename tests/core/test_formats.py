@@ -22,10 +22,10 @@ def test_saved_states_open(version):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_label_join_opens_and_goes_on(version, tmp_path):
     shutil.copy(FIXTURES / f"format-{version}" / "join.db", tmp_path)
-    with ss.LabelJoin(tmp_path / "join.db", known.monitor(), wait="7d") as join:
+    with ss.LabelJoin(tmp_path / "join.db", known.monitor()) as join:
         join.log_labels(known.ROW[140:], known.NAMES[140:])
         assert join.monitor == known.states()["monitor"]
-        assert join.counts() == (200, 0, 0, 0, 0, 10)
+        assert join.counts() == (200, 0, 0, 0, 0, 10, 0)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it caps memory as Linux does")

@@ -163,6 +163,26 @@ def test_frame_columns_are_matched_to_classes_by_name():
     assert m.empty().update(labels, frame[["c", "a", "b"]]) == m.update(labels, scores)
 
 
+def test_numbered_columns_rows_and_thresholds_are_matched_by_name_too():
+    pandas, m = need("pandas"), ss.MulticlassMetrics([1, 2, 3])
+    frame = pandas.DataFrame({3: [0, 1.0], 1: [1.0, 0], 2: [0, 0.0]})
+    m.update([1, 3], frame).update([1, 3], frame.rename(columns=str))
+    m.update(1, frame.rename(columns=str).iloc[0]).update([2], pandas.DataFrame([[0, 1.0, 0]]))
+    assert (m.rows, m.accuracy()) == (6, 1)
+    with pytest.raises(ValueError, match="name all of it"):
+        m.update([1, 3], frame.rename(columns={2: "other"}))
+    labels = ss.MultilabelMetrics(["a", "b"], threshold=pandas.Series({"b": 0.7, "a": 0.9}))
+    labels.update([[0, 1]], pandas.DataFrame([[0.7, 0.7]], dtype="Float32"))
+    assert labels.accuracy() == 1
+
+
+def test_two_columns_of_hard_labels_are_not_guessed_to_be_one_hot():
+    rows = np.eye(2)
+    with pytest.raises(ValueError, match="class_axis"):
+        ss.MulticlassMetrics(2).update(rows, y_pred=rows)
+    assert ss.MulticlassMetrics(2, class_axis=1).update(rows, y_pred=rows).rows == 2
+
+
 def test_numbered_classes_need_not_start_at_zero():
     y, scores = sample("multiclass", 80, classes=6)
     names = np.array([7, -2, 30, 4, 5, 1])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import TASKS, make, python, sample
+from support import ROOT, TASKS, make, python, sample
 
 import streamscore as ss
 from streamscore.kernels import tables
@@ -114,6 +114,37 @@ def test_an_interrupted_read_loses_and_repeats_nothing(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         m.roc_auc()
     assert m.update(y[50:], scores[50:]) == m.empty().update(y, scores)
+
+
+CTRL_C = """
+import random, signal
+import streamscore as ss
+from support import make, sample
+
+y, scores = sample("{task}", {rows})
+row = (int(y[0]), float(scores[0])) if {rows} == 1 else (y, scores)
+once = make("{task}", max_bins=256).update(*row)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for trial in range(60):
+    m, done = once.empty(), 0
+    try:
+        signal.setitimer(signal.ITIMER_REAL, random.uniform(0.001, 0.02) if trial else 0)
+        while trial or done < 300_000 // max(30, {rows}):  # The first trial compiles.
+            m.update(*row)
+            done += 1
+    except KeyboardInterrupt:
+        ss.from_bytes(m.to_bytes())  # It checks the sketch against the confusion matrix.
+        assert m.rows in (done * once.rows, (done + 1) * once.rows), (done, m.rows)
+print("whole")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs an interval timer")
+@pytest.mark.parametrize(
+    ("task", "rows"), [("binary", 1), ("binary", 256), ("binary", 50_000), ("multiclass", 5000)]
+)
+def test_ctrl_c_leaves_each_batch_counted_whole_or_not_at_all(task, rows):
+    assert python(CTRL_C.format(task=task, rows=rows), cwd=ROOT / "tests") == "whole"
 
 
 def test_the_thread_cap_follows_the_environment(monkeypatch):

@@ -34,6 +34,17 @@ def test_fit_evaluate_and_reload(task, tmp_path, rng):
     assert metrics.accumulator == expected
 
 
+def test_padded_steps_are_left_out(rng):
+    x, y = rng.integers(0, 4, (20, 5)), rng.integers(0, 3, (20, 5))
+    layers = keras.layers.Embedding(4, 2, mask_zero=True), keras.layers.Dense(3, "softmax")
+    model, metrics = keras.Sequential(layers), Metrics(make("multiclass", class_axis=-1), ["f1"])
+    model.compile("sgd", "sparse_categorical_crossentropy", weighted_metrics=[metrics])
+    model.evaluate(x, y, verbose=0)
+    assert metrics.accumulator.rows == (x > 0).sum()
+    model.evaluate(x, y, sample_weight=2.0 * y, verbose=0)
+    assert metrics.accumulator.weight == (2 * y[x > 0]).sum()
+
+
 def test_a_compiled_backend_is_refused_at_once():
     pytest.importorskip("jax")
     code = """

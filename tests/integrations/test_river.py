@@ -64,6 +64,16 @@ def test_multilabel(rng):
     assert metric.accumulator.classes == ("high", "low")
 
 
+def test_hard_labels_are_not_read_as_scores():
+    for template in (ss.BinaryMetrics(pos_label=0), ss.MulticlassMetrics(2)):
+        metric = adapter.F1(template)
+        metric.update(0, 0)
+        metric.update(1, 1)
+        assert metric.get() == 1
+    with pytest.raises(ValueError, match="not among the classes"):
+        metric.update(0, {"cat": 1.0})
+
+
 def test_rows_are_not_kept_for_ever(monkeypatch):
     monkeypatch.setattr(adapter, "LARGEST_WINDOW", 10)
     metric = adapter.Recall()

@@ -50,3 +50,11 @@ def test_evaluation_equals_scoring_all_logits_at_once(kind, streaming, tmp_path,
     for _ in range(2):
         assert trainer(compute, streaming).evaluate(rows)["eval_roc_auc"] == expected.roc_auc()
         assert compute.last == expected
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+@pytest.mark.parametrize("labels", [[0, 1], [[0], [1]], [[1, 0], [0, 1]]])
+def test_two_logits_with_either_positive_label_and_any_shape_of_labels(positive, labels):
+    compute = ComputeMetrics(make("binary", score_type="logit", pos_label=positive))
+    found = compute(transformers.EvalPrediction(np.eye(2), np.array(labels)))
+    assert (found["accuracy"], found["roc_auc"], compute.last.rows) == (1, 1, 2)

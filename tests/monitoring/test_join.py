@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -52,20 +53,38 @@ def test_any_order_with_repeats_and_restarts(tmp_path_factory, task, random):
 
 
 def test_coverage_expiry_and_a_repeat_after_expiry(tmp_path):
-    with opened(tmp_path / "db", ss.BinaryMetrics(pos_label="fraud"), wait="1d") as join:
-        join.log_predictions(
-            ["a", "b", "'); DROP TABLE entries; --", "d"], [0.9, 0.1, 0.2, 0.3], time=T0
-        )
-        join.log_labels(["a", "stray"], ["fraud", "ok"])
+    now, template = T0, ss.BinaryMetrics(pos_label="fraud")
+
+    def reopened(**options):
+        monitor = ss.Monitor(template, "1h", "2d", clock=lambda: now)
+        return ss.LabelJoin(tmp_path / "db", monitor, **options)
+
+    with reopened(wait="5d") as join:
+        join.log_predictions(["a", "b", "'); DROP TABLE entries; --", "d"], [0.9, 0.1, 0.2, 0.3])
+        join.log_labels(["a", "stray", "early"], ["fraud", "ok", "ok"])
         join.log_labels("a", "ok")
         assert (join.monitor.coverage("1h"), join.monitor.total().tp()) == (0.25, 1)
+    now += 4 * 86_400
+    with reopened() as join:  # The file remembers its wait.
+        join.log_predictions(["later", "early"], [0.5, 0.1])
         join.checkpoint()
-        join.log_predictions("later", 0.5, time=T0 + 90_000)
+        assert join.counts() == (2, 4, 1, 0, 0, 1, 0)
+        now += 2 * 86_400
         join.checkpoint()
-        assert join.counts() == (1, 1, 0, 3, 1, 1)
-        join.log_predictions("a", 0.9, time=T0)
-        join.log_labels("a", "fraud")
-        assert join.monitor.total().rows == 1
+        assert join.counts() == (2, 1, 0, 3, 1, 1, 0)
+        join.log_predictions(["a", "early"], [0.9, 0.1], time=[T0, now - 2 * 86_400])
+        join.log_labels(["a", "early"], ["fraud", "ok"])
+        assert (join.monitor.total().rows, join.counts()[-2:]) == (2, (3, 1))
+
+
+def test_replaying_a_recent_log_loses_no_pair(tmp_path):
+    start, monitor = time.time() - 30 * 86_400, ss.Monitor(ss.BinaryMetrics(), "1h", "14d")
+    with ss.LabelJoin(tmp_path / "db", monitor, wait="7d") as join:
+        for day in range(30):
+            join.log_predictions(day, 0.5, time=start + day * 86_400)
+            join.checkpoint()
+        join.log_labels(np.arange(30), np.arange(30) % 2)
+    assert monitor.rows == 30
 
 
 def test_bad_input_is_refused_before_it_is_stored(tmp_path):
@@ -80,7 +99,7 @@ def test_bad_input_is_refused_before_it_is_stored(tmp_path):
         ]:
             with pytest.raises(ValueError, match=message):
                 call()
-        assert join.counts() == (0, 0, 1, 0, 0, 0)
+        assert join.counts() == (0, 0, 1, 0, 0, 0, 0)
         with pytest.raises(RuntimeError, match="open elsewhere"):
             opened(tmp_path / "db")
     with pytest.raises(ValueError, match="threshold"):

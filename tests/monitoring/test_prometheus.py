@@ -1,10 +1,12 @@
 """The collector, before a real Prometheus."""
 
+import datetime as dt
 import json
 import math
 import shutil
 import subprocess
 import threading
+import time
 import urllib.parse
 
 import pytest
@@ -54,6 +56,31 @@ def test_values_bounds_counts_and_alert_states(served):
     )
     assert value("alert_state", alert="auc", scope="all", group="", state="firing") == 1
     assert math.isnan(value("value", metric="roc_auc", window="1h", scope="group", group="1"))
+
+
+def test_a_delay_shows_late_labels_and_a_broken_callback_spoils_no_scrape():
+    monitor, registry = ss.Monitor(ss.BinaryMetrics()), client.CollectorRegistry()
+    monitor.update(*sample("binary", 500, separation=0), time=time.time() - 2.5 * 86_400)
+    monitor.update(1, y_pred=1)
+    alert = ss.Alert(monitor, "f1", "1d", floor=0.9, delay="2d", on_change=lambda _: 1 / 0)
+    options = {"delay": "2d", "alerts": [alert], "reference": "1d"}
+    registry.register(MonitorCollector(monitor, [dt.timedelta(days=1)], **options))
+    assert b'window_rows{group="",scope="all",window="1d"} 500.0' in client.generate_latest(
+        registry
+    )
+    assert b'state="firing"} 1.0' in client.generate_latest(registry)
+    with pytest.raises(ValueError, match="reference"):
+        MonitorCollector(monitor, reference=[0.1, 0.2])
+
+
+def test_a_group_drifts_only_against_its_own_past():
+    template, rows = ss.BinaryMetrics(), {"y_true": [0, 1], "y_score": [0.1, 0.9], "group": [1, 2]}
+    monitor, past = ss.Monitor(template).update(**rows), ss.Grouped(template).update(**rows)
+    monitor.update(**rows, time=time.time() - 7200)
+    for reference, series in (("1d", 6), (past, 6), (past.total(), 2)):
+        families = MonitorCollector(monitor, reference=reference).collect()
+        (drift,) = (family for family in families if family.name == "streamscore_drift")
+        assert [entry.value for entry in drift.samples] == [0] * series
 
 
 @needs_prometheus

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..formulas.confusion import Counts
 from ..kernels.types import UNDECIDED, YES, Array, Floats
 from ..state.cells import ROWS, WEIGHT
 from ..state.state import merge_states
+from ..storage.saveable import Saveable
 from .confusion_reads import Confusion
 from .interval_reads import IntervalReads
 from .names import MetricName
@@ -127,13 +129,18 @@ class Accumulator(IntervalReads):
 
 
 A = TypeVar("A", bound=Accumulator)
+S = TypeVar("S", bound=Saveable)
 
 
-def merge(parts: Iterable[A]) -> A:
+def merge(parts: Iterable[S]) -> S:
     """A new accumulator with the rows of all ``parts``. Like ``sum``, but quicker for many."""
     remaining = iter(parts)
     first = next(remaining, None)
     if first is None:
         raise ValueError("merge needs at least one accumulator")
-    snapshots = (part._snapshot() for part in itertools.chain([first], remaining))
+    if not isinstance(first, Accumulator):
+        return functools.reduce(lambda total, part: total.merge(part), remaining, first.copy())
+    snapshots = (
+        cast(Accumulator, part)._snapshot() for part in itertools.chain([first], remaining)
+    )
     return first._around(merge_states(first.settings, snapshots))

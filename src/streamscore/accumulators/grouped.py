@@ -24,6 +24,8 @@ from .names import LOWER_IS_BETTER, MetricName
 class Grouped(Saveable, Mapping[Key, A], Generic[A]):
     """A mapping from each group to its accumulator, which has the settings of ``template``.
 
+    Looking a group up gives a copy, so add rows with this mapping's own ``update``.
+
     >>> from streamscore import BinaryMetrics
     >>> groups = Grouped(BinaryMetrics())
     >>> groups.update([0, 1, 1, 0], [0.2, 0.9, 0.3, 0.4], group=["fr", "fr", "jp", "jp"]).worst()
@@ -81,6 +83,8 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
 
     def merge(self, other: Grouped[A]) -> Self:
         """Add the rows of ``other``, group by group, and return this mapping."""
+        if not isinstance(other, Grouped):
+            raise TypeError(f"cannot merge a {type(other).__name__} into Grouped")
         self._template.settings.require_same(other._template.settings, "merge")
         return self._absorb(other._snapshot())
 
@@ -101,6 +105,11 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
 
     def __len__(self) -> int:
         return len(self._states)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Grouped):
+            return NotImplemented
+        return bool(self._template == other._template and self._snapshot() == other._snapshot())
 
     def __repr__(self) -> str:
         return f"<Grouped: {len(self):,} groups of {type(self._template).__name__}>"
@@ -145,7 +154,7 @@ def sort_key(key: Key) -> list[tuple[bool, Any]]:
 def check_room(present: Mapping[Any, Any], arriving: Iterable[Key], max_groups: int) -> None:
     """Refuse groups beyond the cap."""
     new = [key for key in arriving if key not in present]
-    room = max_groups - len(present) + (None in present)
+    room = max_groups - len(present) + (None in present)  # A monitor lists ungrouped rows too.
     if len(new) > room:
         raise ValueError(
             f"the group {new[room]!r} would be one more than max_groups={max_groups:,}; "

@@ -31,15 +31,14 @@ class StateHolder(Saveable):
 
     def _hold(self, state: State) -> None:
         """Take ``state`` as the whole of what has been seen."""
-        self._state = state
-        self._inbox, self._loose = Inbox(state), LooseRows(state.settings)
+        self._state, self._inbox, self._loose = state, Inbox(state), LooseRows(state.settings)
         self._queue: DeviceQueue | None = None
 
     def _current(self) -> State:
         """The state, with every accepted row in it. Call with the lock held."""
         self._inbox.flush()
         if self._loose.scores:
-            self._state.add(self._loose.drain())
+            self._loose.hand_over(self._state.add)
         if self._queue is not None and self._queue.batches:
             self._bring_over(self._queue)
         return self._state
@@ -99,7 +98,7 @@ class StateHolder(Saveable):
 
     def _keep(self, label: Any, score: float) -> bool:
         if len(self._loose.scores) >= MOST_LOOSE_ROWS:
-            self._state.add(self._loose.drain())
+            self._loose.hand_over(self._state.add)
         return self._loose.keep(label, score)
 
     def _add(self, *arguments: Any) -> None:
@@ -138,9 +137,7 @@ class StateHolder(Saveable):
         """Add the rows of ``other``, which is left unchanged, and return this accumulator."""
         if not isinstance(other, StateHolder):
             raise TypeError(f"cannot merge a {type(other).__name__} into {type(self).__name__}")
-        theirs = (
-            other._snapshot()
-        )  # Never two locks at once, so a.merge(b) cannot block b.merge(a).
+        theirs = other._snapshot()  # One lock at a time, so a.merge(b) cannot block b.merge(a).
         with self._lock:
             self._current().merge(theirs)
         return self
@@ -160,12 +157,6 @@ class StateHolder(Saveable):
         with self._lock:
             self._hold(State(self._settings))
         return self
-
-    def __add__(self, other: Self) -> Self:
-        return self.copy().merge(other) if isinstance(other, StateHolder) else NotImplemented
-
-    def __radd__(self, start: int) -> Self:
-        return self.copy() if type(start) is int and start == 0 else NotImplemented  # For sum().
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, StateHolder):

@@ -22,6 +22,7 @@ _PROPORTIONS = {  # The cells that count for the metric, and those that count ag
     "false_positive_rate": (("fp",), ("tn",)),
     "false_negative_rate": (("fn",), ("tp",)),
     "jaccard": (("tp",), ("fp", "fn")),
+    "iou": (("tp",), ("fp", "fn")),
     "f1": (("tp",), ("fp", "fn")),  # F1 is 2J / (1 + J) for Jaccard's J.
 }
 INTERVAL_METHODS = {

@@ -16,7 +16,8 @@ class MultilabelMetrics(OneVsRest):
     Args:
         labels: The number of labels, or their names in the order of the columns.
         score_type: ``"probability"``, ``"logit"`` or ``"raw"``.
-        threshold: One threshold, or one per label. The default is as for ``BinaryMetrics``.
+        threshold: One threshold, or a list or dict with one per label.
+            The default is as for ``BinaryMetrics``.
         ignore_label: Entries with this true value are left out. The rest of their row counts.
         class_axis: The axis that holds the labels, if there are more than two.
         max_bins: The most bins to keep per label. None keeps every distinct score.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ..kernels.types import NO
 from ..state.cells import LabelCells
 from ..state.settings import Label, as_label
 from ..state.state import State
@@ -39,7 +40,15 @@ class OneVsRest(Accumulator):
         assert isinstance(state.cells, LabelCells)
         with self._lock:
             whole = self._current()
-            state.cells.flat[:] = whole.cells.one_vs_rest()[position].ravel()
-            state.facts = whole.facts._replace(negative=0 if state.cells.flat[:9].any() else None)
+            cells = whole.cells.one_vs_rest()[position]
+            state.cells.flat[:] = cells.ravel()
+            state.facts = whole.facts._replace(negative=0 if cells[NO].any() else None)
             state.sketches = [sketch.column(position) for sketch in whole.sketches[:1]]
         return BinaryMetrics._around(state)
+
+    if not TYPE_CHECKING:  # It would make every misspelt name pass a type check.
+
+        def __getattr__(self, name: str) -> Any:
+            binary = not name.startswith("_") and hasattr(BinaryMetrics, name)
+            hint = f"; take it from one class, as in for_class(label).{name}" if binary else ""
+            raise AttributeError(f"{type(self).__name__} has no {name}{hint}", name=name, obj=self)

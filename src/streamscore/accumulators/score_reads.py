@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import sys
 import warnings
@@ -41,35 +42,33 @@ class ScoreReads(StateHolder):
                 raise ValueError(f"this needs the scores of all rows, but {reason}")
             return self._state.sketches[sketch].settled()
 
-    def _read(
-        self, formula: Callable[[Bins], float], average: Average, bins: Sequence[Bins] = ()
-    ) -> Value:
+    def _pooled(self, bins: Sequence[Bins], average: Average) -> Sequence[Bins]:
+        """The bins to apply a formula to: each class's, or for "micro" all together."""
         check_average(average)
-        bins, averaged = bins or self._bins(), self._settings.averaged
-        if self._settings.task == "binary":
-            return float(formula(bins[0]))
-        if average == "micro":
-            kept = (column for column, counts in zip(bins, averaged, strict=True) if counts)
-            return float(formula(tree_reduce(lambda a, b: a.merged(b, None), kept)))
-        values = np.where(averaged, [formula(column) for column in bins], np.nan)
+        if average != "micro":
+            return bins
+        kept = itertools.compress(bins, self._settings.averaged)
+        return [tree_reduce(lambda a, b: a.merged(b, None), kept)]
+
+    def _averaged(self, values: Sequence[float], bins: Sequence[Bins], average: Average) -> Value:
+        if self._settings.task == "binary" or average == "micro":
+            return float(values[0])
+        per_class = np.where(self._settings.averaged, values, np.nan)
         if average is None:
-            return values
+            return per_class
         support = np.array([b.positives.sum() for b in bins]) if average == "weighted" else None
-        return mean_over(values, averaged, support)
+        return mean_over(per_class, self._settings.averaged, support)
+
+    def _read(self, formula: Callable[[Bins], float], average: Average) -> Value:
+        bins = self._bins()
+        return self._averaged(list(map(formula, self._pooled(bins, average))), bins, average)
 
     def _bounds(
         self, formula: Callable[[Bins], tuple[float, float]], average: Average
     ) -> tuple[Value, Value]:
-        uppers = []
-
-        def lower(bins: Bins) -> float:
-            low, high = formula(bins)
-            uppers.append(high)
-            return low
-
         bins = self._bins()
-        lowers, upper = self._read(lower, average, bins), iter(uppers)
-        return lowers, self._read(lambda _: next(upper), average, bins)
+        lower, upper = zip(*map(formula, self._pooled(bins, average)), strict=True)
+        return self._averaged(lower, bins, average), self._averaged(upper, bins, average)
 
     def roc_auc(
         self, average: Average = "auto", *, max_fpr: float | None = None, standardized: bool = True

@@ -29,7 +29,7 @@ def probabilities(bins: Bins, logits: bool) -> Floats:
     if not logits:
         return np.asarray(scores.clip(0.0, 1.0))
     with np.errstate(over="ignore"):
-        return 1 / (1 + np.exp(-scores))
+        return np.asarray(1 / (1 + np.exp(-scores)))
 
 
 def log_loss(bins: Bins, logits: bool) -> float:

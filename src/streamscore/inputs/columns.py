@@ -28,7 +28,7 @@ class Column:
     bfloat16: bool = False
     """NumPy has no bfloat16, so ``values`` hold its bits."""
     headers: list[Any] | None = None
-    """A data frame's column names."""
+    """A data frame's column names, or the text index of one of its rows."""
 
     def having(self, values: Array) -> Column:
         """The same column with its values cut or reshaped."""
@@ -100,6 +100,8 @@ def _from_numpy(name: str, value: Any) -> Column:
         filler = np.asarray(np.nan, value.dtype) if value.dtype.kind == "f" else None
         value = np.where(value.mask, filler, value.data)  # type: ignore[attr-defined, arg-type]
     elif isinstance(value, list | tuple) and value and is_tensor(value[0]):
+        if len({getattr(row, "shape", None) for row in value}) > 1:
+            raise ValueError(f"the tensors in {name} differ in shape; join them with torch.cat")
         return _from_torch(name, sys.modules["torch"].stack(value))
     try:
         array = np.asarray(value)
@@ -134,12 +136,23 @@ def _from_torch(name: str, tensor: Any) -> Column:
 
 def _from_pandas(name: str, value: Any) -> Column:
     if getattr(value, "ndim", 0) == 2:
-        return _with_headers(_from_numpy(name, value.to_numpy()), value.columns)
+        values = value.to_numpy()
+        if values.dtype.kind == "O" and values.size:  # Nullable columns, whose float32 should stay.
+            values = np.column_stack(
+                [_from_pandas(name, part).plain() for _, part in value.items()]
+            )
+        unnamed = isinstance(value.columns, sys.modules["pandas"].RangeIndex)
+        return _with_headers(_from_numpy(name, values), () if unnamed else value.columns)
     dtype = getattr(value, "dtype", None)
     if dtype is None:
         return _from_numpy(name, value)
     if isinstance(dtype, np.dtype):
-        return _from_numpy(name, value.to_numpy())
+        found, index = _from_numpy(name, value.to_numpy()), getattr(value, "index", None)
+        return (
+            _with_headers(found, index)
+            if getattr(index, "inferred_type", "") == "string"
+            else found
+        )
     if dtype.name == "category":
         categorical = getattr(value, "array", value)
         return Column(name, categorical.codes, [*categorical.categories, None])
@@ -195,7 +208,7 @@ def _from_arrow(name: str, value: Any) -> Column:
 
 
 def _with_headers(frame: Column, headers: Any) -> Column:
-    frame.headers = list(headers)
+    frame.headers = list(headers) or None
     return frame
 
 

@@ -15,23 +15,30 @@ import numpy as np
 from ..kernels.types import Ints
 from ..state.settings import Label, as_label
 from .columns import Column, column
-from .errors import InputError, is_missing
+from .errors import InputError
 from .shapes import per_row
+from .times import as_datetime, instant
 
 Key: TypeAlias = Label | tuple[Label, ...]
 
+_MOST_LIKELY_KEYS = 3
+
 
 def as_key(value: Any) -> Key | None:
-    """A group in its one spelling, or None if it cannot be one. Dates become ISO text."""
+    """A group in its one spelling, or None if it cannot be one. Times become ISO text in UTC."""
     if type(value) is str:
         return value
     if isinstance(value, tuple | list):
         parts: Any = tuple(as_key(part) for part in value)
         flat = parts and all(isinstance(part, int | str) for part in parts)
         return (parts if len(parts) > 1 else parts[0]) if flat else None
-    if isinstance(value, datetime.date) and not is_missing(value):
-        return value.isoformat()
-    return as_label(value)
+    if isinstance(value, datetime.date | np.datetime64):
+        ticks = instant(value)
+        text = None if ticks is None else as_datetime(ticks).replace(tzinfo=None).isoformat()
+        return text and text.removesuffix("T00:00:00")
+    if type(value).__name__ in ("Interval", "Period", "UUID"):
+        return str(value)
+    return int(value) if isinstance(value, int | np.integer) else as_label(value)
 
 
 def group_codes(group: Any, rows: tuple[int, ...]) -> tuple[list[Key], Ints]:
@@ -46,6 +53,12 @@ def group_codes(group: Any, rows: tuple[int, ...]) -> tuple[list[Key], Ints]:
         parts = [list(part) for part in zip(*group, strict=True)]
     else:
         parts = list(group) if isinstance(group, tuple) else [group]
+    per_row_tuple = isinstance(group, tuple) and len(group) == math.prod(rows) > _MOST_LIKELY_KEYS
+    if not parts or (per_row_tuple and not np.ndim(parts[0]) and not isinstance(parts[0], Column)):
+        raise ValueError(
+            "group must be one key, a list or array with a key per row, or a dict of several such; "
+            "a tuple counts as several keys, so turn one with a key per row into a list"
+        )
 
     keys, codes = _one_key(parts[0], rows)
     for position, part in enumerate(parts[1:]):
@@ -84,12 +97,7 @@ def _distinct(source: Column, values: Any) -> tuple[list[Any], Ints]:
         codes = np.fromiter(map(index.__getitem__, values.tolist()), np.int64, len(values))
         return list(index), codes
     found, codes = np.unique(source.having(values).plain(), return_inverse=True)
-    if found.dtype.kind == "M":
-        days = found.astype("M8[D]")
-        return np.where(
-            days == found, days.astype(object), found.astype("M8[us]").astype(object)
-        ).tolist(), codes
-    return found.tolist(), codes
+    return list(found) if found.dtype.kind == "M" else found.tolist(), codes
 
 
 def group_names(keys: Iterable[Key]) -> dict[Key, str]:

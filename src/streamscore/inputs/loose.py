@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class LooseRows:
 
     def __init__(self, settings: Settings) -> None:
         self._low, self._high = SCORE_RANGE[settings.score_type]
-        self._codes: dict[Any, int] = {settings.positive: YES} if settings.task == "binary" else {}
+        self._codes = {settings.positive: bytes([YES])} if settings.task == "binary" else {}
         self._negative: Label | None = None
         self._truth = bytearray()
         self.scores: list[float] = []
@@ -29,21 +30,22 @@ class LooseRows:
     def allow(self, negative: Label | None) -> None:
         """Take rows with this negative label from now on."""
         if negative is not None and self._codes:
-            self._codes[negative], self._negative = NO, negative
+            self._codes[negative], self._negative = bytes([NO]), negative
 
     def keep(self, label: Any, score: float) -> bool:
         """Keep a row, or return False."""
         if self._low <= score <= self._high:
             try:
-                self._truth.append(self._codes[label])
+                self._truth += self._codes[label]
             except (KeyError, TypeError):
                 return False
-            self.scores.append(score)
+            self.scores += (score,)  # Unlike append, this gives Ctrl-C no opening.
             return True
         return False
 
-    def drain(self) -> Batch:
-        """Hand over the rows kept so far."""
-        truth, scores = np.frombuffer(self._truth, np.uint8), np.array(self.scores, np.float64)
-        self._truth, self.scores = bytearray(), []
-        return Batch(truth[:, None], None, scores[:, None], UNWEIGHTED, "float64", self._negative)
+    def hand_over(self, take: Callable[[Batch], object]) -> None:
+        """Pass on the rows kept so far, and forget them once they are taken."""
+        truth, scores = np.array(self._truth)[:, None], np.array(self.scores, np.float64)[:, None]
+        no_truth = bytearray()
+        take(Batch(truth, None, scores, UNWEIGHTED, "float64", self._negative))
+        self._truth, self.scores = no_truth, []

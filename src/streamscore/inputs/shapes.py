@@ -41,6 +41,11 @@ def line_up(settings: Settings, given: Arguments) -> tuple[tuple[int, ...], Argu
         )
     else:
         scores = scores and _classes_last(settings, scores)
+        if scores and scores.values.ndim == 1 and truth.values.size > 1:
+            raise ValueError(
+                f"{_mismatch(scores, truth)}; give each row a score for each of the "
+                f"{settings.width} classes, or use BinaryMetrics for one score per row"
+            )
         rows = scores.values.shape[:-1] if scores else _label_rows(settings, truth, lead)
         truth = _class_labels(settings, truth, rows, lead)
         predicted = predicted and _class_labels(settings, predicted, rows, given.scores or truth)
@@ -104,10 +109,8 @@ def _classes_last(settings: Settings, column: Column) -> Column:
             f"{column.name} has shape {column.values.shape}, but needs one entry for each of the "
             f"{settings.width} classes" + ("; pass predicted labels as y_pred=" if hard else "")
         )
-    headers = column.headers
-    if headers and isinstance(headers[0], str) and set(headers) == settings.positions.keys():
-        order = {name: position for position, name in enumerate(headers)}
-        values = values[:, [order[name] for name in settings.classes]]
+    if column.headers:
+        values = values[..., settings.order_of(column.name, column.headers)]
     return column if values is column.values else column.having(values)
 
 
@@ -117,6 +120,11 @@ def _label_rows(settings: Settings, truth: Column, predicted: Column) -> tuple[i
     if a.size != b.size:
         return min(a, b, key=np.size).shape
     if a.shape[1:] == (settings.width,) and _is_one_hot(truth) and _is_one_hot(predicted):
+        if settings.width == 2 and settings.class_axis is None:
+            raise ValueError(
+                f"labels of shape {a.shape} could be one-hot rows or masks; "
+                "pass class_axis=1 to the constructor for the first, or flatten them for the second"
+            )
         return a.shape[:1]
     return a.shape
 

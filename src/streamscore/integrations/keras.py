@@ -20,7 +20,7 @@ class Metrics(keras.metrics.Metric):  # type: ignore[misc]
     Args:
         template: An accumulator with the settings to use.
         metrics: Names as for ``Accumulator.read``. By default the six usual ones.
-        prefix: Put before each logged name, to tell several outputs of one model apart.
+        prefix: Put before each logged name, to tell several of these in one model apart.
 
     Attributes:
         accumulator: The rows since Keras last reset its metrics, for reports and plots.
@@ -40,8 +40,14 @@ class Metrics(keras.metrics.Metric):  # type: ignore[misc]
         self._prefix = prefix
 
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        if not getattr(y_pred, "is_meta", False):  # Keras first traces shapes, with no data.
-            self.accumulator.update(y_true, y_pred, sample_weight=sample_weight)
+        if getattr(y_pred, "is_meta", False):  # Keras first traces shapes, with no data.
+            return
+        if (mask := getattr(y_pred, "_keras_mask", None)) is not None:  # Padded steps.
+            weights = keras.ops.convert_to_tensor(1.0 if sample_weight is None else sample_weight)
+            sample_weight = mask * weights.reshape(
+                weights.shape + (1,) * (mask.ndim - weights.ndim)
+            )
+        self.accumulator.update(y_true, y_pred, sample_weight=sample_weight)
 
     def result(self) -> dict[str, float]:
         return {self._prefix + name: self.accumulator.read(name) for name in self._names}

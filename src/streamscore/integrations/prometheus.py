@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import logging
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, get_args
@@ -10,7 +12,9 @@ from .. import Accumulator, Alert, Monitor, Scores
 from ..accumulators.interval_reads import has_interval
 from ..extras import needs
 from ..inputs.groups import group_names
+from ..inputs.times import Duration, duration, duration_text
 from ..monitoring.alerts import AlertState
+from ..monitoring.monitor import Reference
 
 with needs("prometheus"):
     from prometheus_client.core import Metric
@@ -41,23 +45,30 @@ class MonitorCollector(Collector):
         metrics: Names as for ``Accumulator.read``. By default the usual ones.
         by_group: Export each group as well as all rows together.
         alerts: Alerts to check, and export, at each scrape.
-        reference: Scores to measure drift against.
+        delay: End the windows this long ago, where the labels have arrived. Drift is not delayed.
+        reference: What to measure drift against, as for ``Monitor.drift``. Groups get a drift of
+            their own only from a ``Grouped`` or a span.
         namespace: The start of every series' name. Give each monitor in a registry its own.
     """
 
     def __init__(
         self,
         monitor: Monitor[Any],
-        windows: Iterable[str] = ("1h",),
+        windows: Iterable[Duration] = ("1h",),
         metrics: Iterable[str] | None = None,
         *,
         by_group: bool = True,
         alerts: Iterable[Alert] = (),
-        reference: Accumulator | Scores | None = None,
+        delay: Duration | None = None,
+        reference: Reference | None = None,
         namespace: str = "streamscore",
     ) -> None:
         self._monitor, self._by_group, self._reference = monitor, by_group, reference
-        self._windows = list(dict.fromkeys([windows] if isinstance(windows, str) else windows))
+        self._windows = {
+            span if isinstance(span, str) else duration_text(duration("window", span)): span
+            for span in ([windows] if isinstance(windows, str) else windows)
+        }
+        self._delay = delay
         self._names = monitor.template.metric_names(metrics)
         self._alerts, self._namespace = list(alerts), namespace
         if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", namespace):
@@ -66,8 +77,10 @@ class MonitorCollector(Collector):
             )
         if len({alert.name for alert in self._alerts}) < len(self._alerts):
             raise ValueError("two alerts have the same name; give each its own with name=")
-        for window in self._windows:
-            monitor.empty().window(window)
+        for window in self._windows.values():  # Mistakes should show now, and not in a scrape.
+            monitor._time.require_kept(delay=delay, window=window)
+            if reference is not None:
+                monitor.empty().drift(window, reference)
 
     def describe(self) -> list[Metric]:
         """The families, without samples."""
@@ -88,22 +101,28 @@ class MonitorCollector(Collector):
 
     def _samples(self) -> Iterator[Sample]:
         monitor, end = self._monitor, self._monitor.end
-        statuses = [status for alert in self._alerts for status in alert.check(end)]
+        for alert in self._alerts:
+            try:
+                alert.check(end)
+            except Exception:  # A pager that is down must not take the metrics with it.
+                logging.getLogger("streamscore.alerts").exception("Checking %s failed", alert.name)
+        statuses = [status for alert in self._alerts for status in alert.statuses]
         scopes: dict[Any, dict[str, str]] = {None: {"scope": "all", "group": ""}}
         for key, text in group_names(monitor.groups()).items():
             scopes[key] = {"scope": "group", "group": text}
         yield "rows", {}, monitor.rows
         yield "late_rows", {}, monitor.late_rows
-        for window in self._windows:
+        for text, window in self._windows.items():
             for group in scopes if self._by_group else [None]:
                 for name, labels, value in self._window(window, end, group):
-                    yield name, {"window": window, **scopes[group], **labels}, value
+                    yield name, {"window": text, **scopes[group], **labels}, value
         for status in statuses:
             for state in get_args(AlertState):
                 labels = {"alert": status.name, **scopes[status.group], "state": state}
                 yield "alert_state", labels, float(status.state == state)
 
-    def _window(self, window: str, end: Any, group: Any) -> Iterator[Sample]:
+    def _window(self, window: Duration, now: Any, group: Any) -> Iterator[Sample]:
+        end = self._monitor._time.earlier(now, "delay", self._delay)
         m = self._monitor.window(window, end, group)
         yield "window_rows", {}, m.rows
         yield "label_coverage_ratio", {}, self._monitor.coverage(window, end, group)
@@ -118,11 +137,11 @@ class MonitorCollector(Collector):
                 yield from _ends("binning_bound", name, getattr(m, f"{name}_bounds")())
             if has_interval(name, m.settings):
                 yield from _ends("confidence_bound", name, m.confidence_interval(name))
-        if self._reference is not None:
-            drift = self._monitor.drift(window, self._reference, end, group)
-            yield from (
-                ("drift", {"metric": name}, value) for name, value in drift._asdict().items()
-            )
+        pooled = isinstance(self._reference, Accumulator | Scores)
+        if self._reference is not None and (group is None or not pooled):
+            with contextlib.suppress(ValueError):  # Rows without scores again.
+                drift = self._monitor.drift(window, self._reference, now, group)._asdict()
+                yield from (("drift", {"metric": name}, value) for name, value in drift.items())
 
 
 def _ends(family: str, metric: str, ends: tuple[float, float]) -> Iterator[Sample]:

@@ -38,11 +38,14 @@ class Metric(metrics.base.ClassificationMetric):
     def _row(self, y_true: Any, y_pred: Any, w: float) -> tuple[Any, Any, float]:
         """river's dicts as the label and scores of one row."""
         settings = self._settings
+        if isinstance(y_pred, str | int) and settings.score_type == "probability":
+            y_pred = {y_pred: 1.0}  # A hard label.
         if settings.task == "binary":
-            return (
-                y_true,
-                y_pred.get(settings.positive, 0.0) if isinstance(y_pred, dict) else y_pred,
-                w,
+            score = y_pred.get(settings.positive, 0.0) if isinstance(y_pred, dict) else y_pred
+            return y_true, score, w
+        if unknown := y_pred.keys() - settings.positions.keys():
+            raise ValueError(
+                f"the model predicts {unknown.pop()!r}, which is not among the classes"
             )
         scores = [y_pred.get(label, 0.0) for label in settings.classes]
         if settings.task == "multiclass":

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sized
-from typing import Any, TypeVar
+from typing import Any
 
-from .. import Accumulator, from_bytes, merge
+from .. import from_bytes, merge
+from ..accumulators.accumulator import S
 from ..extras import needs
 
 with needs("torch"):
@@ -13,12 +14,10 @@ with needs("torch"):
     from torch import distributed
     from torch.utils.data import DistributedSampler, Sampler
 
-A = TypeVar("A", bound=Accumulator)
-
 _STATE, _FAILURE = b"S", b"F"
 
 
-def all_reduce(m: A, group: Any = None) -> A:
+def all_reduce(m: S, group: Any = None) -> S:
     """The rows of all ranks, as a new accumulator that is the same on each. ``m`` is unchanged.
 
     Every rank of ``group`` must call it. An error on one, such as settings that differ, is raised

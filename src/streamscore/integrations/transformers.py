@@ -48,12 +48,14 @@ class ComputeMetrics:
     def _update(self, labels: Any, outputs: Any) -> None:
         settings = self._running.settings
         scores = outputs[0] if isinstance(outputs, tuple | list) else outputs
-        if settings.task == "binary" and scores.ndim > labels.ndim and scores.shape[-1] == 2:
+        if settings.task == "binary" and scores.ndim > 1 and scores.shape[-1] == 2:
             if hasattr(scores, "float") and scores.dtype.itemsize < 4:
                 scores = scores.float()
-            probabilities = settings.score_type == "probability"
-            scores = scores[..., 1] if probabilities else scores[..., 1] - scores[..., 0]
-        if settings.task != "binary" and settings.class_axis is None and scores.ndim > 2:
+            labels = labels[..., 1] if labels.shape == scores.shape else labels  # One-hot.
+            column = int(settings.positive != 0)
+            positive, negative = scores[..., column], scores[..., 1 - column]
+            scores = positive if settings.score_type == "probability" else positive - negative
+        if settings.task != "binary" and settings.class_axis is None and scores.ndim == 3:
             scores = scores.reshape(-1, scores.shape[-1])
             labels = labels.reshape(scores.shape if settings.task == "multilabel" else -1)
         self._running.update(labels, scores)

@@ -54,10 +54,10 @@ def share_out(work: Callable[[slice], T], size: int, *, least: int) -> list[T]:
     except RuntimeError:  # Pools take no work once Python is exiting, but atexit handlers save.
         return [work(part) for part in (mine, *others)]
     try:
-        first = work(mine)
+        return [work(mine), *(future.result() for future in futures)]
     finally:  # Even after Ctrl-C, no thread may go on working behind the caller's back.
-        rest = [future.result() for future in futures]
-    return [first, *rest]
+        for future in futures:
+            future.exception()
 
 
 @functools.cache

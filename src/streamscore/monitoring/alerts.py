@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from ..accumulators.accumulator import Accumulator
 from ..accumulators.names import LOWER_IS_BETTER, MetricName
 from ..inputs.groups import Key
-from ..inputs.times import Duration, as_datetime, duration
+from ..inputs.times import Duration
 from .monitor import Monitor
 
 AlertState: TypeAlias = Literal["ok", "firing", "not_enough_data"]
@@ -47,8 +47,9 @@ class Alert:
         floor: The lowest acceptable value.
         ceiling: The highest acceptable value, for error rates.
         reference: What to compare with: an accumulator, or the length of the window just before
-            this one. The limit is the worse end of its own interval, less ``tolerance``.
-        tolerance: How much worse than the reference is still acceptable.
+            this one. The limit is the worse end of its own interval.
+        tolerance: How far past the floor, ceiling or reference is still acceptable.
+        delay: End the window this long ago, where the labels have arrived.
         by_group: Judge each group by itself.
         false_alarms: The most checks that may fire by chance, over all groups together, when the
             true value sits right at the limit.
@@ -67,6 +68,7 @@ class Alert:
         ceiling: float | None = None,
         reference: Accumulator | Duration | None = None,
         tolerance: float = 0.0,
+        delay: Duration | None = None,
         by_group: bool = False,
         false_alarms: float = 0.005,
         name: str | None = None,
@@ -81,13 +83,8 @@ class Alert:
             raise ValueError(f"false_alarms must lie between 0 and 0.5, not {false_alarms!r}")
         template = monitor.template
         template.confidence_interval(metric)  # Mistakes should show now, and not at night.
-        monitor._time.span(window, None)
-        if reference is not None and not isinstance(reference, Accumulator):
-            both = monitor._time.panes_in("reference", reference) + monitor._time.panes_in(
-                "window", window
-            )
-            if both > monitor._time.kept:
-                raise ValueError("window and reference together are longer than the monitor's keep")
+        earlier = None if isinstance(reference, Accumulator) else reference
+        monitor._time.require_kept(delay=delay, window=window, reference=earlier)
 
         self.name = name or f"{metric}_{window}" + "_by_group" * by_group
         self._monitor, self._metric, self._window = monitor, metric, window
@@ -97,16 +94,20 @@ class Alert:
         self._sign = -1 if ceiling is not None or (reference is not None and worse_is_higher) else 1
         self._tolerance, self._by_group, self._false_alarms = tolerance, by_group, false_alarms
         self._on_change = on_change or _write_to_log
+        self._delay = delay
+        self.statuses: list[AlertStatus] = []
+        """The outcome of the latest check."""
         self._states: dict[Key | None, AlertState] = {}
         self._lock = threading.Lock()
 
     def check(self, end: Any = None) -> list[AlertStatus]:
-        """Judge the window that ends at ``end``, by default now: one status, or one per group."""
+        """Judge the window that ends ``delay`` before ``end`` or now. A status per group."""
         with self._lock:
+            self.statuses = []
             groups: list[Any] = self._monitor.groups() if self._by_group else [None]
-            stop = self._monitor._time.span(self._window, end)[1] * self._monitor._time.step
+            end = self._monitor._time.earlier(end, "delay", self._delay)
             level = 1 - 2 * self._false_alarms / max(1, len(groups))
-            statuses = [self._judge(group, as_datetime(stop), level) for group in groups]
+            self.statuses = statuses = [self._judge(group, end, level) for group in groups]
             changed = [
                 s for s in statuses if s.state != self._states.get(s.group, "not_enough_data")
             ]
@@ -119,6 +120,7 @@ class Alert:
         m = self._monitor.window(self._window, end, group)
         lower, upper = m.confidence_interval(self._metric, level)
         limit = self._reference_limit(group, end, level) if self._limit is None else self._limit
+        limit -= self._sign * self._tolerance
         state: AlertState = "ok"
         if upper < limit if self._sign > 0 else lower > limit:
             state = "firing"
@@ -131,12 +133,12 @@ class Alert:
     def _reference_limit(self, group: Key | None, end: dt.datetime, level: float) -> float:
         reference: Any = self._reference
         if not isinstance(reference, Accumulator):
-            start = end - dt.timedelta(microseconds=duration("window", self._window))
+            start = self._monitor._time.earlier(end, "window", self._window)
             reference = self._monitor.window(reference, start, group)
         lower, upper = reference.confidence_interval(self._metric, level)
         if not upper - lower <= _WIDEST_USEFUL_INTERVAL:
             return math.nan
-        return float(lower - self._tolerance if self._sign > 0 else upper + self._tolerance)
+        return float(lower if self._sign > 0 else upper)
 
 
 def _write_to_log(status: AlertStatus) -> None:

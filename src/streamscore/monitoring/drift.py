@@ -38,6 +38,8 @@ def drift(
 ) -> Drift:
     """Compare two sets of scores, whatever their labels. PSI uses the reference's quantiles."""
     a, b = (s._accumulator if isinstance(s, Scores) else s for s in (current, reference))
+    if not isinstance(a, Accumulator) or not isinstance(b, Accumulator):
+        raise TypeError("drift compares accumulators, or what Monitor.scores returns")
     for setting in ("score_type", "classes") if a.settings.width > 1 else ("score_type", "width"):
         if getattr(a.settings, setting) != getattr(b.settings, setting):
             raise ValueError(f"cannot compare scores: the setting {setting} differs")

@@ -7,7 +7,7 @@ import math
 import sqlite3
 import time as system_time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
@@ -25,7 +25,7 @@ from ..state.precision import FORMATS
 from ..state.state import State
 from ..storage import container, states
 from ..storage.files import PathLike
-from .ledger import Entries, Ledger
+from .ledger import Changes, Ledger
 from .monitor import Monitor
 from .panes import NO_PANE
 from .recorder import LABELLED, OBSERVED, Placement
@@ -40,6 +40,8 @@ class JoinCounts(NamedTuple):
     expired_predictions: int
     expired_labels: int
     duplicates: int
+    stale_predictions: int
+    """Those left out for being no newer than one that has expired, which they may repeat."""
 
 
 class LabelJoin(Generic[A]):
@@ -51,7 +53,8 @@ class LabelJoin(Generic[A]):
     Args:
         path: The database file, which is created if need be. One process can have it open.
         monitor: An empty monitor. It is filled with what the file holds, and kept up to date.
-        wait: How long an entry is kept. By default the monitor's ``keep``.
+        wait: How long an entry is kept after it is logged, by the monitor's wall clock. By default
+            as when the file was last open, or at first the monitor's ``keep``.
         checkpoint_every: How often to save the monitor and expire entries. Nothing is lost in
             between; a longer time only makes a restart slower.
     """
@@ -64,13 +67,11 @@ class LabelJoin(Generic[A]):
         wait: Duration | None = None,
         checkpoint_every: Duration = "10min",
     ) -> None:
-        if monitor._time.latest is not None:
-            raise ValueError("LabelJoin needs an empty monitor, which it fills from the file")
+        if not isinstance(monitor, Monitor) or monitor._time.latest is not None:
+            raise ValueError("LabelJoin needs an empty Monitor, which it fills from the file")
         self.monitor = monitor
         self._settings = settings = monitor.template.settings
-        self._wait = (
-            monitor._time.step * monitor._time.kept if wait is None else duration("wait", wait)
-        )
+        wait_ticks = None if wait is None else duration("wait", wait)
         self._checkpoint_every = duration("checkpoint_every", checkpoint_every) / SECOND
         self._checkpointed_at = system_time.monotonic()
         self._prediction = np.dtype(
@@ -87,23 +88,24 @@ class LabelJoin(Generic[A]):
             if settings.task == "multiclass"
             else np.dtype(("u1", (settings.width,)))
         )
+        self._pair = np.dtype([("prediction", self._prediction), ("label", self._label)])
         self._lock = monitor._lock
         self._ledger = Ledger(path)
         self._in_step = False
         try:
-            self._recover()
+            self._recover(wait_ticks)
         except BaseException:
             self._ledger.close()
             raise
         self._in_step = True
 
-    def _recover(self) -> None:
+    def _recover(self, wait: int | None) -> None:
         """Rebuild the monitor from the last checkpoint and the entries written since."""
         ledger, monitor = self._ledger, self.monitor
         if not ledger.checkpoint():
             with ledger.transaction():
                 ledger.put_checkpoint(monitor.to_bytes())
-                ledger.note(**_FIRST_NOTES)
+                ledger.note(**_FIRST_NOTES, wait=monitor._time.step * monitor._time.kept)
         with container.unpacked(ledger.checkpoint(), container.NO_LIMIT) as (header, arrays):
             settings, loaded = states.decode(header, arrays, container.NO_LIMIT)
             saved = Monitor._restore(
@@ -111,11 +113,12 @@ class LabelJoin(Generic[A]):
             )
         monitor._require_same(saved, "open this label join")
         monitor.merge(saved)
+        if wait is not None:
+            ledger.note(wait=wait)
         self._notes = ledger.notes()
         self._keys = [None, *saved_keys(self._notes["groups"])]
-        for rows in ledger.since(self._notes["checkpointed"]):
-            served = [prediction for prediction, _, is_new in rows if is_new]
-            self._count(served, [(p, label) for p, label, _ in rows if label is not None])
+        for changes in ledger.since(self._notes["checkpointed"]):
+            self._count(changes)
 
     def log_predictions(
         self,
@@ -143,13 +146,11 @@ class LabelJoin(Generic[A]):
             records["format"], records["scores"] = FORMATS.index(batch.number_format), batch.scores
             records["weight"] = batch.weights if len(batch.weights) else 1.0
             # An expired id is forgotten, so a prediction that old may be a repeat.
-            timely = records["time"] >= self._notes["expired_before"]
-            notes = self._added(expired_predictions=int((~timely).sum()))
+            timely = records["time"] > self._notes["forgotten"]
+            notes = self._added(stale_predictions=int((~timely).sum()))
             if len(numbers) > len(self._keys):
                 notes["groups"] = list(numbers)[1:]
-            self._write(
-                self._ledger.put_predictions, names[timely], records[timely], notes, OBSERVED
-            )
+            self._write(self._ledger.put_predictions, names[timely], records[timely], notes)
 
     def log_labels(self, ids: Any, y_true: Any) -> None:
         """Log one label or a batch. The first label for an id stands."""
@@ -162,24 +163,21 @@ class LabelJoin(Generic[A]):
             batches = list(reader.batches(self._notes["negative"]))
             truth = np.concatenate([batch.truth for batch in batches])
             notes = {"negative": batches[-1].negative}
-            self._write(
-                self._ledger.put_labels, names, truth.astype(self._label.base), notes, LABELLED
-            )
+            self._write(self._ledger.put_labels, names, truth.astype(self._label.base), notes)
 
     def _added(self, **increases: int) -> dict[str, Any]:
         return {name: self._notes[name] + increase for name, increase in increases.items()}
 
     def _write(
-        self, put: Callable[..., Entries], ids: Array, rows: Array, notes: dict[str, Any], side: int
+        self, put: Callable[..., Changes], ids: Array, rows: Array, notes: dict[str, Any]
     ) -> None:
         """Commit a batch, and only then let the monitor count it."""
+        notes["written"] = max(self.monitor._time.wall(), self._notes["written"] + 1)
         try:
             with self._ledger.transaction():
-                changed = put(json.dumps(ids.tolist()), rows, self._notes["writes"] + 1)
-                pairs = [entry for entry in changed if None not in entry]
-                notes |= self._added(
-                    writes=1, joined=len(pairs), duplicates=len(ids) - len(changed)
-                )
+                changes = put(json.dumps(ids.tolist()), rows, notes["written"])
+                joined = len(changes.pairs) // self._pair.itemsize
+                notes |= self._added(joined=joined, duplicates=len(ids) - changes.entries)
                 self._ledger.note(**notes)
                 self._in_step = False
         except sqlite3.Error:  # Rolled back, so the file and the monitor still agree.
@@ -188,7 +186,7 @@ class LabelJoin(Generic[A]):
         self._notes |= notes
         if "groups" in notes:
             self._keys = [None, *notes["groups"]]
-        self._count([prediction for prediction, _ in changed] if side == OBSERVED else [], pairs)
+        self._count(changes)
         self._in_step = True
         if system_time.monotonic() - self._checkpointed_at >= self._checkpoint_every:
             self.checkpoint()
@@ -197,17 +195,14 @@ class LabelJoin(Generic[A]):
         if not self._in_step:
             raise RuntimeError("this label join is closed or was interrupted; open its file again")
 
-    def _count(self, served: Sequence[bytes], pairs: Sequence[tuple[bytes, bytes]]) -> None:
-        if served:
-            stand_in = Reader.stand_in_truth(self._settings, len(served))
-            self._record(OBSERVED, b"".join(served), stand_in)
-        if pairs:
-            predictions, labels = map(b"".join, zip(*pairs, strict=True))
-            self._record(LABELLED, predictions, np.frombuffer(labels, self._label))
+    def _count(self, changes: Changes) -> None:
+        served = np.frombuffer(changes.predictions, self._prediction)
+        self._record(OBSERVED, served, Reader.stand_in_truth(self._settings, len(served)))
+        pairs = np.frombuffer(changes.pairs, self._pair)
+        self._record(LABELLED, pairs["prediction"], pairs["label"])
 
-    def _record(self, side: int, predictions: bytes, truth: Array) -> None:
-        records = np.frombuffer(predictions, self._prediction)
-        for index in np.unique(records["format"]).tolist():
+    def _record(self, side: int, records: Array, truth: Array) -> None:
+        for index in np.bincount(records["format"]).nonzero()[0].tolist():
             rows = (records["format"] == index) & (records["weight"] > 0)
             some, number_format = records[rows], FORMATS[index]
             scores = some["scores"].astype(np.float64 if number_format == "float64" else np.float32)
@@ -222,17 +217,17 @@ class LabelJoin(Generic[A]):
         with self._lock:
             self._require_in_step()
             self._checkpointed_at = system_time.monotonic()
-            timeline, notes = self.monitor._time, {"checkpointed": self._notes["writes"]}
+            notes = self._notes | {"checkpointed": self._notes["written"]}
+            before = self.monitor._time.wall() - notes["wait"]
             with self._ledger.transaction():
                 self._ledger.put_checkpoint(self.monitor.to_bytes())
-                if timeline.latest is not None:
-                    now = min(timeline.now(), timeline.wall())
-                    before = max(now - self._wait, self._notes["expired_before"])
-                    predictions, labels = self._ledger.expire(now, before)
-                    notes |= self._added(expired_predictions=predictions, expired_labels=labels)
-                    notes["expired_before"] = before
+                for predictions, unlabelled, unpredicted in self._ledger.expire(before):
+                    times = np.frombuffer(predictions, self._prediction)["time"]
+                    notes["forgotten"] = int(times.clip(max=before).max(initial=notes["forgotten"]))
+                    notes["expired_predictions"] += unlabelled
+                    notes["expired_labels"] += unpredicted
                 self._ledger.note(**notes)
-            self._notes |= notes
+            self._notes = notes
 
     def counts(self) -> JoinCounts:
         """The entries that are joined, waiting, expired or repeats. It reads the whole file."""
@@ -259,9 +254,9 @@ class LabelJoin(Generic[A]):
 
 
 _FIRST_NOTES: dict[str, Any] = {
-    **dict.fromkeys(("writes", "checkpointed", "joined", "duplicates"), 0),
+    **dict.fromkeys(("joined", "duplicates", "stale_predictions"), 0),
     **dict.fromkeys(("expired_predictions", "expired_labels"), 0),
-    "expired_before": NO_PANE,
+    **dict.fromkeys(("written", "checkpointed", "forgotten"), NO_PANE),
     "negative": None,
     "groups": [],
 }

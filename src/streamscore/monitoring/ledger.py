@@ -6,7 +6,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..kernels.types import Array
 from ..storage.errors import StateError
@@ -15,18 +15,28 @@ from ..storage.files import PathLike
 VERSION = 1
 _APPLICATION = 0x5353_4A4E
 _CHECKPOINT_PIECE = 64 << 20  # SQLite takes no blob over 1 GB.
+_ROWS_AT_A_TIME = 65_536
+_PAIR = "CAST(prediction || label AS BLOB)"  # NULL while either is missing.
+_LAST_ROW = "SELECT ifnull(max(rowid), 0) FROM entries"
 
-Entries = list[tuple[Any, Any]]
-"""The prediction and label of some entries, each as bytes or None."""
+
+class Changes(NamedTuple):
+    """What a write added, as packed records."""
+
+    entries: int
+    """The entries that gained a half."""
+    predictions: bytes
+    pairs: bytes
+    """For each entry that is now whole, its prediction and then its label."""
+
 
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE entries (
     id TEXT NOT NULL UNIQUE,  -- Not the primary key, which would scatter whole rows by id.
-    time INTEGER,
     prediction BLOB,
     label BLOB,
-    predicted INTEGER,  -- The number of the write that brought each half.
+    predicted INTEGER,  -- When each half was written. Every write has a later time than the last.
     labelled INTEGER
 );
 CREATE TABLE notes (name TEXT PRIMARY KEY, json TEXT NOT NULL);
@@ -65,6 +75,7 @@ class Ledger:
             "journal_mode = WAL",
             "synchronous = FULL",
             "cache_size = -131072",
+            "temp_store = MEMORY",
             "wal_autocheckpoint = 32768",
         ):
             self._db.execute(f"PRAGMA {pragma}")
@@ -90,57 +101,67 @@ class Ledger:
         rows = [(name, json.dumps(value)) for name, value in values.items()]
         self._db.executemany("REPLACE INTO notes VALUES (?, ?)", rows)
 
-    # A batch goes in as one JSON array of ids and one blob, which SQLite cuts up itself. Binding
-    # row by row takes several times as long. Entries that have this half already are left alone.
+    def _put(self, half: str, stamp: str, ids: str, rows: Array, write: int, then: str = "") -> Any:
+        """Store one half of some entries. Those that have it already are left alone.
 
-    def put_predictions(self, ids: str, records: Array, write: int) -> Entries:
-        """Store predictions. Return the entries that gained one."""
-        times, size = records["time"].astype("S20").tobytes(), records.itemsize
+        The batch goes in as a JSON array of ids and one blob, which SQLite cuts up itself. Binding
+        row by row takes several times as long.
+        """
         return self._db.execute(
-            """INSERT INTO entries (id, time, prediction, predicted)
-            SELECT value, CAST(substr(:times, key * 20 + 1, 20) AS INTEGER),
-                substr(:data, key * :size + 1, :size), :write
-            FROM json_each(:ids) WHERE true
-            ON CONFLICT (id) DO UPDATE
-            SET time = excluded.time, prediction = excluded.prediction, predicted = :write
-            WHERE prediction IS NULL RETURNING prediction, label""",
-            {"ids": ids, "times": times, "data": records.tobytes(), "size": size, "write": write},
-        ).fetchall()
-
-    def put_labels(self, ids: str, labels: Array, write: int) -> Entries:
-        """Store labels. Return the entries that gained one."""
-        return self._db.execute(
-            """INSERT INTO entries (id, label, labelled)
+            f"""INSERT INTO entries (id, {half}, {stamp})
             SELECT value, substr(:data, key * :size + 1, :size), :write
             FROM json_each(:ids) WHERE true
-            ON CONFLICT (id) DO UPDATE SET label = excluded.label, labelled = :write
-            WHERE label IS NULL RETURNING prediction, label""",
-            {"ids": ids, "data": labels.tobytes(), "size": labels[:1].nbytes, "write": write},
-        ).fetchall()
+            ON CONFLICT (id) DO UPDATE SET {half} = excluded.{half}, {stamp} = :write
+            WHERE {half} IS NULL {then}""",
+            {"ids": ids, "data": rows.tobytes(), "size": rows[:1].nbytes, "write": write},
+        )
 
-    def since(self, write: int) -> Iterator[list[tuple[bytes, bytes | None, bool]]]:
-        """Predictions touched after a write, by time, with their labels and if they are new."""
+    def put_predictions(self, ids: str, records: Array, write: int) -> Changes:
+        """Store predictions."""
+        before = self._one(_LAST_ROW)
+        self._put("prediction", "predicted", ids, records, write)
+        if self._one(_LAST_ROW) - before == len(records):  # All are new, as they usually are.
+            return Changes(len(records), records.tobytes(), b"")
+        these = "id IN (SELECT CAST(value AS TEXT) FROM json_each(?)) AND predicted = ?"
+        query = f"SELECT prediction, {_PAIR} FROM entries WHERE {these}"
+        return _changes(self._db.execute(query, (ids, write)).fetchall())
+
+    def put_labels(self, ids: str, labels: Array, write: int) -> Changes:
+        """Store labels."""
+        pairs = self._put("label", "labelled", ids, labels, write, f"RETURNING {_PAIR}").fetchall()
+        return Changes(len(pairs), b"", b"".join([pair for (pair,) in pairs if pair]))
+
+    def since(self, write: int) -> Iterator[Changes]:
+        """What the writes after this one added."""
         cursor = self._db.execute(
-            """SELECT prediction, label, predicted > :write FROM entries
-            WHERE predicted > :write OR (predicted AND labelled > :write) ORDER BY time""",
+            f"""SELECT iif(predicted > :write, prediction, NULL), {_PAIR} FROM entries
+            WHERE predicted > :write OR labelled > :write""",
             {"write": write},
         )
-        while rows := cursor.fetchmany(65_536):
-            yield rows
+        while rows := cursor.fetchmany(_ROWS_AT_A_TIME):
+            yield _changes(rows)
 
-    def expire(self, now: int, before: int) -> tuple[int, int]:
-        """Delete old entries. Return how many lacked a label, and how many a prediction."""
-        # A lone label has no time of its own, so it waits from the first time that we see it here.
-        self._db.execute("UPDATE entries SET time = ? WHERE time IS NULL", (now,))
-        unmatched = self.unmatched("time < ?", before)
-        self._db.execute("DELETE FROM entries WHERE time < ?", (before,))
-        return unmatched
+    def expire(self, before: int) -> Iterator[tuple[bytes, int, int]]:
+        """Delete the entries whose prediction, or lone label, was written before this time.
 
-    def unmatched(self, where: str = "1", *parameters: Any) -> tuple[int, int]:
+        Yields their predictions, how many of them lacked a label, and how many a prediction.
+        """
+        # Rows are in order of arrival, so neither query reads far past the old ones.
+        recent = """SELECT rowid FROM entries
+            WHERE ifnull(predicted >= :before, 1) AND ifnull(labelled >= :before, 1) LIMIT 1"""
+        (stop,) = self._db.execute(recent, {"before": before}).fetchone() or (2**63 - 1,)
+        old = "FROM entries WHERE rowid < ? AND ifnull(predicted, labelled) < ?"
+        cursor = self._db.execute(f"SELECT prediction, label IS NULL {old}", (stop, before))
+        while rows := cursor.fetchmany(_ROWS_AT_A_TIME):
+            predictions, unlabelled = zip(*rows, strict=True)
+            yield b"".join(filter(None, predictions)), sum(unlabelled), predictions.count(None)
+        self._db.execute(f"DELETE {old}", (stop, before))
+
+    def unmatched(self) -> tuple[int, int]:
         """How many entries lack a label, and how many a prediction."""
-        query = f"SELECT sum(label IS NULL), sum(prediction IS NULL) FROM entries WHERE {where}"
-        unlabelled, unpredicted = self._db.execute(query, parameters).fetchone()
-        return unlabelled or 0, unpredicted or 0
+        query = "SELECT count(*) - count(label), count(*) - count(prediction) FROM entries"
+        unlabelled, unpredicted = self._db.execute(query).fetchone()
+        return unlabelled, unpredicted
 
     def checkpoint(self) -> bytes:
         """The monitor as last saved."""
@@ -158,3 +179,8 @@ class Ledger:
     def close(self) -> None:
         """Release the file."""
         self._db.close()
+
+
+def _changes(rows: list[tuple[bytes | None, bytes | None]]) -> Changes:
+    predictions, pairs = (b"".join([row[i] or b"" for row in rows]) for i in range(2))
+    return Changes(len(rows), predictions, pairs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from ..state.state import State
 from .drift import Drift, Scores, drift
 from .panes import ALL_GROUPS, NO_PANE, Panes
 from .recorder import LABELLED, OBSERVED, Recorder
+
+Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
 
 
 class Monitor(Recorder[A]):
@@ -125,13 +127,23 @@ class Monitor(Recorder[A]):
     def drift(
         self,
         window: Duration,
-        reference: Accumulator | Scores,
+        reference: Reference,
         end: Any = None,
         group: Any = None,
         *,
         n_bins: int = 10,
     ) -> Drift:
-        """PSI and KS of a window's ``scores`` against a validation set or an earlier window."""
+        """PSI and KS of a window's ``scores`` against a reference.
+
+        That is an accumulator, earlier ``scores``, a ``Grouped`` with an accumulator for each
+        group, or the length of the span just before the window.
+        """
+        if isinstance(reference, Grouped):
+            found = reference.total() if group is None else reference.get(group)
+            reference = self.template if found is None else found
+        elif not isinstance(reference, Accumulator | Scores):
+            self._time.require_kept(window=window, reference=reference)
+            reference = self.scores(reference, self._time.earlier(end, "window", window), group)
         return drift(self.scores(window, end, group), reference, n_bins=n_bins)
 
     def coverage(self, window: Duration, end: Any = None, group: Any = None) -> float:

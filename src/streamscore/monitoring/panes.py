@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -37,34 +38,45 @@ class Panes:
         self._merged: dict[tuple[int, int], dict[int, State]] = {}
         self._waiting: list[tuple[Batch, Ints, Ints]] = []
         self._waiting_scores = 0
+        self._dealt: deque[tuple[int, int, Batch]] = deque()
         self._unsettled: dict[tuple[int, int], State] = {}
 
     def add(self, batch: Batch, panes: Ints, groups: Ints) -> None:
         """Take over rows that all count. They wait, so that they can be dealt out in bulk."""
-        self._waiting.append((batch, panes, groups))
-        self.rows += len(panes)
-        self._waiting_scores += len(panes) * self.settings.width
-        if (
-            self._waiting_scores > _MOST_WAITING_SCORES
-            or len(self._waiting) > _MOST_WAITING_BATCHES
-        ):
+        rows = len(panes)
+        self._waiting += [(batch, panes, groups)]
+        self.rows += rows
+        self._waiting_scores += rows * self.settings.width
+
+    def deal_out_if_full(self) -> None:
+        """Call after ``add``, to keep the waiting rows within bounds."""
+        many = len(self._waiting) > _MOST_WAITING_BATCHES
+        if many or self._waiting_scores > _MOST_WAITING_SCORES:
             self._deal_out()
 
     def _deal_out(self) -> None:
-        waiting, self._waiting, self._waiting_scores = self._waiting, [], 0
-        for _, run in itertools.groupby(waiting, lambda entry: entry[0].kind()):
+        """Rows leave one queue as they enter the next, so Ctrl-C neither loses nor repeats any."""
+        if not (self._waiting or self._dealt):
+            return
+        self._dealt += list(self._sorted_out())
+        self._waiting, self._waiting_scores = [], 0
+        while self._dealt:
+            pane, group, rows = self._dealt[0]
+            self._changing(pane, group).add(rows)
+            del self._dealt[0]
+        newest = max(self._states)  # Only it is still filling, so the rest give up their backlogs.
+        for place in [place for place in self._unsettled if place[0] != newest]:
+            self._unsettled.pop(place).settle()
+
+    def _sorted_out(self) -> Iterator[tuple[int, int, Batch]]:
+        """The waiting rows of each pane and group."""
+        for _, run in itertools.groupby(self._waiting, lambda entry: entry[0].kind()):
             batches, *places = zip(*run, strict=True)
             panes, groups = map(np.concatenate, places)
             kept = panes >= self.horizon
             first, width = int(panes[kept].min(initial=panes.max())) - 1, int(groups.max()) + 1
             for slot, rows in Batch.join(batches).split((panes - first) * kept * width + groups):
-                self._changing(
-                    first + slot // width if slot >= width else NO_PANE, slot % width
-                ).add(rows)
-        if waiting:  # Only the newest pane is still filling, so the others give up their backlogs.
-            newest = max(self._states)
-            for place in [place for place in self._unsettled if place[0] != newest]:
-                self._unsettled.pop(place).settle()
+                yield first + slot // width if slot >= width else NO_PANE, slot % width, rows
 
     def _changing(self, pane: int, group: int) -> State:
         """The state that rows for this pane and group go to."""
@@ -91,16 +103,15 @@ class Panes:
             for pane in (passed if few else self._states)
             if pane in passed and pane in self._states
         ]
-        self.horizon = horizon
-        leaving: dict[int, list[State]] = {}
         for pane in old:
             for level in range(_LEVELS):
                 self._merged.pop((level, pane // _BLOCK**level), None)
-            for group, state in self._states.pop(pane).items():
+            for group, state in list(self._states[pane].items()):
                 self._unsettled.pop((pane, group), None)
-                leaving.setdefault(group, []).append(state)
-        for group, states in leaving.items():
-            self._changing(NO_PANE, group).merge(merge_states(self.settings, states))
+                self._changing(NO_PANE, group).merge(state)
+                del self._states[pane][group]
+            del self._states[pane]
+        self.horizon = horizon
 
     def occupied(self) -> list[int]:
         """The panes that hold rows, in order. NO_PANE comes first if any rows are retired."""

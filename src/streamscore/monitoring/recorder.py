@@ -133,9 +133,11 @@ class Recorder(Saveable, Generic[A]):
 
     def _settle(self) -> None:
         if self._loose_groups:
-            groups, self._loose_groups = np.array(self._loose_groups), []
+            groups = np.array(self._loose_groups)
             panes = np.full(len(groups), self._loose_pane)
-            self._panes[LABELLED].add(self._loose.drain(), panes, groups)
+            self._loose.hand_over(lambda batch: self._panes[LABELLED].add(batch, panes, groups))
+            self._loose_groups = []
+            self._panes[LABELLED].deal_out_if_full()
 
     def _place(self, reader: Reader, time: Any, group: Any) -> Placement:
         rows = math.prod(reader.shape)
@@ -170,6 +172,7 @@ class Recorder(Saveable, Generic[A]):
             self._loose.allow(batch.negative)
         self._retire(self._time.horizon())
         self._panes[side].add(batch.take(rows), ticks // self._time.step, numbers[codes])
+        self._panes[side].deal_out_if_full()
         self._loose_pane = (self._time.latest or 0) // self._time.step
 
     def _retire(self, horizon: int) -> None:
@@ -236,16 +239,6 @@ class Recorder(Saveable, Generic[A]):
     def empty(self) -> Self:
         """A new monitor with the same settings and no rows."""
         return type(self)(self._template, **self._options())
-
-    def copy(self) -> Self:
-        """An independent monitor with the same rows."""
-        return self.empty().merge(self)
-
-    def __add__(self, other: Self) -> Self:
-        return self.copy().merge(other) if isinstance(other, Recorder) else NotImplemented
-
-    def __radd__(self, start: int) -> Self:
-        return self.copy() if type(start) is int and start == 0 else NotImplemented  # For sum().
 
     def __eq__(self, other: object) -> bool:
         """The same rows in the same panes. Which of them came late depends on their order."""

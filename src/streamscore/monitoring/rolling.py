@@ -63,7 +63,7 @@ class Rolling(Generic[A]):
 
     def _settle(self) -> None:
         if self._loose.scores:
-            self._append(self._loose.drain())
+            self._loose.hand_over(self._append)
 
     def _append(self, batch: Batch) -> None:
         chunks = self._chunks

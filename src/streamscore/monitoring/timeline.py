@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import time
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
@@ -90,20 +91,31 @@ class Timeline:
         late: Array = ticks // self.step < np.minimum(so_far, wall) // self.step - self.kept
         return late
 
+    def earlier(self, end: Any, name: str, span: Duration | None) -> dt.datetime:
+        """The time that lies ``span`` before ``end``, or before the end of the current pane."""
+        back = 0 if span is None else self.panes_in(name, span)
+        return as_datetime((self._stop(end) - back) * self.step)
+
+    def require_kept(self, **spans: Duration | None) -> None:
+        """Refuse spans that, laid end to end, reach back past ``keep``."""
+        given = {name: span for name, span in spans.items() if span is not None}
+        if sum(self.panes_in(name, span) for name, span in given.items()) > self.kept:
+            listed = " + ".join(f"{name}={span!r}" for name, span in given.items())
+            raise ValueError(f"{listed} is longer than keep={duration_text(self.kept * self.step)}")
+
     def span(self, window: Duration, end: Any) -> tuple[int, int]:
         """The first pane of a window, and the one after its last."""
-        count = self.panes_in("window", window)
-        if count > self.kept:
-            raise ValueError(
-                f"window={window!r} is longer than keep={duration_text(self.kept * self.step)}"
-            )
+        self.require_kept(window=window)
+        stop = self._stop(end)
+        return stop - self.panes_in("window", window), stop
+
+    def _stop(self, end: Any) -> int:
         if end is None:
-            stop = self.now() // self.step + 1
-        else:
-            stop, rest = divmod(instants("end", end, ()).item(), self.step)
-            if rest:
-                raise ValueError(
-                    f"end={end!r} is not on a step of {duration_text(self.step)}; "
-                    f"the one before is {as_datetime(stop * self.step).isoformat()}"
-                )
-        return stop - count, stop
+            return self.now() // self.step + 1
+        stop, rest = divmod(instants("end", end, ()).item(), self.step)
+        if rest:
+            raise ValueError(
+                f"end={end!r} is not on a step of {duration_text(self.step)}; "
+                f"the one before is {as_datetime(stop * self.step).isoformat()}"
+            )
+        return int(stop)

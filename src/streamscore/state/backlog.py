@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,25 @@ from .batch import UNWEIGHTED
 from .binning import Rows
 
 
+@dataclasses.dataclass(slots=True)
 class Backlog:
     """A fixed amount of room for rows. Column ``c`` starts at ``c * capacity`` in flat arrays."""
 
-    __slots__ = ("binned", "capacity", "rows", "scores", "truth", "weights", "width")
+    width: int
+    capacity: int
+    scores: Array
+    truth: Codes
+    weights: Floats
+    rows: int
+    binned: dict[int, int]
+    """How far each class got, should binning be interrupted."""
 
-    def __init__(self, width: int, capacity: int, dtype: np.dtype[Any], weighted: bool) -> None:
-        self.width = width
-        self.capacity = capacity
-        self.rows = 0
-        self.binned: dict[int, int] = {}  # How far each class got, should binning be interrupted.
-        self.scores: Array = np.empty(width * capacity, dtype)
-        self.truth: Codes = np.empty(width * capacity, np.uint8)
-        self.weights = np.ones(capacity) if weighted else UNWEIGHTED
+    @classmethod
+    def empty(cls, width: int, capacity: int, dtype: np.dtype[Any], weighted: bool) -> Backlog:
+        """New room."""
+        scores, truth = np.empty(width * capacity, dtype), np.empty(width * capacity, np.uint8)
+        weights = np.empty(capacity) if weighted else UNWEIGHTED
+        return cls(width, capacity, scores, truth, weights, 0, {})
 
     def takes(self, rows: int, dtype: np.dtype[Any], weighted: bool) -> bool:
         """Whether there is room for these rows, without rounding a score or losing a weight."""
@@ -37,19 +44,18 @@ class Backlog:
     def enlarged(self, capacity: int, dtype: np.dtype[Any], weighted: bool) -> Backlog:
         """The same rows in a new backlog that also takes this dtype and, if asked, weights."""
         if not self.rows:
-            return Backlog(self.width, capacity, dtype, weighted)
+            return Backlog.empty(self.width, capacity, dtype, weighted)
         dtype = np.promote_types(dtype, self.scores.dtype)
-        new = Backlog(self.width, capacity, dtype, weighted or len(self.weights) > 0)
+        new = Backlog.empty(self.width, capacity, dtype, weighted or len(self.weights) > 0)
         new.rows = rows = self.rows
         new.binned = self.binned
         for source, target in ((self.scores, new.scores), (self.truth, new.truth)):
             target.reshape(self.width, -1)[:, :rows] = source.reshape(self.width, -1)[:, :rows]
-        if len(self.weights):
-            new.weights[:rows] = self.weights[:rows]
+        new.weights[:rows] = self.weights[:rows] if len(self.weights) else 1.0
         return new
 
-    def append(self, truth: Array, scores: Array, weights: Floats) -> None:
-        """Copy rows in. ``truth`` is a code per score, or a class per row."""
+    def plus(self, truth: Array, scores: Array, weights: Floats) -> Backlog:
+        """The same room with these rows copied in. ``truth`` is codes, or a class per row."""
         start, stop = self.rows, self.rows + len(scores)
         if self.width == 1:
             self.scores[start:stop], self.truth[start:stop] = scores.ravel(), truth.ravel()
@@ -61,7 +67,8 @@ class Backlog:
                 _one_hot(truth, self.truth.reshape(self.width, -1)[:, start:stop])
         if len(self.weights):
             self.weights[start:stop] = weights if len(weights) else 1.0
-        self.rows = stop
+        room = self.width, self.capacity, self.scores, self.truth, self.weights
+        return Backlog(*room, stop, self.binned)
 
     def column(self, index: int) -> Rows:
         """The scores, truth and weights that one class has yet to bin."""

@@ -91,4 +91,6 @@ class Batch(NamedTuple):
         )
         assert truth is not None
         assert weights is not None
-        return Batch(truth, predicted, scores, weights, *batches[0][4:])
+        return Batch(
+            truth, predicted, scores, weights, batches[0].number_format, batches[0].negative
+        )

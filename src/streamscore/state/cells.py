@@ -33,15 +33,21 @@ class LabelCells:
         """The number of cells: those of each label, then rows with and without a mistake."""
         return CELLS * settings.width + 2 * (settings.width > 1)
 
-    def add(self, batch: Batch) -> None:
-        """Count a batch."""
-        width = self.settings.width
+    def _having(self, flat: Floats) -> LabelCells:
+        new = LabelCells.__new__(LabelCells)
+        new.settings, new.flat = self.settings, flat
+        return new
+
+    def plus(self, batch: Batch) -> LabelCells:
+        """These cells with a batch counted."""
+        width, flat = self.settings.width, self.flat.copy()
         if batch.predicted is not None:
             values, thresholds = batch.predicted, rounded((1.0,) * width, "float64")
         else:
             assert batch.scores is not None
             values, thresholds = batch.scores, self.thresholds(batch.number_format)
-        count_cells(batch.truth.ravel(), values.ravel(), thresholds, batch.weights, self.flat)
+        count_cells(batch.truth.ravel(), values.ravel(), thresholds, batch.weights, flat)
+        return self._having(flat)
 
     def thresholds(self, number_format: str) -> Floats:
         """The threshold for each label's scores, or NaN where there is none."""
@@ -49,9 +55,12 @@ class LabelCells:
             return np.full(self.settings.width, math.nan)
         return rounded(self.settings.threshold, number_format)
 
-    def merge(self, other: LabelCells) -> None:
-        """Add the counts of ``other``."""
-        self.flat += other.flat
+    def merged(self, other: LabelCells) -> LabelCells:
+        """The counts of both."""
+        return self._having(self.flat + other.flat)
+
+    def settle(self) -> None:
+        """Nothing waits here."""
 
     def table(self) -> Table:
         """The occupied cells."""
@@ -100,11 +109,12 @@ class PairCells:
         """The number of possible keys."""
         return settings.width**2 + len(settings.top_k)
 
-    def add(self, batch: Batch) -> None:
-        """Count a batch, none of whose rows is skipped."""
+    def plus(self, batch: Batch) -> PairCells:
+        """These cells with a batch counted, none of whose rows is skipped."""
         assert batch.predicted is not None
-        width = self.settings.width
-        self._wait(batch.truth * width + batch.predicted, batch.weights.copy())
+        width, new = self.settings.width, PairCells(self.settings, self._table)
+        new._waiting, new._waiting_rows = self._waiting.copy(), self._waiting_rows
+        new._wait(batch.truth * width + batch.predicted, batch.weights.copy())
         if self.settings.top_k and batch.scores is not None:
             own = batch.scores[np.arange(len(batch.truth)), batch.truth, None]
             # As in scikit-learn, a tie goes to the later class.
@@ -113,23 +123,28 @@ class PairCells:
             for index, k in enumerate(self.settings.top_k):
                 hits = (ahead < k).nonzero()[0]
                 weights = batch.weights[hits] if len(batch.weights) else batch.weights
-                self._wait(np.full(len(hits), width**2 + index), weights)
+                new._wait(np.full(len(hits), width**2 + index), weights)
+        return new
 
     def _wait(self, keys: Ints, weights: Floats) -> None:
         self._waiting.append((keys, weights))
         self._waiting_rows += len(keys) + 32  # A tiny batch costs memory too.
         if self._waiting_rows > max(65_536, len(self._table)):
-            self.table()
+            self.settle()
 
-    def merge(self, other: PairCells) -> None:
-        """Add the counts of ``other``."""
-        self._table = self._table + other.table()
+    def merged(self, other: PairCells) -> PairCells:
+        """The counts of both."""
+        return PairCells(self.settings, self.table() + other.table())
 
-    def table(self) -> Table:
-        """The occupied cells."""
+    def settle(self) -> None:
+        """Count the rows that are waiting. After that, nothing changes these cells."""
         if self._waiting:
             self._table = self._table + _summed(self._waiting, self.size(self.settings))
             self._waiting, self._waiting_rows = [], 0
+
+    def table(self) -> Table:
+        """The occupied cells."""
+        self.settle()
         return self._table
 
     def pairs(self) -> Pairs:

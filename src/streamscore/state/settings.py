@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -76,7 +76,7 @@ class Settings:
             task,
             names,
             score_type,
-            None if task == "multiclass" else _thresholds(threshold, score_type, len(names)),
+            None if task == "multiclass" else _thresholds(threshold, score_type, names),
             positive,
             ignored,
             None if max_bins is None else whole_number("max_bins", max_bins, 2, 2**40),
@@ -125,6 +125,22 @@ class Settings:
     def mirrored(self) -> bool:
         """Whether the sketch's keys are mirrored around 0.5."""
         return self.score_type == "probability"
+
+    def order_of(self, argument: str, names: Sequence[Any]) -> slice | list[int]:
+        """Where each class is among these names. Names of anything else are taken in order."""
+        found = {str(name).strip().casefold(): i for i, name in enumerate(names)}
+        exact = {name: i for i, name in enumerate(names)}
+        order = [exact.get(c, found.get(str(c).strip().casefold(), -1)) for c in self.classes]
+        if all(place in (-1, i) for i, place in enumerate(order)):
+            return slice(None)
+        if sorted(order) != list(range(len(names))):
+            if self.numbered:  # Such as 1, 2, 3 for the classes 0, 1, 2.
+                return slice(None)
+            raise ValueError(
+                f"{argument} is named {_brief(list(names))} but the classes are "
+                f"{_brief(list(self.classes))}; name all of it after them, or pass a bare array"
+            )
+        return order
 
     def require_same(self, other: Settings, action: str) -> None:
         """Raise an error that names the first setting in which ``other`` differs."""
@@ -180,8 +196,11 @@ def _classes(classes: int | Iterable[Any], least: int) -> tuple[Label, ...]:
 
 
 def _thresholds(
-    threshold: float | Iterable[float] | None, score_type: ScoreType, width: int
+    threshold: float | Iterable[float] | None, score_type: ScoreType, labels: tuple[Label, ...]
 ) -> tuple[float, ...] | None:
+    width, by_name = len(labels), getattr(threshold, "items", None)  # A dict or a pandas Series.
+    if by_name and (named := dict(by_name())).keys() == set(labels):
+        threshold = [named[label] for label in labels]
     if threshold is None and (threshold := _DEFAULT_THRESHOLD[score_type]) is None:
         return None
     values = np.asarray(threshold)

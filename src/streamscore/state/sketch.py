@@ -30,23 +30,26 @@ class Sketch:
         self._seen = 0  # Only guides the choice of route, so it need not survive a save.
         self.backlog: Backlog | None = None
 
-    def add(self, truth: Array, scores: Array, weights: Floats) -> None:
-        """Add rows with a score for each class."""
-        if len(self._bins) == 1 and len(scores) >= max(
-            _WORTH_BINNING_AT_ONCE, 4 * len(self._bins[0])
-        ):
-            self._fold(0, Rows(scores.ravel(), truth.ravel(), weights))
-            self._seen += len(scores)
-        else:
-            backlog = self.room_for(len(scores), scores.dtype, len(weights) > 0)
-            backlog.append(truth, scores, weights)
+    def _successor(self, bins: list[Bins], seen: int, backlog: Backlog | None) -> Sketch:
+        new = Sketch.__new__(Sketch)
+        new._bins, new._binner, new._seen, new.backlog = bins, self._binner, seen, backlog
+        return new
 
-    def room_for(self, rows: int, dtype: np.dtype[Any], weighted: bool) -> Backlog:
+    def plus(self, truth: Array, scores: Array, weights: Floats) -> Sketch:
+        """A sketch with these rows too. It shares this one's backlog, so keep only one of them."""
+        bins, *others = self._bins[:2]
+        if not others and len(scores) >= max(_WORTH_BINNING_AT_ONCE, 4 * len(bins)):
+            bins = self._binner.fold(bins, self._seen, Rows(scores.ravel(), truth.ravel(), weights))
+            return self._successor([bins], self._seen + len(scores), self.backlog)
+        backlog = self._room_for(len(scores), scores.dtype, len(weights) > 0)
+        return self._successor(self._bins, self._seen, backlog.plus(truth, scores, weights))
+
+    def _room_for(self, rows: int, dtype: np.dtype[Any], weighted: bool) -> Backlog:
         """The backlog, emptied or grown as needed to take these rows."""
         backlog = self.backlog
         if backlog is not None and backlog.takes(rows, dtype, weighted):
             return backlog
-        backlog = backlog or Backlog(len(self._bins), 0, dtype, False)
+        backlog = backlog or Backlog.empty(len(self._bins), 0, dtype, False)
         score_bytes = max(dtype.itemsize, backlog.scores.itemsize)
         row_bytes = backlog.width * (score_bytes + 1) + 8 * (weighted or len(backlog.weights) > 0)
         if backlog.rows + rows > self._backlog_limit(row_bytes):
@@ -72,15 +75,13 @@ class Sketch:
 
         def work(part: slice) -> None:
             for index in range(part.start, part.stop):
-                self._fold(index, backlog.column(index))
+                rows = backlog.column(index)
+                self._bins[index] = self._binner.fold(self._bins[index], self._seen, rows)
                 backlog.binned[index] = backlog.rows
 
         share_out(work, backlog.width, least=_SCORES_PER_THREAD // backlog.rows + 1)
         self._seen += backlog.rows
         backlog.rows, backlog.binned = 0, {}
-
-    def _fold(self, index: int, rows: Rows) -> None:
-        self._bins[index] = self._binner.fold(self._bins[index], self._seen, rows)
 
     def settled(self) -> tuple[Bins, ...]:
         """Every class's bins, with all rows in them."""
@@ -90,15 +91,13 @@ class Sketch:
 
     def copy(self) -> Sketch:
         """An independent sketch of the same rows. The bins are shared, as they never change."""
-        twin = Sketch(self.settled(), self._binner.mirrored, self._binner.max_bins)
-        twin._seen = self._seen
-        return twin
+        return self._successor(list(self.settled()), self._seen, None)
 
-    def merge(self, other: Sketch) -> None:
-        """Add the rows of ``other``."""
+    def merged(self, other: Sketch) -> Sketch:
+        """A sketch with the rows of ``other`` too. As with ``plus``, keep it or this one."""
         pairs = zip(self._bins, other.settled(), strict=True)
-        self._bins = [mine.merged(theirs, self._binner.max_bins) for mine, theirs in pairs]
-        self._seen += other._seen
+        bins = [mine.merged(theirs, self._binner.max_bins) for mine, theirs in pairs]
+        return self._successor(bins, self._seen + other._seen, self.backlog)
 
     def column(self, index: int) -> Sketch:
         """An independent sketch of one class."""

@@ -49,7 +49,11 @@ class Facts(NamedTuple):
 
 
 class State:
-    """Confusion cells, sketches and facts, which depend only on the rows added."""
+    """Confusion cells, sketches and facts, which depend only on the rows added.
+
+    A change builds all three anew and then assigns them, with no call in between. Python handles
+    signals only at calls and loops, so Ctrl-C leaves a state as it was or wholly changed.
+    """
 
     __slots__ = ("cells", "facts", "settings", "sketches")
 
@@ -70,15 +74,14 @@ class State:
         if multiclass and batch.truth.min() == NO_CLASS:
             batch = batch.take(batch.counted().nonzero()[0])
         facts = self.facts.joined(self._facts_of(batch))
-        # The sketch goes first: it is the slow part, so the one that Ctrl-C would interrupt.
+        sketches = self.sketches
         if multiclass and batch.scores is not None:
             top = _highest(batch.scores)
-            self._sketch_classes(batch.truth, batch.scores, top, batch.weights)
+            sketches = sketches and self._by_class(batch.truth, batch.scores, top, batch.weights)
             batch = batch._replace(predicted=top) if batch.predicted is None else batch
-        elif self.sketches and batch.scores is not None:
-            self.sketches[0].add(batch.truth, batch.scores, batch.weights)
-        self.cells.add(batch)
-        self.facts = facts
+        elif sketches and batch.scores is not None:
+            sketches = [sketches[0].plus(batch.truth, batch.scores, batch.weights)]
+        self.cells, self.sketches, self.facts = self.cells.plus(batch), sketches, facts
 
     def _facts_of(self, batch: Batch) -> Facts:
         weights, fractional = batch.weights, self.facts.fractional
@@ -96,29 +99,26 @@ class State:
         number_format = "float64" if transformed else batch.number_format
         return Facts(negative, False, fractional, frozenset((number_format,)))
 
-    def _sketch_classes(self, truth: Array, scores: Array, top: Array, weights: Floats) -> None:
-        if not self.sketches:
-            return
+    def _by_class(self, truth: Array, scores: Array, top: Array, weights: Floats) -> list[Sketch]:
         if self.settings.score_type == "logit":
             scores = log_odds(scores, top)
-        for sketch in self.sketches:
-            sketch.room_for(len(scores), scores.dtype, len(weights) > 0)
+        sketches = [self.sketches[0].plus(truth, scores, weights)]
         if len(self.sketches) == 2:
             own = scores.take(np.arange(0, scores.size, scores.shape[1]) + truth)[:, None]
-            self.sketches[1].add(np.full(own.shape, YES, np.uint8), own, weights)
-        self.sketches[0].add(truth, scores, weights)
+            sketches.append(self.sketches[1].plus(np.full(own.shape, YES, np.uint8), own, weights))
+        return sketches
 
     def merge(self, other: State) -> None:
         """Add the rows of ``other``, whose contents stay as they are."""
         self.settings.require_same(other.settings, "merge")
-        self.facts = self.facts.joined(other.facts)
-        self.cells.merge(other.cells)  # type: ignore[arg-type]
-        for mine, theirs in zip(self.sketches, other.sketches, strict=True):
-            mine.merge(theirs)
+        facts = self.facts.joined(other.facts)
+        cells = self.cells.merged(other.cells)  # type: ignore[arg-type]
+        sketches = list(map(Sketch.merged, self.sketches, other.sketches))
+        self.cells, self.sketches, self.facts = cells, sketches, facts
 
     def settle(self) -> None:
         """Bin the rows that are waiting, and free the room that they took."""
-        self.cells.table()
+        self.cells.settle()
         for sketch in self.sketches:
             sketch.settled()
 
@@ -129,9 +129,8 @@ class State:
     def copy(self) -> State:
         """An independent state of the same rows, with no backlog."""
         twin = State.__new__(State)
-        twin.settings, twin.facts = self.settings, self.facts
-        twin.cells = type(self.cells)(self.settings)
-        twin.cells.merge(self.cells)  # type: ignore[arg-type]
+        self.cells.settle()
+        twin.settings, twin.facts, twin.cells = self.settings, self.facts, self.cells
         twin.sketches = [sketch.copy() for sketch in self.sketches]
         return twin
 
@@ -140,7 +139,7 @@ class State:
         return (
             isinstance(other, State)
             and self.settings == other.settings
-            and self.facts[:3] == other.facts[:3]
+            and self.facts._replace(number_formats=other.facts.number_formats) == other.facts
             and self.cells.table() == other.cells.table()
             and all(
                 mine.settled() == theirs.settled()

@@ -1,10 +1,10 @@
-"""Files, checkpoints and pickles, for anything that can turn itself into bytes."""
+"""Copies, sums, files and pickles, for anything that merges and turns itself into bytes."""
 
 from __future__ import annotations
 
 import abc
 import sys
-from typing import Any
+from typing import Any, Self
 
 from .container import NO_LIMIT
 from .files import PathLike, write_atomically
@@ -12,6 +12,24 @@ from .files import PathLike, write_atomically
 
 class Saveable(abc.ABC):
     """Every way of saving goes through the one versioned format."""
+
+    @abc.abstractmethod
+    def empty(self) -> Self:
+        """A new one with the same settings and no rows."""
+
+    @abc.abstractmethod
+    def merge(self, other: Self) -> Self:
+        """Add the rows of ``other``, which is left unchanged, and return this one."""
+
+    def copy(self) -> Self:
+        """An independent one with the same rows."""
+        return self.empty().merge(self)
+
+    def __add__(self, other: Self) -> Self:
+        return self.copy().merge(other) if isinstance(other, Saveable) else NotImplemented
+
+    def __radd__(self, start: int) -> Self:
+        return self.copy() if type(start) is int and start == 0 else NotImplemented  # For sum().
 
     @abc.abstractmethod
     def to_bytes(self) -> bytes:

@@ -1,0 +1,54 @@
+"""An accumulator for each group."""
+
+import datetime as dt
+
+import numpy as np
+import pytest
+from support import TASKS, make, sample
+
+import streamscore as ss
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_groups_equal_their_own_rows_after_any_merge(task):
+    (y, scores), keys = sample(task, 90), np.arange(90) % 3
+    parts = [
+        ss.Grouped(make(task)).update(y[rows], scores[rows], group=keys[rows])
+        for rows in (slice(40), slice(40, None))
+    ]
+    merged = ss.merge(parts)
+    assert merged == sum(parts) == ss.from_bytes(merged.to_bytes()) != parts[0]
+    assert dict(merged) == {key: make(task).update(y[key::3], scores[key::3]) for key in range(3)}
+    assert merged.total() == make(task).update(y, scores)
+    assert merged.gauc() == pytest.approx(np.mean([m.roc_auc() for m in merged.values()]))
+
+
+def test_one_moment_is_one_group_however_it_is_written():
+    pandas, groups = pytest.importorskip("pandas"), ss.Grouped(ss.BinaryMetrics())
+    tokyo = pandas.Timestamp("2024-01-01 09:00", tz="Asia/Tokyo")
+    spellings = [tokyo, dt.date(2024, 1, 1), dt.datetime(2024, 1, 1), np.datetime64("2024-01-01")]
+    for key in [*spellings, pandas.Series([tokyo])]:
+        groups.update(1, 0.5, group=key)
+    assert list(groups) == ["2024-01-01"]
+    assert [groups[key].rows for key in spellings] == [5] * 4
+
+
+def test_hashes_and_ranges_are_keys():
+    pandas, groups = pytest.importorskip("pandas"), ss.Grouped(ss.BinaryMetrics())
+    keys = {"user": np.array([2**64 - 1], np.uint64), "age": pandas.cut([30], [18, 65])}
+    groups.update([1], [0.5], group=keys)
+    assert list(ss.from_bytes(groups.to_bytes())) == [(2**64 - 1, "(18, 65]")]
+
+
+def test_mistakes_are_refused_whole():
+    groups, rows = ss.Grouped(ss.BinaryMetrics(), max_groups=2), ([0, 1, 0, 1], [0.5] * 4)
+    for key, message in [
+        (("fr", "jp", "fr", "fr"), "into a list"),
+        (["a", "b", "c", "c"], "max_groups"),
+        (["a", None, "a", "a"], "give missing ones a name"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            groups.update(*rows, group=key)
+    assert groups == groups.empty() != ss.Grouped(ss.MulticlassMetrics(3))
+    with pytest.raises(TypeError, match="cannot merge"):
+        groups.merge(ss.BinaryMetrics())
