@@ -49,6 +49,13 @@ def cases(scores_in_all):
     yield "text labels, Arrow", named, (text, p), pyarrow.array
     yield "`ranking=False`", ss.BinaryMetrics(ranking=False), (y, p), None
     yield "16 classes", ss.MulticlassMetrics(16), (classes, table_of), None
+    names = [f"class {i}" for i in range(16)]
+    yield (
+        "16 named classes",
+        ss.MulticlassMetrics(names),
+        (np.array(names)[classes], table_of),
+        None,
+    )
     yield (
         "16 classes, logits",
         ss.MulticlassMetrics(16, score_type="logit"),

@@ -7,7 +7,7 @@ import time
 def best_time(work, budget=2.0, most=15):
     """The least seconds that ``work`` takes, and its result. Runs repeat while the budget lasts."""
     times = []
-    while len(times) < most and (sum(times) < budget or (len(times) < 2 and times[0] < 4 * budget)):
+    while len(times) < most and (sum(times) < budget or (len(times) < 2 and times[0] < 10)):
         gc.collect()
         start = time.perf_counter()
         result = work()

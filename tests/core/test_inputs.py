@@ -147,6 +147,56 @@ def test_masks_and_segmentation(shape, rng):
     assert (hard.confusion_matrix() == m.confusion_matrix()).all()
 
 
+@pytest.mark.parametrize("classes", [3, 2000])
+@pytest.mark.parametrize("order", ["<", ">"])
+def test_many_rows_of_text_labels(classes, order, rng):
+    names, y = np.array([f"é{i}" for i in range(classes)]), rng.integers(0, classes, 9000)
+    text = names.astype(f"{order}U6")
+    m = ss.MulticlassMetrics(names).update(text[y], y_pred=text[y // 2])
+    assert m.f1() == ss.MulticlassMetrics(classes).update(y, y_pred=y // 2).f1()
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_small_batches_of_masks_and_names_equal_one_large_batch(task, axis, rng):
+    (y, scores), weights = sample(task, 60_000), rng.integers(0, 3, 60_000)
+    names = np.array(["a", "b", "c"])
+    m = {
+        "binary": ss.BinaryMetrics(pos_label="b", ignore_label="c"),
+        "multiclass": ss.MulticlassMetrics(names, ignore_label="c", class_axis=axis),
+        "multilabel": ss.MultilabelMetrics(names, class_axis=axis),
+    }[task]
+    y = y if task == "multilabel" else names[np.where(rng.random(len(y)) < 0.1, 2, y)]
+
+    def masks(array):
+        array = array.reshape(-1, 4, 5, *array.shape[1:])
+        return np.moveaxis(array, -1, axis) if array.ndim > 3 else array
+
+    whole = m.empty().update(masks(y), masks(scores), sample_weight=masks(weights))
+    for parts in zip(*(np.split(array, 100) for array in (y, scores, weights)), strict=True):
+        m.update(*map(masks, parts[:2]), sample_weight=masks(parts[2]))
+    assert m == whole
+
+
+def _unaligned(array):
+    return np.frombuffer(b"\0" + array.tobytes(), array.dtype, offset=1)
+
+
+@pytest.mark.parametrize("writeable", [True, False])
+@pytest.mark.parametrize(
+    "relaid",
+    [lambda a: a.astype(a.dtype.newbyteorder()), lambda a: a.repeat(2)[::2], _unaligned],
+    ids=["swapped", "strided", "unaligned"],
+)
+def test_a_run_of_like_batches_may_end_in_one_laid_out_otherwise(relaid, writeable):
+    (y, scores), m = sample("binary", 20), ss.BinaryMetrics(score_type="raw")
+    for pair in [(y, scores)] * 4 + [(y, relaid(scores)), (y, scores), (relaid(y), scores)]:
+        for array in pair:
+            array.flags.writeable &= writeable
+        m.update(*pair)
+    assert m == m.empty().update(np.tile(y, 7), np.tile(scores, 7))
+
+
 def test_one_hot_rows():
     y, scores = sample("multiclass", 50)
     m, hot, predicted = make("multiclass"), np.eye(3), scores.argmax(axis=1)

@@ -7,140 +7,110 @@ every error message, to the general path.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
-from ..inputs.columns import Column
-from ..inputs.labels import LABEL_DTYPES, kernel_labels
+from ..inputs.labels import kernel_labels
 from ..inputs.numbers import SCORE_RANGE
+from ..inputs.plain import LARGEST_BATCH, Kind, flattened
 from ..kernels.admit import admit_classes, admit_labels
 from ..kernels.compiler import Kernel
-from ..kernels.types import Array
+from ..kernels.types import NO, SKIP, YES
 from ..state.batch import NO_CLASS, UNWEIGHTED, Batch
+from ..state.settings import Label, Settings
 from ..state.state import State
 
-_MOST_SCORES = 1 << 17
-_LARGEST_BATCH = _MOST_SCORES // 4
-_BOOL, _BYTE, _FLOAT32, _FLOAT64 = map(np.dtype, (bool, np.uint8, np.float32, np.float64))
+_MOST_SCORES = 4 * LARGEST_BATCH
 
 
-class _Kind(NamedTuple):
-    """What the batches in an inbox have in common."""
+class Tray:
+    """Room for rows of one kind, and the kernel that admits them."""
 
-    labels: np.dtype[Any]
-    scores: np.dtype[Any]
-    number_format: str | None
-    weighted: bool
+    __slots__ = ("admit", "batch", "capacity", "kind", "rows")
+
+    def __init__(self, settings: Settings, negative: Label | None, kind: Kind, capacity: int):
+        self.kind, self.capacity, self.rows = kind, capacity, 0
+        scores = np.empty((capacity, settings.width), kind.scores)
+        ignored, labels = settings.ignore_label, cast(Any, None)
+        if settings.task == "multiclass":
+            kernel, truth = admit_classes, np.empty(capacity, np.int64)
+            ignored = NO_CLASS if kind.coded else ignored
+            labels = ignored is not None, ignored or 0, NO_CLASS
+        else:
+            kernel, truth = cast(Any, admit_labels), np.empty(scores.shape, np.uint8)
+            labels = kernel_labels(settings.positive, negative, ignored)
+            labels = (YES, NO, SKIP) if kind.coded else labels
+        weights = np.empty(capacity * kind.weighted)
+        self.batch = Batch(
+            truth, None, scores, weights, kind.number_format or kind.scores.name, negative
+        )
+        self.admit = functools.partial(
+            cast(Kernel, kernel)[kind.scores, kind.labels, kind.scores],
+            *(settings.width, *labels, *SCORE_RANGE[settings.score_type]),
+            *(truth.ravel(), scores.ravel(), weights),
+        )
 
 
 class Inbox:
-    """Checked rows of one kind, on their way to a state."""
+    """Checked rows on their way to a state."""
+
+    __slots__ = ("_direct", "_state", "_tray")
 
     def __init__(self, state: State) -> None:
-        self._state, self._settings = state, state.settings
-        self._task, self._width = state.settings.task, state.settings.width
-        self._kind: tuple[Any, ...] = ()
-        self._admit: Callable[..., bool]
-        self._rows = self._capacity = 0
-        self._as_they_come = False
+        self._state = state
+        self._tray: Tray | None = None
+        self._direct: Tray | None = None  # The tray, if the last batch went in just as it came.
 
     def take(self, labels: Any, scores: Any, weights: Any) -> bool:
-        """Keep a batch of arrays, or return False."""
+        """Keep a batch, or return False."""
+        tray = self._direct
         if (
-            self._as_they_come
+            tray
             and weights is UNWEIGHTED
             and type(labels) is type(scores) is np.ndarray
+            and labels.dtype is tray.kind.labels  # Numba would overlook another byte order.
+            and scores.dtype is tray.kind.scores
         ):
-            try:  # The kernel's one signature does the checking of dtypes and axes.
-                if self._admit(labels, scores, weights, self._rows):
-                    self._rows += len(labels)
+            try:  # The kernel has one signature, so it refuses other axes and strides itself.
+                if tray.admit(labels, scores, weights, tray.rows):
+                    tray.rows += len(labels)
                     return True
             except TypeError:
                 pass
-        self._as_they_come = False
-        given, number_format = (labels, scores), None
-        if type(scores) is Column and scores.bfloat16 and scores.values.size <= _LARGEST_BATCH:
-            scores, number_format = scores.plain(), "bfloat16"
-        if not (type(labels) is type(scores) is type(weights) is np.ndarray):
+        self._direct, settings, negative = None, self._state.settings, self._state.facts.negative
+        if not (flat := flattened(settings, negative, labels, scores, weights)):
             return False
-        if not (labels.ndim and 0 < scores.size <= _LARGEST_BATCH):
-            return False
-        rows = len(labels)
-        if not (labels.ndim == scores.ndim == 1 == self._width and len(scores) == rows):
-            if not self._lined_up(labels, scores):
-                return False
-            labels, scores = labels.ravel(), scores.ravel()
-        if weights is not UNWEIGHTED:
-            if weights.shape != (rows,) or weights.dtype.kind not in "biuf":
-                return False
-            weights = np.ascontiguousarray(weights, np.float64)
-        if scores.dtype.char == "e":
-            scores, number_format = scores.astype(np.float32), "float16"
-        if labels.dtype is _BOOL:
-            labels = labels.view(_BYTE)
-
-        kind = labels.dtype, scores.dtype, number_format, weights is not UNWEIGHTED
-        full = self._rows + rows > self._capacity
-        if (full or kind != self._kind) and not self._prepare(_Kind(*kind), rows):
-            return False
-        contiguous = np.ascontiguousarray(labels), np.ascontiguousarray(scores)
-        if kept := self._admit(*contiguous, weights, self._rows):
-            self._rows += rows
-            untouched = contiguous[0] is given[0] and contiguous[1] is given[1]
-            self._as_they_come = untouched and weights is UNWEIGHTED
-        elif self._negative != self._state.facts.negative:
-            self._kind = ()  # The next batch starts afresh, with the label that is now known.
-        return kept
-
-    def _lined_up(self, labels: Array, scores: Array) -> bool:
-        table = len(labels), self._width
-        if self._settings.class_axis not in (None, 1, -1):
-            return False
-        if self._task == "binary":
-            return labels.shape in (table, table[:1]) and scores.shape in (table, table[:1])
-        return scores.shape == table and labels.shape == table[: 1 + (self._task == "multilabel")]
-
-    def _prepare(self, kind: _Kind, rows: int) -> bool:
-        """Empty the inbox and make it ready for such batches, if it can take them."""
-        settings, width = self._settings, self._width
-        multiclass, ignored = self._task == "multiclass", settings.ignore_label
-        if (
-            kind.labels not in LABEL_DTYPES
-            or kind.scores not in (_FLOAT32, _FLOAT64)
-            or isinstance(settings.positive, str)
-            or (multiclass and not (settings.numbered and not isinstance(ignored, str)))
+        kind, flat_labels, flat_scores, weights = flat
+        tray, rows = self._tray, len(flat_scores) // settings.width
+        if not (
+            tray
+            and tray.kind == kind
+            and tray.batch.negative == negative
+            and tray.rows + rows <= tray.capacity
         ):
+            tray = self._empty_tray(Kind(*kind), rows)
+        if not tray.admit(flat_labels, flat_scores, weights, tray.rows):
             return False
-        filled = self._rows
-        self.flush()
-        self._negative = self._state.facts.negative
-        # Room grows only as it is used up, so that a small state stays small.
-        capacity = max(rows, self._capacity, min(8 * filled, _MOST_SCORES // width))
-        if capacity != self._capacity or kind != self._kind:
-            self._truth = (
-                np.empty(capacity, np.int64) if multiclass else np.empty((capacity, width), _BYTE)
-            )
-            self._scores = np.empty((capacity, width), kind.scores)
-            self._weights = np.empty(capacity * kind.weighted)
-        self._kind, self._capacity = tuple(kind), capacity
-        self._format = kind.number_format or kind.scores.name
-
-        labels: Any = kernel_labels(settings.positive, self._negative, ignored)
-        if multiclass:
-            labels = ignored is not None, ignored or 0, NO_CLASS
-        kernel = cast(Kernel, admit_classes if multiclass else admit_labels)
-        self._admit = functools.partial(
-            kernel[kind.scores, kind.labels, kind.scores],
-            *(width, *labels, *SCORE_RANGE[settings.score_type]),
-            *(self._truth.ravel(), self._scores.ravel(), self._weights),
-        )
+        tray.rows += rows
+        if flat_labels is labels and flat_scores is scores and weights is UNWEIGHTED:
+            self._direct = tray
         return True
+
+    def _empty_tray(self, kind: Kind, rows: int) -> Tray:
+        """Room grows only as it is used up, so that a small state stays small."""
+        state, old = self._state, self._tray
+        if old:
+            rows = max(rows, old.capacity, min(8 * old.rows, _MOST_SCORES // state.settings.width))
+        self.flush()
+        negative = state.facts.negative
+        if old and (old.kind, old.batch.negative, old.capacity) == (kind, negative, rows):
+            return old
+        self._tray = Tray(state.settings, negative, kind, rows)
+        return self._tray
 
     def flush(self) -> None:
         """Hand the rows to the state."""
-        if rows := self._rows:
-            truth, scores, weights = self._truth[:rows], self._scores[:rows], self._weights[:rows]
-            self._state.add(Batch(truth, None, scores, weights, self._format, self._negative))
-            self._rows = 0
+        if (tray := self._tray) and tray.rows:
+            self._state.add(tray.batch.take(slice(tray.rows)))
+            tray.rows = 0

@@ -93,7 +93,7 @@ class ScoreReads(StateHolder):
     def average_precision(self, average: Average = "auto") -> Value:
         """The area under the precision-recall curve, in steps as scikit-learn takes it."""
         value = self._read(areas.average_precision, average)
-        if np.any(self._read(areas.average_precision_play, average) > 2 * WARNING_HALF_WIDTH):
+        if _is_wide(self._read(areas.average_precision_play, average)):
             self._warn_if_wide("Average precision", self.average_precision_bounds(average))
         return value
 
@@ -108,7 +108,7 @@ class ScoreReads(StateHolder):
     pr_auc_bounds = average_precision_bounds
 
     def _warn_if_wide(self, metric: str, bounds: tuple[Value, Value]) -> None:
-        if np.any(bounds[1] - bounds[0] > 2 * WARNING_HALF_WIDTH):
+        if _is_wide(bounds[1] - bounds[0]):
             warnings.warn(
                 f"{metric} may be off by more than {WARNING_HALF_WIDTH}, because many scores share "
                 f"a bin at max_bins={self._settings.max_bins}. Its bounds say how far. "
@@ -179,6 +179,11 @@ class ScoreReads(StateHolder):
         """The mean gap between predicted and observed rates, over ``n_bins`` groups of rows."""
         logits = self._logits("calibration error")
         return self._read(lambda b: calibration.error(b, logits, n_bins, strategy), average)
+
+
+def _is_wide(width: Value) -> bool:
+    wide = width > 2 * WARNING_HALF_WIDTH
+    return wide if type(wide) is bool else bool(wide.any())
 
 
 def checked_share(name: str, value: float) -> float:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import TypeAlias
 
 from ..kernels.types import Floats
@@ -26,6 +25,8 @@ def critical_value(level: float) -> float:
     """The normal quantile of a two-sided interval."""
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}")
+    from statistics import NormalDist  # It would add a tenth to the package's import time.
+
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import struct
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -86,8 +87,8 @@ def unwrapped(name: str, value: Any) -> Any:
     if is_tensor(value):
         if not value.is_cpu:
             return value
-        if value.dtype.itemsize > 2 and not value.requires_grad:
-            return value.numpy()
+        if value.dtype.itemsize > 2:
+            return (value.detach() if value.requires_grad else value).numpy()
     found = column(name, value)
     bare = found.vocabulary is None and found.headers is None and not found.bfloat16
     return found.values if bare and found.values.dtype.kind in "biuf" else found
@@ -104,7 +105,7 @@ def _from_numpy(name: str, value: Any) -> Column:
             raise ValueError(f"the tensors in {name} differ in shape; join them with torch.cat")
         return _from_torch(name, sys.modules["torch"].stack(value))
     try:
-        array = np.asarray(value)
+        array = _from_list(value) if type(value) is list and value else np.asarray(value)
         if array.dtype.kind == "O" and array.size and isinstance(array.flat[0], list | np.ndarray):
             array = np.asarray(array.tolist())  # A column of lists.
     except ValueError:
@@ -124,10 +125,22 @@ def _from_numpy(name: str, value: Any) -> Column:
     return Column(name, array)
 
 
+def _from_list(values: list[Any]) -> Array:
+    """NumPy inspects every item twice. The usual lists can be packed in a fraction of the time."""
+    try:
+        if type(values[0]) is int:
+            return np.frombuffer(bytes(values), np.uint8)
+        if type(values[0]) is float:
+            return np.frombuffer(struct.pack(f"{len(values)}d", *values))
+    except (TypeError, ValueError, OverflowError, struct.error):
+        pass
+    return np.asarray(values)
+
+
 def _from_torch(name: str, tensor: Any) -> Column:
     torch = sys.modules["torch"]
     if tensor.dtype is torch.bfloat16:
-        bits = tensor.detach().view(torch.int16).numpy(force=True)
+        bits = tensor.view(torch.int16).cpu().numpy()  # As integers, they have no gradient.
         return Column(name, bits.view(np.uint16), bfloat16=True)
     if tensor.dtype.is_floating_point and tensor.dtype.itemsize == 1:
         tensor = tensor.float()
@@ -194,8 +207,9 @@ def _from_arrow(name: str, value: Any) -> Column:
     if "string" in str(value.type).partition("<")[0]:
         value = value.dictionary_encode()
     if arrow.types.is_dictionary(value.type):
-        codes = value.indices.cast(arrow.int32()).fill_null(-1).to_numpy()
-        return Column(name, codes, [*value.dictionary.to_pylist(), None])
+        codes = value.indices
+        codes = codes.cast(arrow.int32()).fill_null(-1) if codes.null_count else codes
+        return Column(name, codes.to_numpy(), [*value.dictionary.to_pylist(), None])
     if hasattr(value, "value_lengths") and len(value):
         lengths = value.value_lengths().fill_null(-1).to_numpy()
         if (odd := (lengths != lengths[0]) | (lengths < 0)).any():

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..kernels.text import numbered
 from ..kernels.types import Ints
 from ..state.settings import Label, as_label
 from .columns import Column, column
@@ -26,7 +27,7 @@ _MOST_LIKELY_KEYS = 3
 
 def as_key(value: Any) -> Key | None:
     """A group in its one spelling, or None if it cannot be one. Times become ISO text in UTC."""
-    if type(value) is str:
+    if type(value) is str or type(value) is int:
         return value
     if isinstance(value, tuple | list):
         parts: Any = tuple(as_key(part) for part in value)
@@ -92,6 +93,8 @@ def _distinct(source: Column, values: Any) -> tuple[list[Any], Ints]:
         and 0 <= values.min() <= values.max() < len(values)
     ):
         return list(range(int(values.max()) + 1)), values.astype(np.int64, copy=False)
+    if values.dtype.kind == "U" and len(values) > 256:
+        return numbered(values)
     if values.dtype.kind in "UO":
         index: dict[Any, int] = defaultdict(itertools.count().__next__)
         codes = np.fromiter(map(index.__getitem__, values.tolist()), np.int64, len(values))

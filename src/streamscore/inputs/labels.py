@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.rows import encode_labels
+from ..kernels.text import numbered
 from ..kernels.threads import share_out
 from ..kernels.types import NO, SKIP, UNKNOWN, YES, Array, Codes, Ints
 from ..state.batch import NO_CLASS
@@ -33,6 +34,13 @@ def binary_codes(
     if remedy := _why_not_negative(settings, column.item(index), negative):
         raise BadEntry(column, index, remedy)
     return binary_codes(settings, column, as_label(column.item(index)), skip, truth=truth)
+
+
+def coded(settings: Settings, truth: Column, negative: Label | None) -> Array:
+    """True labels as codes or class positions, unchecked. An unknown label gets an invalid one."""
+    if settings.task == "multiclass":
+        return _look_up(truth, settings.true_positions, _NOT_A_CLASS, np.int64)
+    return _encode(truth, settings.positive, negative, settings.ignore_label)[0]
 
 
 def kernel_labels(
@@ -99,7 +107,7 @@ def class_positions(settings: Settings, column: Column, skip: Array | None, *, t
         elif skip is None and ignored not in settings.positions:
             return positions
     else:
-        known = settings.positions if ignored is None else {**settings.positions, ignored: NO_CLASS}
+        known = settings.true_positions if truth else settings.positions
         positions = _look_up(column, known, _NOT_A_CLASS, np.int64)
     if ignored in settings.positions:
         positions = np.where(positions == settings.positions[ignored], NO_CLASS, positions)
@@ -141,25 +149,23 @@ LABEL_DTYPES = frozenset(map(np.dtype, ("u1", "i1", "i4", "i8", "f4", "f8")))
 
 def _look_up(column: Column, known: Mapping[Any, int], default: int, dtype: type) -> Array:
     """Map labels through ``known``, by the quickest route that their storage allows."""
-    if column.vocabulary is not None:
-        table: Array = np.array([known.get(label, default) for label in column.vocabulary], dtype)
-        return table.take(column.values)
+    vocabulary, values = column.vocabulary, column.values
+    if values.dtype.kind == "U" and values.size > 256:
+        vocabulary, values = numbered(values)
+    if vocabulary is not None:
+        table: Array = np.array([known.get(label, default) for label in vocabulary], dtype)
+        return table.take(values)
     values = column.plain()
-    if values.dtype.kind == "O":
+    if values.dtype.kind in "UO" or values.size < 4 * len(known):
         try:
             found = map(known.get, values.ravel().tolist(), itertools.repeat(default))
             return np.fromiter(found, dtype, values.size).reshape(values.shape)
         except TypeError as error:
             raise TypeError(f"{column.name} must hold labels, but has an {error}") from None
-    labels = sorted(
-        label for label in known if isinstance(label, str) == (values.dtype.kind == "U")
-    )
-    result: Array = np.full(values.shape, default, dtype)
-    if len(labels) > 4:
-        ordered = np.array(labels)
-        codes: Array = np.array([known[label] for label in labels], dtype)
-        nearest = np.minimum(ordered.searchsorted(values), len(labels) - 1)
-        return np.where(ordered[nearest] == values, codes[nearest], result)
-    for label in labels:
-        result ^= (values == np.array([label])) * dtype(known[label] ^ default)  # No branches.
-    return result
+    labels = sorted(label for label in known if not isinstance(label, str))
+    if not labels:
+        return np.full(values.shape, default, dtype)
+    ordered = np.array(labels)
+    codes: Array = np.array([known[label] for label in labels], dtype)
+    nearest = np.minimum(ordered.searchsorted(values), len(labels) - 1)
+    return np.where(ordered[nearest] == values, codes[nearest], dtype(default))

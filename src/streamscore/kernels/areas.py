@@ -17,24 +17,25 @@ def sweep(sums: Floats, has_offsets: bool) -> tuple[float, float, float, float, 
     summed precision and a cap on how far any order inside the bins could move it, both out of P.
     """
     tp = fp = ordered = unknown = precision = play = weight_above = 0.0
-    one_positive = np.inf
+    one_positive = 1e300  # The least positive weight of any bin so far.
     for step in range(len(sums) // 3):
         first = np.uint64(len(sums) - 3 - 3 * step)
         negative, positive = sums[first], sums[first + np.uint64(1)]
         weight = negative + positive
-        one_score = has_offsets & (sums[first + np.uint64(2)] == 0)
         ordered += negative * (tp + 0.5 * positive)
-        unknown += 0.0 if one_score else negative * positive
-
-        # A bin far heavier than its neighbour is most likely a tie, whose positives all count as
-        # last. In any other, the average positive is halfway through.
-        tie = one_score | (weight > 16 * weight_above)
-        one_positive = min(one_positive, positive if positive else np.inf)
-        found = positive if tie else 0.5 * (positive + min(one_positive, positive))
-        false = negative if tie else 0.5 * negative
-        share = positive / (tp + found + fp + false)
-        precision += share * (tp + found)
-        play += 0.0 if one_score else share * weight
+        if (positive < one_positive) & (positive > 0):
+            one_positive = positive
+        if has_offsets & (sums[first + np.uint64(2)] == 0):  # One score: its positives all tie.
+            precision += positive / (tp + fp + weight) * (tp + positive)
+        else:
+            if weight > 16 * weight_above:  # Most likely a tie too.
+                found, seen = positive, weight
+            else:  # The average positive is halfway through.
+                found, seen = 0.5 * (positive + one_positive), 0.5 * (weight + one_positive)
+            share = positive / (tp + fp + seen)
+            precision += share * (tp + found)
+            play += share * weight
+            unknown += negative * positive
         tp += positive
         fp += negative
         weight_above = weight

@@ -53,18 +53,20 @@ def _cell(truth: int, value: float, threshold: float) -> int:
     return 3 * truth + prediction
 
 
-@helper
-def _count_one_label(truth: Codes, values: Array, threshold: float, sums: OutFloats) -> None:
-    for start in range(0, len(truth), 960):
-        codes, block = truth[start : start + 960], values[start : start + 960]
-        counters = 0  # Ten bits for each cell. Skipped rows fall off the top.
-        for i in range(len(codes)):
-            counters += 1 << 10 * min(_cell(codes[i], block[i], threshold), CELLS)
-        for slot in range(3 * CELLS):
-            sums[slot] += (counters >> 10 * (slot // 3)) & 1023
-
-
 encode_labels, all_within = kernel(encode), kernel(within)
+
+
+@kernel
+def count_one_label(truth: Codes, values: Array, threshold: float, sums: OutFloats) -> None:
+    """As ``count_cells``, for one label and no weights, but vectorised."""
+    for start in range(0, len(truth), 960):
+        counters = 0  # Ten bits for each cell. Skipped rows fall off the top.
+        for i in range(min(960, len(truth) - start)):
+            row = np.uint64(start + i)
+            counters += 1 << 10 * min(_cell(truth[row], values[row], threshold), CELLS)
+        for cell in range(CELLS):
+            for column in range(3):
+                sums[3 * cell + column] += (counters >> 10 * cell) & 1023
 
 
 @kernel
@@ -77,9 +79,6 @@ def count_cells(
     the rows with a mistake and the rows without.
     """
     width = len(thresholds)
-    if width == 1 and not len(weights):
-        _count_one_label(truth, values, thresholds[0], sums)
-        return
     for row in range(len(truth) // width):
         weight = weights[row] if len(weights) else 1.0
         counted = mistakes = 0

@@ -8,8 +8,10 @@ from __future__ import annotations
 import numpy as np
 
 from .compiler import helper, kernel
+from .threads import share_out
 from .types import Array, Floats, Ints, OutFloats
 
+_SCORES_PER_THREAD = 25_000
 _GRID = 6144.0
 """Adding and subtracting this rounds to steps of 1e-12, so that the order of a row's terms
 cannot break what is a tie on paper."""
@@ -17,15 +19,19 @@ cannot break what is a tie on paper."""
 
 def log_odds(logits: Array, top: Ints) -> Floats:
     """The log-odds of every class in every row. ``top`` is the position of each row's maximum."""
-    flat = logits.reshape(-1)
-    terms, lead = np.empty(flat.size), np.empty(len(top))
-    _exponents(flat, top, terms, lead)
-    with np.errstate(all="ignore"):  # NumPy's exp and log are vectorised; Numba's are not.
-        np.exp(terms, out=terms)
-        _rest(terms, top, np.exp(-lead))
-        np.log(terms, out=terms)
-    _finish(flat, top, lead, terms)
-    return terms.reshape(logits.shape)
+    odds = np.empty(logits.shape)
+
+    def work(rows: slice) -> None:
+        flat, terms, tops = logits[rows].reshape(-1), odds[rows].reshape(-1), top[rows]
+        _exponents(flat, tops, terms, lead := np.empty(len(tops)))
+        with np.errstate(all="ignore"):  # NumPy's exp and log are vectorised; Numba's are not.
+            np.exp(terms, out=terms)
+            _rest(terms, tops, np.exp(-lead))
+            np.log(terms, out=terms)
+        _finish(flat, tops, lead, terms)
+
+    share_out(work, len(top), least=_SCORES_PER_THREAD // logits.shape[1] + 1)
+    return odds
 
 
 @helper

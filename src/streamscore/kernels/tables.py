@@ -26,12 +26,11 @@ def _copy_rows(
     out_sums: OutFloats,
     at: int,
 ) -> None:
-    source_keys, target_keys = keys[start:], out_keys[at:]
     for i in range(count):
-        target_keys[i] = source_keys[i]
-    source, target = sums[3 * start :], out_sums[3 * at :]
-    for i in range(3 * count):
-        target[i] = source[i]
+        source, target = start + i, at + i
+        out_keys[np.uint64(target)] = keys[np.uint64(source)]
+        for c in range(3):
+            out_sums[np.uint64(3 * target + c)] = sums[np.uint64(3 * source + c)]
 
 
 @tiered_kernel
@@ -153,9 +152,9 @@ def collapse(
 @helper
 def occupied(keys: Ints, extra_shift: int) -> int:
     """The number of bins left after dropping ``extra_shift`` more bits."""
-    count, following = 1, keys[1:]
-    for i in range(len(following)):
-        count += (following[i] ^ keys[i]) >> extra_shift != 0
+    count = 1
+    for i in range(len(keys) - 1):
+        count += (keys[np.uint64(i + 1)] ^ keys[i]) >> extra_shift != 0
     return count
 
 

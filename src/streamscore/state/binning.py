@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +10,11 @@ from ..kernels import tables, tally
 from ..kernels.threads import share_out
 from ..kernels.types import Array, Codes, Floats
 from .batch import UNWEIGHTED
-from .bins import MAX_SHIFT, NO_BINS, Bins
-from .table import EMPTY, Table, tree_reduce
+from .bins import MAX_SHIFT, Bins
+from .table import Table
 
 _SAMPLE = 8192
 _LARGEST_TABLE = 1 << 18
-_ROWS_PER_THREAD = 150_000
 
 
 class Rows(NamedTuple):
@@ -42,17 +39,19 @@ class Binner(NamedTuple):
 
     mirrored: bool
     max_bins: int | None
-    threaded: bool
+    rows_per_thread: int
 
     def fold(self, bins: Bins, seen: int, rows: Rows) -> Bins:
         """``bins``, which came from about ``seen`` rows, with these rows added."""
         seen = max(seen, len(bins))
+        if self.max_bins is None and not seen and _mostly_distinct(rows.scores[:_SAMPLE]):
+            return self._sorted(bins, rows)  # In one go, as merging in a sample costs a full copy.
         while True:
             left, count = len(rows.scores), len(bins)
             repeating = bins.shift > 0 or seen >= 2 * count > 0
             if repeating and count <= _LARGEST_TABLE and left > 1024 + count // 3:
                 step = min(max(16 * seen, 1 << 18), tally.most_rows(bins.shift))
-                bins = self._spread(self._tallied, bins, rows.first(step))
+                bins = self._tallied(bins, rows.first(step))
             elif not repeating and (leap := self._leap(bins, seen, rows)):
                 step, bins = leap
             else:
@@ -60,7 +59,7 @@ class Binner(NamedTuple):
                 step = (
                     max(_SAMPLE, 2 * limit) if seen else min(max(_SAMPLE // 4, limit // 2), _SAMPLE)
                 )
-                bins = self._spread(self._sorted, bins, rows.first(step))
+                bins = self._sorted(bins, rows.first(step))
             if step >= left:
                 return bins
             rows, seen = rows.take(slice(step, None)), seen + step
@@ -81,47 +80,45 @@ class Binner(NamedTuple):
         guess = tables.shift_to_fit(sample.table.keys, enough, MAX_SHIFT) - 1 - doublings
         if guess < 1 or step > tally.most_rows(guess):
             return None
-        route = functools.partial(self._tallied, room=4 * self.max_bins)
-        result = self._spread(route, sample.at_shift(guess), rows.first(step))
+        result = self._tallied(sample.at_shift(guess), rows.first(step), 4 * self.max_bins)
         return (step, result) if result.shift > guess else None
 
-    def _spread(self, route: Callable[[Bins, bool, Rows], Bins], bins: Bins, rows: Rows) -> Bins:
-        if not self.threaded:
-            return route(bins, True, rows)
-
-        def work(part: slice) -> Bins:
-            return route(bins, part.start == 0, rows.take(part))
-
-        parts = share_out(work, len(rows.scores), least=_ROWS_PER_THREAD)
-        return tree_reduce(lambda a, b: a.merged(b, self.max_bins), parts)
-
-    def _sorted(self, bins: Bins, keep: bool, rows: Rows) -> Bins:
-        """These rows as bins, with ``bins`` added if ``keep``."""
+    def _sorted(self, bins: Bins, rows: Rows) -> Bins:
+        """``bins`` with these rows added."""
         keys, weights = np.empty(len(rows.scores), np.int64), np.empty(len(rows.weights))
         negatives, positives = tables.split(*rows, self.mirrored, keys, weights)
-        count = negatives + positives
-        for part in (slice(negatives), slice(negatives, count)):
-            if len(weights):
-                order = keys[part].argsort()
-                keys[part], weights[part] = keys[part][order], weights[part][order]
-            else:
-                keys[part].sort()
-        args = keys[:count], weights, negatives, bins.shift
-        table = Table.written_by(tables.collapse, *args, most=count) if count else EMPTY
-        return (bins if keep else NO_BINS).merged(Bins(table, bins.shift), self.max_bins)
+        sides = [slice(0, negatives), slice(negatives, negatives + positives)]
 
-    def _tallied(self, bins: Bins, keep: bool, rows: Rows, room: int = 0) -> Bins:
+        def sort(which: slice) -> None:
+            for side in sides[which]:
+                if len(weights):
+                    order = keys[side].argsort()
+                    keys[side], weights[side] = keys[side][order], weights[side][order]
+                else:
+                    keys[side].sort()
+
+        share_out(sort, 2, least=1 if min(negatives, positives) >= self.rows_per_thread // 4 else 2)
+        if not (count := negatives + positives):
+            return bins
+        args = keys[:count], weights, negatives, bins.shift
+        table = Table.written_by(tables.collapse, *args, most=count)
+        return bins.merged(Bins(table, bins.shift), self.max_bins)
+
+    def _tallied(self, bins: Bins, rows: Rows, room: int = 0) -> Bins:
         """The same, counted in a table shaped like ``bins``. What misses it is sorted."""
-        known = bins.table
-        room = max(room, 2 * len(known) + 256)
-        lengths = tally.room_needed(len(rows.scores), len(known), room)
-        scratch, strays = np.empty(lengths[0], np.int64), np.empty(lengths[1], np.uint32)
-        keys, sums = np.empty(room, np.int64), np.empty(3 * room)
-        start = known.keys, known.flat if keep else EMPTY.flat
-        used, stray_count = tally.tally(
-            *rows, self.mirrored, bins.shift, *start, scratch, strays, keys, sums
+        room = max(room, 2 * len(bins) + 256)
+        known, out = (
+            (bins.table.keys, bins.table.flat),
+            (np.empty(room, np.int64), np.empty(3 * room)),
         )
-        counted = Bins(Table.trimmed(keys, sums, used), bins.shift)
-        if stray_count:
-            return self._sorted(counted, True, rows.take(strays[:stray_count]))
+        used, strays = tally.tally(
+            rows, self.mirrored, bins.shift, known, out, self.rows_per_thread
+        )
+        counted = Bins(Table.trimmed(*out, used), bins.shift)
+        if len(strays):
+            return self._sorted(counted, rows.take(strays))
         return counted.within(self.max_bins)
+
+
+def _mostly_distinct(scores: Array) -> bool:
+    return 2 * len(np.unique(scores)) > len(scores)

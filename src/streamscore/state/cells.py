@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.rows import CELLS, count_cells
-from ..kernels.types import NO, UNDECIDED, YES, Floats, Ints
+from ..kernels.rows import CELLS, count_cells, count_one_label
+from ..kernels.types import NO, YES, Floats, Ints
 from .batch import Batch
 from .precision import rounded
 from .settings import Settings
 from .table import EMPTY, Table
 
 WEIGHT, SQUARED_WEIGHT, ROWS = range(3)
+_WRONG_AND_RIGHT = np.array([[0.0, 1, 1, 1, 0, 1], [1, 0, 0, 0, 1, 0]])
+"""Which of one label's cells hold mistakes, and which do not."""
 
 
 class LabelCells:
@@ -46,7 +48,10 @@ class LabelCells:
         else:
             assert batch.scores is not None
             values, thresholds = batch.scores, self.thresholds(batch.number_format)
-        count_cells(batch.truth.ravel(), values.ravel(), thresholds, batch.weights, flat)
+        if width == 1 and not len(batch.weights):
+            count_one_label(batch.truth.ravel(), values.ravel(), thresholds[0], flat)
+        else:
+            count_cells(batch.truth.ravel(), values.ravel(), thresholds, batch.weights, flat)
         return self._having(flat)
 
     def thresholds(self, number_format: str) -> Floats:
@@ -76,9 +81,7 @@ class LabelCells:
         """The sums of the rows with a mistake, then of those without."""
         if self.settings.width > 1:
             return self.flat[-6:].reshape(2, 3).copy()
-        cells = self.one_vs_rest()[0]
-        mistakes = cells[NO, YES] + cells[YES, NO] + cells[:, UNDECIDED].sum(axis=0)
-        return np.array([mistakes, cells[NO, NO] + cells[YES, YES]])
+        return np.asarray(_WRONG_AND_RIGHT @ self.flat.reshape(CELLS, 3))
 
 
 class Pairs(NamedTuple):

@@ -111,6 +111,19 @@ class Settings:
         return self.classes == tuple(range(self.width))
 
     @functools.cached_property
+    def plain_labels(self) -> bool:
+        """Whether a kernel can read the labels as they are, with no look-up."""
+        if self.task == "multiclass":
+            return self.numbered and not isinstance(self.ignore_label, str)
+        return isinstance(self.positive, int)
+
+    @functools.cached_property
+    def true_positions(self) -> dict[Label, int]:
+        """The position of each class, and -1 for the ignored label."""
+        ignored = {} if self.ignore_label is None else {self.ignore_label: -1}
+        return self.positions | ignored
+
+    @functools.cached_property
     def averaged(self) -> Array:
         """Which classes may enter an average: all but an ignored one."""
         ignored = self.ignore_label if self.task == "multiclass" else None

@@ -16,6 +16,7 @@ from .bins import Bins
 _BACKLOG_BYTES_PER_CLASS = 4 << 20
 _BACKLOG_BYTES = 96 << 20
 _SCORES_PER_THREAD = 200_000
+_ROWS_PER_THREAD = 150_000
 _WORTH_BINNING_AT_ONCE = 300_000
 
 
@@ -26,7 +27,8 @@ class Sketch:
 
     def __init__(self, bins: Sequence[Bins], mirrored: bool, max_bins: int | None) -> None:
         self._bins = list(bins)
-        self._binner = Binner(mirrored, max_bins, threaded=len(bins) == 1)
+        # Several classes are shared out whole, so their rows are not shared out again.
+        self._binner = Binner(mirrored, max_bins, _ROWS_PER_THREAD if len(bins) == 1 else 2**62)
         self._seen = 0  # Only guides the choice of route, so it need not survive a save.
         self.backlog: Backlog | None = None
 
@@ -38,7 +40,8 @@ class Sketch:
     def plus(self, truth: Array, scores: Array, weights: Floats) -> Sketch:
         """A sketch with these rows too. It shares this one's backlog, so keep only one of them."""
         bins, *others = self._bins[:2]
-        if not others and len(scores) >= max(_WORTH_BINNING_AT_ONCE, 4 * len(bins)):
+        capped = self._binner.max_bins is not None
+        if capped and not others and len(scores) >= max(_WORTH_BINNING_AT_ONCE, 4 * len(bins)):
             bins = self._binner.fold(bins, self._seen, Rows(scores.ravel(), truth.ravel(), weights))
             return self._successor([bins], self._seen + len(scores), self.backlog)
         backlog = self._room_for(len(scores), scores.dtype, len(weights) > 0)
@@ -62,11 +65,12 @@ class Sketch:
 
     def _backlog_limit(self, row_bytes: int) -> int:
         """Enough rows to repay a pass over the bins, within a fixed budget of memory."""
-        width = len(self._bins)
+        width, capped = len(self._bins), self._binner.max_bins is not None
         bins = sum(map(len, self._bins)) // width
-        affordable = min(_BACKLOG_BYTES, _BACKLOG_BYTES_PER_CLASS * width) // row_bytes
+        per_class = _BACKLOG_BYTES_PER_CLASS * (1 if capped else 8)
+        affordable = min(_BACKLOG_BYTES, per_class * width) // row_bytes
         wanted = max(32_768, 16 * bins) if bins else affordable
-        return max(min(wanted, affordable), 256 if self._binner.max_bins else max(256, 4 * bins))
+        return max(min(wanted, affordable), 256, 0 if capped else 4 * bins)
 
     def _flush(self) -> None:
         backlog = self.backlog
