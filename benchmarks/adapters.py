@@ -1,5 +1,6 @@
 """Each adapter beside its framework's own ROC-AUC and F1, and the engines."""
 
+import logging
 import os
 import shutil
 import sys
@@ -78,6 +79,13 @@ def river_steps(metric, rows):
     return metric.get()
 
 
+class Idle(river.Metric):
+    """It shows what river's group of metrics costs by itself."""
+
+    def update(self, y_true, y_pred, w=1.0):
+        pass
+
+
 def per_step():
     row = table(
         "Adapters: µs per step of 256 rows",
@@ -87,6 +95,7 @@ def per_step():
         "Ratio",
         "Target",
     )
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     trainer = lightning.Trainer(logger=False, enable_checkpointing=False)
     rows = [
         (bool(y), {False: 1 - p, True: p}) for y, p in zip(Y[:50_000], P.tolist(), strict=False)
@@ -118,6 +127,11 @@ def per_step():
             "10x",
         ),
     }
+    races["river, per row, if our metrics did nothing"] = (
+        lambda: river_steps(Idle() + Idle(), rows),
+        *races["river, per row"][1:3],
+        "",
+    )
     if torch.cuda.is_available():
         masks = [
             tuple(torch.from_numpy(a).cuda() for a in shapes.binary("balanced", 2**24)[:2])

@@ -38,11 +38,12 @@ class Metric(metrics.base.ClassificationMetric):
     def _row(self, y_true: Any, y_pred: Any, w: float) -> tuple[Any, Any, float]:
         """river's dicts as the label and scores of one row."""
         settings = self._settings
-        if isinstance(y_pred, str | int) and settings.score_type == "probability":
+        if not isinstance(y_pred, dict):
+            if settings.score_type != "probability" or not isinstance(y_pred, str | int):
+                return y_true, y_pred, w
             y_pred = {y_pred: 1.0}  # A hard label.
         if settings.task == "binary":
-            score = y_pred.get(settings.positive, 0.0) if isinstance(y_pred, dict) else y_pred
-            return y_true, score, w
+            return y_true, y_pred.get(settings.positive, 0.0), w
         if unknown := y_pred.keys() - settings.positions.keys():
             raise ValueError(
                 f"the model predicts {unknown.pop()!r}, which is not among the classes"

@@ -80,7 +80,8 @@ class _TieredKernel(Kernel):
         if not self:
             self.allowance -= 50 + max(len(args[0]), len(args[2]) if np.ndim(args[2]) else 0)
             if self.allowance > 0:
-                return self.function(*args)
+                # A memoryview gives Python's own numbers, which are far quicker than NumPy's.
+                return self.function(*(a.data if isinstance(a, np.ndarray) else a for a in args))
         return self[()](*args)
 
 
