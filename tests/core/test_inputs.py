@@ -218,7 +218,8 @@ def test_numbered_columns_rows_and_thresholds_are_matched_by_name_too():
     frame = pandas.DataFrame({3: [0, 1.0], 1: [1.0, 0], 2: [0, 0.0]})
     m.update([1, 3], frame).update([1, 3], frame.rename(columns=str))
     m.update(1, frame.rename(columns=str).iloc[0]).update([2], pandas.DataFrame([[0, 1.0, 0]]))
-    assert (m.rows, m.accuracy()) == (6, 1)
+    m.update([3], pandas.DataFrame([[1.0, 0, 0]], columns=range(3, 0, -1)))
+    assert (m.rows, m.accuracy()) == (7, 1)
     with pytest.raises(ValueError, match="name all of it"):
         m.update([1, 3], frame.rename(columns={2: "other"}))
     labels = ss.MultilabelMetrics(["a", "b"], threshold=pandas.Series({"b": 0.7, "a": 0.9}))

@@ -117,7 +117,7 @@ def test_an_interrupted_read_loses_and_repeats_nothing(monkeypatch):
 
 
 CTRL_C = """
-import random, signal
+import random, signal, time
 import streamscore as ss
 from support import make, sample
 
@@ -125,16 +125,25 @@ y, scores = sample("{task}", {rows})
 row = (int(y[0]), float(scores[0])) if {rows} == 1 else (y, scores)
 once = make("{task}", max_bins=256).update(*row)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
+
+def feed():
+    global done
+    signal.setitimer(signal.ITIMER_REAL, random.uniform(0.001, 0.02))
+    while signal.getitimer(signal.ITIMER_REAL)[0]:
+        m.update(*row)
+        done += 1
+    time.sleep(1)  # In case the signal has yet to be handled.
+
+interrupts = 0
 for trial in range(60):
     m, done = once.empty(), 0
     try:
-        signal.setitimer(signal.ITIMER_REAL, random.uniform(0.001, 0.02) if trial else 0)
-        while trial or done < 300_000 // max(30, {rows}):  # The first trial compiles.
-            m.update(*row)
-            done += 1
-    except KeyboardInterrupt:
-        ss.from_bytes(m.to_bytes())  # It checks the sketch against the confusion matrix.
-        assert m.rows in (done * once.rows, (done + 1) * once.rows), (done, m.rows)
+        feed()
+    except KeyboardInterrupt:  # Python drops one that lands in a finaliser.
+        interrupts += 1
+    ss.from_bytes(m.to_bytes())  # It checks the sketch against the confusion matrix.
+    assert m.rows in (done * once.rows, (done + 1) * once.rows), (done, m.rows)
+assert interrupts > 50
 print("whole")
 """
 

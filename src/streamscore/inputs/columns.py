@@ -154,18 +154,15 @@ def _from_pandas(name: str, value: Any) -> Column:
             values = np.column_stack(
                 [_from_pandas(name, part).plain() for _, part in value.items()]
             )
-        unnamed = isinstance(value.columns, sys.modules["pandas"].RangeIndex)
+        unnamed = [getattr(value.columns, end, None) for end in ("start", "step")] == [0, 1]
         return _with_headers(_from_numpy(name, values), () if unnamed else value.columns)
     dtype = getattr(value, "dtype", None)
     if dtype is None:
         return _from_numpy(name, value)
     if isinstance(dtype, np.dtype):
-        found, index = _from_numpy(name, value.to_numpy()), getattr(value, "index", None)
-        return (
-            _with_headers(found, index)
-            if getattr(index, "inferred_type", "") == "string"
-            else found
-        )
+        index: Any = getattr(value, "index", None)
+        named = getattr(index, "inferred_type", None) == "string"
+        return _with_headers(_from_numpy(name, value.to_numpy()), index if named else ())
     if dtype.name == "category":
         categorical = getattr(value, "array", value)
         return Column(name, categorical.codes, [*categorical.categories, None])
@@ -207,8 +204,8 @@ def _from_arrow(name: str, value: Any) -> Column:
     if "string" in str(value.type).partition("<")[0]:
         value = value.dictionary_encode()
     if arrow.types.is_dictionary(value.type):
-        codes = value.indices
-        codes = codes.cast(arrow.int32()).fill_null(-1) if codes.null_count else codes
+        codes, wide = value.indices, value.type.bit_width > 32
+        codes = codes.cast(arrow.int32()).fill_null(-1) if codes.null_count or wide else codes
         return Column(name, codes.to_numpy(), [*value.dictionary.to_pylist(), None])
     if hasattr(value, "value_lengths") and len(value):
         lengths = value.value_lengths().fill_null(-1).to_numpy()

@@ -1,7 +1,7 @@
 """Turns annotated Python loops into machine code on first use, so importing costs nothing.
 
-Kernels take flat, contiguous arrays and allocate nothing. They release the GIL and never start
-threads of their own, because Numba's parallel mode does not survive a fork.
+Kernels take flat, contiguous arrays and allocate nothing. Most release the GIL, and none starts
+threads of its own, because Numba's parallel mode does not survive a fork.
 """
 
 from __future__ import annotations
@@ -15,6 +15,8 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from .threads import uninterrupted
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _DTYPES = {"Ints": np.int64, "Floats": np.float64, "Codes": np.uint8, "Slots": np.uint32}
@@ -27,18 +29,22 @@ _unregistered: list[Callable[..., Any]] = []
 class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
     """The compiled variants of one function, by the dtypes of its ``Array`` arguments."""
 
-    def __init__(self, function: Any) -> None:
-        self.function = function
+    def __init__(self, function: Any, nogil: bool = True) -> None:
+        self.function, self.nogil = function, nogil
         self.kinds = [kind for name, kind in function.__annotations__.items() if name != "return"]
         self.generic = [i for i, kind in enumerate(self.kinds) if kind.endswith("Array")]
 
     def __call__(self, *args: Any) -> Any:
-        return self[tuple([args[i].dtype for i in self.generic])](*args)
+        dtypes = tuple([args[i].dtype for i in self.generic]) if self.generic else ()
+        return self[dtypes](*args)
 
     def __missing__(self, dtypes: tuple[Any, ...]) -> Callable[..., Any]:
-        with _compiling:
-            if dtypes not in self:
-                self[dtypes] = self._compile(dtypes)
+        def compile_once() -> None:
+            with _compiling:
+                if dtypes not in self:
+                    self[dtypes] = self._compile(dtypes)
+
+        uninterrupted(compile_once)  # Ctrl-C inside Numba would break it for the whole process.
         return self[dtypes]
 
     def _compile(self, dtypes: tuple[Any, ...]) -> Any:
@@ -64,7 +70,7 @@ class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
         variant = FunctionType(self.function.__code__, self.function.__globals__)
         names = [self.function.__name__, *(dtype.name for dtype in dtypes), _source_digest()]
         variant.__qualname__ = "_".join(names)
-        compile_ = functools.partial(numba.njit, signature, nogil=True, **_OPTIONS)
+        compile_ = functools.partial(numba.njit, signature, nogil=self.nogil, **_OPTIONS)
         try:
             return compile_(cache=True)(variant)
         except Exception:  # Nowhere to write, or a damaged cache. A real fault is raised again.
@@ -96,6 +102,11 @@ def _source_digest() -> str:
 def kernel(function: F) -> F:
     """Compile ``function`` when it is first called, with its annotations as the signature."""
     return cast(F, Kernel(function))
+
+
+def brief_kernel(function: F) -> F:
+    """A kernel that keeps the GIL, because winning it back would take longer than the work."""
+    return cast(F, Kernel(function, nogil=False))
 
 
 def tiered_kernel(function: F) -> F:

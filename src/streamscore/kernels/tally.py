@@ -16,7 +16,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .compiler import helper, kernel
+from .compiler import brief_kernel, helper, kernel
 from .keys import OFFSET_UNIT, key_of, offset_mask, offset_of
 from .tables import occupied
 from .threads import share_out
@@ -26,6 +26,7 @@ _BLOCK = 1024
 _COUNT_BITS = 22
 _COUNT_MASK = (1 << _COUNT_BITS) - 1
 _MOST_PAGE_BITS = 14
+_NO_COUNTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 _GOLDEN = -0x61C8_8646_80B5_83EB  # 2**64 / the golden ratio: it spreads runs of integers evenly.
 
 
@@ -54,23 +55,23 @@ def tally(
     layout, entries = (page_bits, pages[:page_count]), 2 * (page_count << page_bits) + 3
     count = _count_by_position if listed else _count_by_hash
 
-    def work(part: slice) -> tuple[Ints, Floats, Slots]:
-        counts = np.zeros(0 if len(weights) else entries, np.int64)
-        floats = np.zeros(2 * (entries - len(counts)))
+    def work(part: slice) -> tuple[Ints, Floats, Slots, int]:
+        counts = _NO_COUNTS if len(weights) else np.empty(entries, np.int64)
+        floats = np.empty(2 * entries) if len(weights) else _NO_FLOATS
         block, strays = np.empty(3 * _BLOCK, np.int64), np.empty(part.stop - part.start, np.uint32)
         mine = scores[part], truth[part], weights[part], mirrored, shift
         stray_count = count(*mine, *layout, directory[:slots], block, counts, floats, strays)
-        return counts, floats, strays[:stray_count] + np.uint32(part.start)
+        return counts, floats, strays[:stray_count], part.start
 
-    (counts, floats, strays), *others = share_out(work, len(scores), least=rows_per_thread)
-    for more_counts, more_floats, more_strays in others:
+    (counts, floats, strays, _), *others = share_out(work, len(scores), least=rows_per_thread)
+    for more_counts, more_floats, more_strays, start in others:
         counts += more_counts
         floats += more_floats
-        strays = np.append(strays, more_strays)
+        strays = np.append(strays, more_strays + np.uint32(start))
     return _drain(*layout, counts, floats, *known, *out), strays
 
 
-@kernel
+@brief_kernel
 def _lay_out(
     known: Ints, most_bins: int, most_bits: int, pages: OutInts, directory: OutSlots
 ) -> tuple[int, int, int, bool]:
@@ -129,6 +130,7 @@ def _count_by_position(
 ) -> int:
     first_key, beyond = pages[0] << page_bits << shift, np.uint64(len(directory) - 1 << page_bits)
     spare, stray_count = len(pages) << page_bits, 0
+    _clear(counts, floats)
     for start in range(0, len(scores), _BLOCK):
         count = min(_BLOCK, len(scores) - start)
         for i in range(count):
@@ -162,6 +164,7 @@ def _count_by_hash(
     strays: OutSlots,
 ) -> int:
     spare, stray_count = len(pages) << page_bits, 0
+    _clear(counts, floats)
     for start in range(0, len(scores), _BLOCK):
         count = min(_BLOCK, len(scores) - start)
         for i in range(count):
@@ -182,6 +185,14 @@ def _count_by_hash(
         if _took_strays(counts, floats, spare):
             stray_count = _list_strays(truth, start, count, block, spare, strays, stray_count)
     return stray_count
+
+
+@helper
+def _clear(counts: OutInts, floats: OutFloats) -> None:
+    for i in range(len(counts)):
+        counts[i] = 0
+    for i in range(len(floats)):
+        floats[i] = 0
 
 
 @helper
@@ -256,10 +267,9 @@ def _drain(
             positive += known_sums[np.uint64(3 * added + 1)]
             offsets += known_sums[np.uint64(3 * added + 2)]
             added += 1
-        if negative + positive > 0:
-            keys[np.uint64(used)] = key
-            sums[np.uint64(3 * used)] = negative
-            sums[np.uint64(3 * used + 1)] = positive
-            sums[np.uint64(3 * used + 2)] = offsets
-            used += 1
+        keys[np.uint64(used)] = key
+        sums[np.uint64(3 * used)] = negative
+        sums[np.uint64(3 * used + 1)] = positive
+        sums[np.uint64(3 * used + 2)] = offsets
+        used += negative + positive > 0
     return used

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import functools
 import itertools
 import os
@@ -58,6 +59,31 @@ def share_out(work: Callable[[slice], T], size: int, *, least: int) -> list[T]:
     finally:  # Even after Ctrl-C, no thread may go on working behind the caller's back.
         for future in futures:
             future.exception()
+
+
+def uninterrupted(work: Callable[[], None]) -> None:
+    """Work on another thread, where no signal is handled, and wait for it.
+
+    It takes a bare thread and lock, as an interrupt could leave a future's own lock held.
+    """
+    busy, errors = _thread.allocate_lock(), []
+
+    def run() -> None:
+        try:
+            work()
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            busy.release()
+
+    busy.acquire()
+    try:
+        _thread.start_new_thread(run, ())
+    except RuntimeError:  # Python is exiting.
+        run()
+    busy.acquire()
+    if errors:
+        raise errors[0]
 
 
 @functools.cache

@@ -107,10 +107,8 @@ class Binner(NamedTuple):
     def _tallied(self, bins: Bins, rows: Rows, room: int = 0) -> Bins:
         """The same, counted in a table shaped like ``bins``. What misses it is sorted."""
         room = max(room, 2 * len(bins) + 256)
-        known, out = (
-            (bins.table.keys, bins.table.flat),
-            (np.empty(room, np.int64), np.empty(3 * room)),
-        )
+        known = bins.table.keys, bins.table.flat
+        out = np.empty(room, np.int64), np.empty(3 * room)
         used, strays = tally.tally(
             rows, self.mirrored, bins.shift, known, out, self.rows_per_thread
         )

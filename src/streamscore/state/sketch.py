@@ -44,21 +44,21 @@ class Sketch:
         if capped and not others and len(scores) >= max(_WORTH_BINNING_AT_ONCE, 4 * len(bins)):
             bins = self._binner.fold(bins, self._seen, Rows(scores.ravel(), truth.ravel(), weights))
             return self._successor([bins], self._seen + len(scores), self.backlog)
-        backlog = self._room_for(len(scores), scores.dtype, len(weights) > 0)
+        backlog, arriving = self.backlog, (len(scores), scores.dtype, len(weights) > 0)
+        if backlog is None or not backlog.takes(*arriving):
+            backlog = self._make_room(backlog or Backlog.like(truth, scores), *arriving)
         return self._successor(self._bins, self._seen, backlog.plus(truth, scores, weights))
 
-    def _room_for(self, rows: int, dtype: np.dtype[Any], weighted: bool) -> Backlog:
+    def _make_room(
+        self, backlog: Backlog, rows: int, dtype: np.dtype[Any], weighted: bool
+    ) -> Backlog:
         """The backlog, emptied or grown as needed to take these rows."""
-        backlog = self.backlog
-        if backlog is not None and backlog.takes(rows, dtype, weighted):
-            return backlog
-        backlog = backlog or Backlog.empty(len(self._bins), 0, dtype, False)
-        score_bytes = max(dtype.itemsize, backlog.scores.itemsize)
-        row_bytes = backlog.width * (score_bytes + 1) + 8 * (weighted or len(backlog.weights) > 0)
+        row_bytes = backlog.row_bytes(dtype, weighted)
         if backlog.rows + rows > self._backlog_limit(row_bytes):
             self._flush()
-        needed = backlog.rows + rows
-        capacity = max(needed, min(4 * needed, self._backlog_limit(row_bytes)))
+        # Room grows fourfold, and skips the last step, where copying would cost the most.
+        needed, limit = backlog.rows + rows, self._backlog_limit(row_bytes)
+        capacity = 4 * needed if 16 * needed < limit else max(needed, limit)
         if not backlog.takes(rows, dtype, weighted):
             self.backlog = backlog = backlog.enlarged(capacity, dtype, weighted)
         return backlog
@@ -83,7 +83,7 @@ class Sketch:
                 self._bins[index] = self._binner.fold(self._bins[index], self._seen, rows)
                 backlog.binned[index] = backlog.rows
 
-        share_out(work, backlog.width, least=_SCORES_PER_THREAD // backlog.rows + 1)
+        share_out(work, len(self._bins), least=_SCORES_PER_THREAD // backlog.rows + 1)
         self._seen += backlog.rows
         backlog.rows, backlog.binned = 0, {}
 
