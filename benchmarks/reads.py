@@ -37,7 +37,7 @@ def run():
     for read in READS.split():
         fresh = [ss.from_bytes(data) for _ in range(15)]  # So that nothing is remembered.
         call = eval(f"lambda m: m.{read}")
-        row(f"`{read}`", best_time(lambda: call(fresh.pop()))[0] * 1e3)  # noqa: B023
+        row(f"`{read}`", best_time(lambda: call(fresh.pop()), most=15)[0] * 1e3)  # noqa: B023
     row(
         f"`from_bytes()` of {len(data) / 1e3:.0f} KB",
         best_time(lambda: ss.from_bytes(data))[0] * 1e3,

@@ -4,7 +4,7 @@ import gc
 import time
 
 
-def best_time(work, budget=2.0, most=15):
+def best_time(work, budget=2.0, most=100):
     """The least seconds that ``work`` takes, and its result. Runs repeat while the budget lasts."""
     times = []
     while len(times) < most and (sum(times) < budget or (len(times) < 2 and times[0] < 10)):

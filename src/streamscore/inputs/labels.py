@@ -10,7 +10,7 @@ import numpy as np
 
 from ..kernels.rows import encode_labels
 from ..kernels.text import numbered
-from ..kernels.threads import share_out
+from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import NO, SKIP, UNKNOWN, YES, Array, Codes, Ints
 from ..state.batch import NO_CLASS
 from ..state.settings import Label, Settings, as_label
@@ -64,7 +64,7 @@ def _encode(
         codes = np.empty(values.shape, np.uint8)
         source, target = values.ravel(), codes.ravel()
         known = share_out(
-            lambda s: encode_labels(source[s], *numbers, target[s]), len(source), least=400_000
+            lambda s: encode_labels(source[s], *numbers, target[s]), len(source), least=LIGHT_WORK
         )
         return codes, all(known)
     meanings = {ignored: SKIP, negative: NO, positive: YES}

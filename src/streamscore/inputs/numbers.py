@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..kernels.rows import MAX_WEIGHT, all_within
+from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Array, Floats
 from ..state.settings import PROBABILITY_RANGE, ScoreType
 from .columns import Column
@@ -35,7 +36,8 @@ def checked_scores(column: Column, score_type: ScoreType, skipped: Callable[[], 
     """The scores as float32 or float64. ``skipped()`` says which of them do not count."""
     scores = _floats(column, np.float64 if number_format(column) == "float64" else np.float32)
     low, high = SCORE_RANGE[score_type]
-    if not all_within(scores.ravel(), low, high):
+    flat = scores.ravel()
+    if not all(share_out(lambda s: all_within(flat[s], low, high), len(flat), least=LIGHT_WORK)):
         wide = scores.astype(np.float64)
         bad = ~((wide >= low) & (wide <= high) | skipped())
         remedy = "probabilities lie in [0, 1]; for other scores set score_type='logit' or 'raw'"

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+LIGHT_WORK = 400_000
+"""The fewest items that repay a thread, when each takes under a nanosecond."""
 _MOST_BY_DEFAULT = 8
 _limit: int | None = None
 

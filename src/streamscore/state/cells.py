@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.rows import CELLS, count_cells, count_one_label
+from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import NO, YES, Floats, Ints
 from .batch import Batch
 from .precision import rounded
@@ -42,17 +43,27 @@ class LabelCells:
 
     def plus(self, batch: Batch) -> LabelCells:
         """These cells with a batch counted."""
-        width, flat = self.settings.width, self.flat.copy()
+        width = self.settings.width
         if batch.predicted is not None:
             values, thresholds = batch.predicted, rounded((1.0,) * width, "float64")
         else:
             assert batch.scores is not None
             values, thresholds = batch.scores, self.thresholds(batch.number_format)
-        if width == 1 and not len(batch.weights):
-            count_one_label(batch.truth.ravel(), values.ravel(), thresholds[0], flat)
-        else:
-            count_cells(batch.truth.ravel(), values.ravel(), thresholds, batch.weights, flat)
-        return self._having(flat)
+
+        def count(rows: slice) -> Floats:
+            given, flat = (
+                (batch.truth[rows].ravel(), values[rows].ravel()),
+                np.zeros(len(self.flat)),
+            )
+            if width == 1 and not len(batch.weights):
+                count_one_label(*given, thresholds[0], flat)
+            else:
+                count_cells(*given, thresholds, batch.weights[rows], flat)
+            return flat
+
+        return self._having(
+            sum(share_out(count, len(values), least=LIGHT_WORK // width + 1), self.flat)
+        )
 
     def thresholds(self, number_format: str) -> Floats:
         """The threshold for each label's scores, or NaN where there is none."""
