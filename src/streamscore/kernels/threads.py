@@ -1,4 +1,8 @@
-"""The thread pool that shares out large batches."""
+"""The thread pool that shares out large batches.
+
+It is built on bare threads and locks. Ctrl-C can leave one of ``concurrent.futures``' own locks
+held, and the next update would then hang.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +11,8 @@ import functools
 import itertools
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
-
-if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -26,7 +28,6 @@ def set_threads(count: int | None) -> None:
     if count is not None and (not isinstance(count, int) or count < 1):
         raise ValueError(f"the thread count must be a positive integer or None, not {count!r}")
     _limit = count
-    _pool.cache_clear()
 
 
 def get_threads() -> int:
@@ -45,6 +46,32 @@ def get_threads() -> int:
     return min(cores or 1, _MOST_BY_DEFAULT)
 
 
+class _Task(Generic[T]):
+    """Work for another thread."""
+
+    def __init__(self, work: Callable[[], T]) -> None:
+        self._work, self._busy = work, _thread.allocate_lock()
+        self._error: BaseException | None = None
+        self._busy.acquire()
+
+    def run(self) -> None:
+        try:
+            self._value = self._work()
+        except BaseException as error:
+            self._error = error
+        self._busy.release()
+
+    def wait(self) -> None:
+        with self._busy:
+            pass
+
+    def result(self) -> T:
+        self.wait()
+        if self._error is not None:
+            raise self._error
+        return self._value
+
+
 def share_out(work: Callable[[slice], T], size: int, *, least: int) -> list[T]:
     """Work on ``range(size)`` in one slice per thread, each of ``least`` items or more."""
     parts = size // least
@@ -53,46 +80,42 @@ def share_out(work: Callable[[slice], T], size: int, *, least: int) -> list[T]:
     edges = [size * part // parts for part in range(parts + 1)]
     mine, *others = itertools.starmap(slice, itertools.pairwise(edges))
     try:
-        futures = [_pool().submit(work, part) for part in others]
-    except RuntimeError:  # Pools take no work once Python is exiting, but atexit handlers save.
+        queue = _pool(get_threads() - 1)
+    except RuntimeError:  # No thread starts once Python is exiting, but atexit handlers save.
         return [work(part) for part in (mine, *others)]
+    tasks: list[_Task[T]] = []
     try:
-        return [work(mine), *(future.result() for future in futures)]
+        for part in others:
+            task = _Task(functools.partial(work, part))
+            tasks += [task]  # Unlike append, this gives Ctrl-C no opening before the put.
+            queue.put(task)
+        return [work(mine), *(task.result() for task in tasks)]
     finally:  # Even after Ctrl-C, no thread may go on working behind the caller's back.
-        for future in futures:
-            future.exception()
+        for task in tasks:
+            task.wait()
 
 
 def uninterrupted(work: Callable[[], None]) -> None:
-    """Work on another thread, where no signal is handled, and wait for it.
-
-    It takes a bare thread and lock, as an interrupt could leave a future's own lock held.
-    """
-    busy, errors = _thread.allocate_lock(), []
-
-    def run() -> None:
-        try:
-            work()
-        except BaseException as error:
-            errors.append(error)
-        finally:
-            busy.release()
-
-    busy.acquire()
+    """Work on another thread, where no signal is handled, and wait for it."""
+    task = _Task(work)
     try:
-        _thread.start_new_thread(run, ())
+        _thread.start_new_thread(task.run, ())
     except RuntimeError:  # Python is exiting.
-        run()
-    busy.acquire()
-    if errors:
-        raise errors[0]
+        task.run()
+    task.result()
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
-    from concurrent.futures import ThreadPoolExecutor
+def _pool(threads: int) -> SimpleQueue[_Task[Any]]:
+    queue: SimpleQueue[_Task[Any]] = SimpleQueue()
 
-    return ThreadPoolExecutor(max(1, get_threads() - 1), thread_name_prefix="streamscore")
+    def serve() -> None:
+        while True:
+            queue.get().run()
+
+    for _ in range(threads):
+        _thread.start_new_thread(serve, ())
+    return queue
 
 
 if hasattr(os, "register_at_fork"):
