@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from .. import Accumulator
+from .. import Accumulator, merge
 from ..extras import needs
 from ._columns import Columns
 
@@ -44,7 +44,8 @@ def evaluate(
     scorer = delayed(functools.partial(_score, template.empty(), columns), name="streamscore")
     states = [scorer(part) for part in parts]
     while len(states) > 1:
-        states = [delayed(_merge)(*states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)]
+        # merge leaves its inputs as they are, so a task that is retried counts nothing twice.
+        states = [delayed(merge)(states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)]
     return states[0].compute()
 
 
@@ -70,10 +71,3 @@ def _score(template: Accumulator, columns: Columns, part: Any) -> Any:
         return several if names is columns.by else np.column_stack(several)
 
     return columns.add(columns.start(template), select)
-
-
-def _merge(*states: Any) -> Any:
-    total = states[0].empty()  # A task that changed its inputs would count twice when retried.
-    for state in states:
-        total.merge(state)
-    return total
