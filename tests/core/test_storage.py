@@ -4,7 +4,10 @@ import hashlib
 import io
 import json
 import os
+import subprocess
+import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -133,3 +136,30 @@ def test_state_dict_survives_a_weights_only_load(task, tmp_path):
     torch.save({"metrics": m.state_dict()}, tmp_path / "checkpoint.pt")
     fresh.load_state_dict(torch.load(tmp_path / "checkpoint.pt", weights_only=True)["metrics"])
     assert fresh == m
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs SIGKILL")
+def test_the_next_save_clears_what_a_killed_one_left(tmp_path):
+    code = """
+import os, streamscore as ss
+os.fsync = lambda _: os.kill(os.getpid(), 9)
+ss.BinaryMetrics().save("m.state")
+"""
+    for _ in range(2):
+        assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -9
+    assert os.listdir(tmp_path)
+    ss.BinaryMetrics().save(tmp_path / "m.state")
+    assert os.listdir(tmp_path) == ["m.state"]
+
+
+def test_saves_of_one_file_at_once_all_succeed_and_leave_one_whole(tmp_path):
+    states = [make("binary").update(*sample("binary", 50, seed)) for seed in range(8)]
+    path = tmp_path / ("é" * 120)
+
+    def save_and_load(m):
+        m.save(path)
+        return ss.load(path)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(loaded in states for loaded in pool.map(save_and_load, states * 10))
+    assert os.listdir(tmp_path) == [path.name]
