@@ -19,6 +19,7 @@ T = TypeVar("T")
 LIGHT_WORK = 400_000
 """The fewest items that repay a thread, when each takes under a nanosecond."""
 _MOST_BY_DEFAULT = 8
+"""The kernels are bound by memory, so more threads would take cores and gain little."""
 _limit: int | None = None
 
 
@@ -28,6 +29,7 @@ def set_threads(count: int | None) -> None:
     if count is not None and (not isinstance(count, int) or count < 1):
         raise ValueError(f"the thread count must be a positive integer or None, not {count!r}")
     _limit = count
+    _pool.shrink(get_threads() - 1)
 
 
 def get_threads() -> int:
@@ -75,12 +77,14 @@ class _Task(Generic[T]):
 def share_out(work: Callable[[slice], T], size: int, *, least: int) -> list[T]:
     """Work on ``range(size)`` in one slice per thread, each of ``least`` items or more."""
     parts = size // least
-    if parts < 2 or (parts := min(parts, get_threads())) < 2:
+    if parts > 1:
+        parts = min(parts, get_threads())
+    if parts < 2:
         return [work(slice(0, size))]
     edges = [size * part // parts for part in range(parts + 1)]
     mine, *others = itertools.starmap(slice, itertools.pairwise(edges))
     try:
-        queue = _pool(get_threads() - 1)
+        _pool.grow(len(others))
     except RuntimeError:  # No thread starts once Python is exiting, but atexit handlers save.
         return [work(part) for part in (mine, *others)]
     tasks: list[_Task[T]] = []
@@ -88,7 +92,7 @@ def share_out(work: Callable[[slice], T], size: int, *, least: int) -> list[T]:
         for part in others:
             task = _Task(functools.partial(work, part))
             tasks += [task]  # Unlike append, this gives Ctrl-C no opening before the put.
-            queue.put(task)
+            _pool.queue.put(task)
         return [work(mine), *(task.result() for task in tasks)]
     finally:  # Even after Ctrl-C, no thread may go on working behind the caller's back.
         for task in tasks:
@@ -105,18 +109,35 @@ def uninterrupted(work: Callable[[], None]) -> None:
     task.result()
 
 
-@functools.cache
-def _pool(threads: int) -> SimpleQueue[_Task[Any]]:
-    queue: SimpleQueue[_Task[Any]] = SimpleQueue()
+class _Pool:
+    """Workers that wait on one queue. They start when first needed."""
 
-    def serve() -> None:
-        while True:
-            queue.get().run()
+    def __init__(self) -> None:
+        self.queue: SimpleQueue[_Task[Any] | None] = SimpleQueue()
+        self._workers = 0
+        self._resizing = _thread.allocate_lock()
 
-    for _ in range(threads):
-        _thread.start_new_thread(serve, ())
-    return queue
+    def grow(self, workers: int) -> None:
+        """Have at least this many workers."""
+        with self._resizing:
+            while self._workers < workers:
+                _thread.start_new_thread(self._serve, ())
+                self._workers += 1
 
+    def shrink(self, workers: int) -> None:
+        """Have at most this many. One stays, for tasks that other threads are about to queue."""
+        with self._resizing:
+            while self._workers > max(workers, 1):
+                self._workers -= 1
+                self.queue.put(None)
+
+    def _serve(self) -> None:
+        while task := self.queue.get():
+            task.run()
+            del task  # Or an idle worker would keep its last batch alive.
+
+
+_pool = _Pool()
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # A child has none of our threads.
+    os.register_at_fork(after_in_child=_pool.__init__)  # type: ignore[misc]  # It has no workers.
