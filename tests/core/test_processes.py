@@ -169,3 +169,64 @@ def test_the_thread_cap_follows_the_environment(monkeypatch):
 def test_the_library_prints_nothing():
     done = subprocess.run([sys.executable, "-c", JOB.format("i8", "f8")], capture_output=True)
     assert (done.stdout.split(), done.stderr) == ([b"0.75", b"0.5"], b"")
+
+
+FORK_DURING_UPDATES = """
+import os, signal, sys, threading, time
+import numpy as np
+import streamscore as ss
+from support import sample
+
+y, scores = sample("binary", 3000)
+group, template = np.arange(3000) % 50, ss.BinaryMetrics(max_bins=64)
+plain, grouped = template.empty(), ss.Grouped(template)
+rolling, monitor = ss.Rolling(template, 6000), ss.Monitor(template)
+alert = ss.Alert(monitor, "f1", "1h", floor=0.1, on_change=lambda _: time.sleep(600))
+jobs = [
+    lambda: plain.update(y, scores),
+    lambda: grouped.update(y, scores, group=group),
+    lambda: rolling.update(y, scores),
+    lambda: monitor.update(y, scores, group=group),
+    alert.check,
+]
+
+def repeat(job):
+    while True:
+        job()
+
+for job in jobs:
+    threading.Thread(target=repeat, args=(job,), daemon=True).start()
+children = []
+for _ in range(8):  # The first forks come while the threads are still compiling.
+    time.sleep(0.05)
+    if not (child := os.fork()):
+        signal.alarm(120)
+        states = plain, grouped.total(), rolling.window(), monitor.total()
+        whole = all(m.update(y, scores).rows % 3000 == 0 and m.roc_auc() > 0.7 for m in states)
+        alert._on_change = id
+        os._exit(0 if whole and alert.check() else 1)
+    children.append(os.waitpid(child, 0)[1])
+print(children, flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+def test_a_child_forked_while_threads_update_has_whole_batches_and_works():
+    assert python(FORK_DURING_UPDATES, cwd=ROOT / "tests") == str([0] * 8)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads as Linux lists them")
+def test_changing_the_thread_cap_leaks_no_threads():
+    code = """
+import os, time, numpy as np, streamscore as ss
+scores = np.random.default_rng(0).random(1_000_000)
+def threads_after_using(cap):
+    ss.set_threads(cap)
+    ss.BinaryMetrics().update(scores > 0.3, scores).roc_auc()
+    time.sleep(0.2)
+    return len(os.listdir("/proc/self/task"))
+counts = [threads_after_using(cap) for cap in (2, 3, 4, 5, 6, 2)]
+print(counts[-1] - counts[0], max(counts) - counts[0])
+"""
+    assert python(code).split() == ["0", "4"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, Self
 
@@ -12,6 +11,7 @@ import numpy as np
 from ..formulas.averaging import mean_over
 from ..inputs.groups import Key, as_key, group_codes
 from ..inputs.reader import Reader
+from ..kernels.locks import new_lock
 from ..state.settings import whole_number
 from ..state.state import Facts, State
 from ..storage import states
@@ -37,7 +37,7 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         self._max_groups = whole_number("max_groups", max_groups, 1, 2**31)
         self._states: dict[Key, State] = {}
         self._labels = Facts()  # The negative label, which all groups must agree on.
-        self._lock = threading.RLock()
+        self._lock = new_lock()
 
     def update(
         self,

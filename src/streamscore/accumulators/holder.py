@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -11,6 +10,7 @@ import numpy as np
 from ..inputs.columns import on_device, unwrapped
 from ..inputs.loose import MOST_LOOSE_ROWS, LooseRows
 from ..inputs.reader import Reader
+from ..kernels.locks import new_lock
 from ..state.batch import UNWEIGHTED
 from ..state.settings import Settings
 from ..state.state import State
@@ -26,7 +26,7 @@ class StateHolder(Saveable):
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._lock = threading.RLock()
+        self._lock = new_lock()
         self._hold(State(settings))
 
     def _hold(self, state: State) -> None:
@@ -50,7 +50,7 @@ class StateHolder(Saveable):
     @classmethod
     def _around(cls, state: State) -> Self:
         new = cls.__new__(cls)
-        new._settings, new._lock = state.settings, threading.RLock()
+        new._settings, new._lock = state.settings, new_lock()
         new._hold(state)
         return new
 

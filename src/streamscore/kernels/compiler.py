@@ -7,7 +7,6 @@ threads of its own, because Numba's parallel mode does not survive a fork.
 from __future__ import annotations
 
 import functools
-import threading
 import zlib
 from collections.abc import Callable
 from types import FunctionType
@@ -15,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from .locks import COMPILER
 from .threads import uninterrupted
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,7 +22,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 _DTYPES = {"Ints": np.int64, "Floats": np.float64, "Codes": np.uint8, "Slots": np.uint32}
 # With no reference counting and no C wrapper, kernels compile and are called in far less time.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_compiling = threading.RLock()
 _unregistered: list[Callable[..., Any]] = []
 
 
@@ -40,7 +39,7 @@ class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
 
     def __missing__(self, dtypes: tuple[Any, ...]) -> Callable[..., Any]:
         def compile_once() -> None:
-            with _compiling:
+            with COMPILER:
                 if dtypes not in self:
                     self[dtypes] = self._compile(dtypes)
 

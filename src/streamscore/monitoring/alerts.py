@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import logging
 import math
-import threading
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -13,6 +12,7 @@ from ..accumulators.accumulator import Accumulator
 from ..accumulators.names import LOWER_IS_BETTER, MetricName
 from ..inputs.groups import Key
 from ..inputs.times import Duration
+from ..kernels.locks import new_lock
 from .monitor import Monitor
 
 AlertState: TypeAlias = Literal["ok", "firing", "not_enough_data"]
@@ -98,7 +98,7 @@ class Alert:
         self.statuses: list[AlertStatus] = []
         """The outcome of the latest check."""
         self._states: dict[Key | None, AlertState] = {}
-        self._lock = threading.Lock()
+        self._lock = new_lock(delays_forks=False)
 
     def check(self, end: Any = None) -> list[AlertStatus]:
         """Judge the window that ends ``delay`` before ``end`` or now. A status per group."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import threading
 from collections.abc import Mapping
 from typing import Any, Generic, NamedTuple, Self
 
@@ -15,6 +14,7 @@ from ..inputs.groups import Key, group_codes
 from ..inputs.loose import MOST_LOOSE_ROWS, LooseRows
 from ..inputs.reader import Reader
 from ..inputs.times import SECOND, Duration, as_datetime, instant
+from ..kernels.locks import new_lock
 from ..kernels.types import Array, Ints
 from ..state.batch import Batch
 from ..state.settings import whole_number
@@ -64,7 +64,7 @@ class Recorder(Saveable, Generic[A]):
         self._template = template.empty()
         self._time = Timeline(step, keep, max_ahead, clock)
         self._max_groups = whole_number("max_groups", max_groups, 1, 2**20)
-        self._lock = threading.RLock()
+        self._lock = new_lock()
         self._panes = Panes(template.settings), Panes(template.settings)
         self._groups: dict[Any, int] = {None: 0}
         self._labels = Facts()  # The negative label, which all panes must agree on.

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import threading
 from collections import deque
 from typing import Any, Generic, Self
 
 from ..accumulators.accumulator import A
 from ..inputs.loose import MOST_LOOSE_ROWS, LooseRows
 from ..inputs.reader import Reader
+from ..kernels.locks import new_lock
 from ..state.batch import Batch
 from ..state.settings import Label, whole_number
 from ..state.state import State
@@ -31,7 +31,7 @@ class Rolling(Generic[A]):
     def __init__(self, template: A, rows: int) -> None:
         self._template = template.empty()
         self._limit = whole_number("rows", rows, 1, 2**62)
-        self._lock = threading.RLock()
+        self._lock = new_lock()
         self.reset()
 
     def reset(self) -> Self:

@@ -1,0 +1,75 @@
+"""Locks that make a fork safe at any moment.
+
+A child process has only the thread that forked. If another thread was halfway through an update,
+the child would inherit half a batch and a lock that nobody releases. So a fork first takes every
+lock made here, and both processes release them afterwards.
+"""
+
+from __future__ import annotations
+
+# The hooks that run before a fork go in reverse order of registration. Importing logging first
+# puts ours ahead of its, whose lock the compiler may need in order to finish.
+import logging  # noqa: F401
+import os
+import threading
+import weakref
+from typing import Any, TypeAlias
+
+Lock: TypeAlias = "threading.RLock"
+
+_PATIENCE = 60
+"""Seconds that a fork waits for one lock: longer than any update, so only a deadlock uses them."""
+
+_awaited: set[weakref.ref[Lock]] = set()
+_not_awaited: set[weakref.ref[Lock]] = set()
+_taken: list[Lock] = []
+_forking = threading.RLock()
+
+COMPILER = threading.RLock()
+"""Held while a kernel compiles. A fork takes it last, as its holder may be serving an update."""
+
+
+def new_lock(*, delays_forks: bool = True) -> Lock:
+    """A re-entrant lock that is free in a forked child.
+
+    Never take two that delay forks at once. One that is held around the user's callbacks, which
+    may take any time and any lock, should not delay them.
+    """
+    lock = threading.RLock()
+    registry = _awaited if delays_forks else _not_awaited
+    registry.add(weakref.ref(lock, registry.discard))
+    return lock
+
+
+def _alive(registry: set[weakref.ref[Lock]]) -> list[Lock]:
+    locks = (reference() for reference in registry.copy())
+    return [lock for lock in locks if lock is not None]
+
+
+def _take_all() -> None:
+    _forking.acquire()
+    for lock in [*_alive(_awaited), COMPILER]:
+        if lock.acquire(timeout=_PATIENCE):
+            _taken.append(lock)
+
+
+def _release_all() -> None:
+    while _taken:
+        _taken.pop().release()
+    _forking.release()
+
+
+def _release_in_child() -> None:
+    _release_all()
+    lock: Any
+    for lock in [*_alive(_awaited), *_alive(_not_awaited), COMPILER]:
+        if lock.acquire(blocking=False):
+            lock.release()
+        else:  # Its holder did not come along. This is how logging frees its own locks.
+            lock._at_fork_reinit()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_take_all, after_in_parent=_release_all, after_in_child=_release_in_child
+    )
