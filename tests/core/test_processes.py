@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, TASKS, make, python, sample
 
 import streamscore as ss
-from streamscore.kernels import tables
+from streamscore.kernels import bins, tables
 from streamscore.state.binning import Binner
 
 JOB = """
@@ -34,7 +34,7 @@ def test_merging_small_states_needs_no_compiler(tmp_path):
         part.save(tmp_path / name)
     code = "import sys, streamscore as ss; (ss.load('a') + ss.load('b')).save('c')"
     assert python(f"{code}; print('numba' in sys.modules)", cwd=tmp_path) == "False"
-    tables.merge[()], tables.coarsen[()], tables.shift_to_fit[()]  # Here, use the compiled form.
+    tables.add[()], bins.coarsen[()], bins.shift_to_fit[()]  # Here, use the compiled form.
     assert ss.load(tmp_path / "c") == sum(parts)
 
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from ..formulas import areas
 from ..formulas.confusion import Counts
-from ..kernels.types import UNDECIDED, YES, Array, Floats
-from ..state.cells import ROWS, WEIGHT
+from ..kernels.types import ROWS, UNDECIDED, WEIGHT, YES, Array, Floats
 from ..state.state import merge_states
 from ..storage.saveable import Saveable
 from .confusion_reads import Confusion

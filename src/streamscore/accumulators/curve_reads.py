@@ -40,34 +40,32 @@ class CurveReads(Accumulator):
     def threshold_counts(self) -> ThresholdCounts:
         """The confusion counts at every threshold that the sketch can tell apart."""
         (bins,) = self._bins()
-        return ThresholdCounts(
-            curves.thresholds(bins, self._settings.mirrored), *curves.counts(bins)
-        )
+        return ThresholdCounts(curves.thresholds(bins), *curves.counts(bins))
 
     def roc_curve(
         self, *, drop_intermediate: bool = True, max_points: int | None = None
     ) -> curves.RocCurve:
         """``fpr, tpr, thresholds``, as in scikit-learn. ``max_points`` thins it for display."""
         (bins,) = self._bins()
-        return curves.roc_curve(bins, self._settings.mirrored, drop_intermediate, _most(max_points))
+        return curves.roc_curve(bins, drop_intermediate, _most(max_points))
 
     def precision_recall_curve(
         self, *, drop_intermediate: bool = False, max_points: int | None = None
     ) -> curves.PrecisionRecallCurve:
         """``precision, recall, thresholds``, as in scikit-learn."""
-        (bins,), mirrored = self._bins(), self._settings.mirrored
-        return curves.precision_recall_curve(bins, mirrored, drop_intermediate, _most(max_points))
+        (bins,) = self._bins()
+        return curves.precision_recall_curve(bins, drop_intermediate, _most(max_points))
 
     def gain_curve(self, *, max_points: int | None = None) -> curves.GainCurve:
         """``fraction, gain, thresholds``. The lift is ``gain / fraction``."""
-        return curves.gain_curve(self._bins()[0], self._settings.mirrored, _most(max_points))
+        return curves.gain_curve(self._bins()[0], _most(max_points))
 
     def reliability_curve(
         self, n_bins: int = 10, *, strategy: calibration.Strategy = "uniform"
     ) -> calibration.ReliabilityCurve:
         """``observed, predicted, weight`` for groups of equal width or of equal weight."""
-        logits = self._logits("a reliability curve")
-        return calibration.reliability_curve(self._bins()[0], logits, n_bins, strategy)
+        self._logits("a reliability curve")
+        return calibration.reliability_curve(self._bins()[0], n_bins, strategy)
 
     def at_threshold(self, threshold: float) -> OperatingPoint:
         """The confusion metrics at any threshold, as in ``m.at_threshold(0.8).precision()``."""
@@ -75,7 +73,7 @@ class CurveReads(Accumulator):
             raise ValueError("threshold must be a number, not NaN")
         with self._lock:
             (bins,), formats = self._bins(), self._state.facts.number_formats
-        cut = thresholds.cut(bins, self._settings.mirrored, float(threshold), formats)
+        cut = thresholds.cut(bins, float(threshold), formats)
         counts = curves.counts(bins)
         return OperatingPoint(self._settings, float(threshold), *(_at(counts, s) for s in cut))
 

@@ -13,15 +13,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..inputs.numbers import SCORE_RANGE
 from ..inputs.reader import Reader
 from ..kernels.keys import HALF_BITS, MIRRORED_ONE, ONE_BITS, offset_mask, offset_of
 from ..kernels.rows import CELLS, MAX_WEIGHT
 from ..kernels.types import UNDECIDED
-from ..state.bins import NO_BINS, Bins
+from ..state.bins import Bins
 from ..state.cells import LabelCells
 from ..state.precision import FORMATS
-from ..state.settings import Label, Settings
+from ..state.settings import SCORE_RANGE, Label, Settings
 from ..state.sketch import Sketch
 from ..state.state import Facts, State, sketch_shapes
 from ..state.table import Table
@@ -140,7 +139,7 @@ def _summed(keys: Tensor, sums: list[Tensor], *, ordered: bool = False) -> Table
     unique = torch.unique_consecutive if ordered else torch.unique
     found, slots = unique(keys, return_inverse=True)
     totals = sums[0].new_zeros(len(found), 3).index_add_(0, slots, torch.stack(sums, dim=1))
-    return Table(found.cpu().numpy(), totals.cpu().numpy().ravel())
+    return Table(found.cpu().numpy(), totals.cpu().numpy())
 
 
 def _cells(keys: Tensor, weights: Tensor, counted: Tensor) -> Table:
@@ -201,20 +200,18 @@ def _sketches(
         kept = counted[:, 0].nonzero()[:, 0]
         own = scores[kept, labels[kept, 0].long()]
         found.append([_bins(own, kept >= 0, weights[kept], settings, shapes[1][1])])
-    return [
-        Sketch(b, settings.mirrored, limit) for b, (_, limit) in zip(found, shapes, strict=True)
-    ]
+    return [Sketch(b, limit) for b, (_, limit) in zip(found, shapes, strict=True)]
 
 
 def _bins(
     scores: Tensor, truth: Tensor, weights: Tensor, settings: Settings, max_bins: int | None
 ) -> Bins:
     if not len(scores):
-        return NO_BINS
+        return Bins(settings.score_type)
     wide = scores.double()
     bits = wide.abs().view(torch.int64)
     keys = torch.where(wide < 0, -bits, bits)
-    if settings.mirrored:
+    if settings.score_type == "probability":
         gap_to_one = (1 - wide).clamp(min=0).view(torch.int64)
         mirror = MIRRORED_ONE - gap_to_one + (bits - ONE_BITS).clamp(min=0)
         keys = torch.where(keys > HALF_BITS, mirror, keys)
@@ -229,4 +226,4 @@ def _bins(
     weights, truth = weights[order], truth[order]
     offsets: Any = offset_of(keys, offset_mask(shift))  # type: ignore[arg-type]
     sums = [weights * ~truth, weights * truth, weights * offsets]
-    return Bins(_summed(keys >> shift, sums, ordered=True), shift)
+    return Bins(settings.score_type, _summed(keys >> shift, sums, ordered=True), shift)

@@ -12,13 +12,12 @@ from typing import Any, cast
 import numpy as np
 
 from ..inputs.labels import kernel_labels
-from ..inputs.numbers import SCORE_RANGE
 from ..inputs.plain import LARGEST_BATCH, Kind, flattened
 from ..kernels.admit import admit_classes, admit_labels
 from ..kernels.compiler import Kernel
-from ..kernels.types import NO, SKIP, YES
-from ..state.batch import NO_CLASS, UNWEIGHTED, Batch
-from ..state.settings import Label, Settings
+from ..kernels.types import NO, NO_CLASS, SKIP, YES
+from ..state.batch import UNWEIGHTED, Batch
+from ..state.settings import SCORE_RANGE, Label, Settings
 from ..state.state import State
 
 _MOST_SCORES = 4 * LARGEST_BATCH

@@ -8,8 +8,7 @@ from ..formulas import intervals
 from ..formulas.averaging import Average, check_average, mean_over
 from ..formulas.confusion import Counts
 from ..formulas.intervals import Interval
-from ..kernels.types import NO, YES, Floats
-from ..state.cells import WEIGHT
+from ..kernels.types import NO, WEIGHT, YES, Floats
 from ..state.settings import Settings
 from .confusion_reads import ConfusionReads, Value
 from .names import MetricName

@@ -8,8 +8,8 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from ..formulas.confusion import ratio
-from ..kernels.types import Array, Ints
-from ..state.cells import WEIGHT, PairCells
+from ..kernels.types import WEIGHT, Array, Ints
+from ..state.cells import PairCells
 from ..state.settings import ScoreType, Settings
 from .one_vs_rest import OneVsRest
 

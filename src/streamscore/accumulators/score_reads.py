@@ -93,7 +93,7 @@ class ScoreReads(StateHolder):
     def average_precision(self, average: Average = "auto") -> Value:
         """The area under the precision-recall curve, in steps as scikit-learn takes it."""
         value = self._read(areas.average_precision, average)
-        if _is_wide(self._read(areas.average_precision_play, average)):
+        if _is_wide(self._read(areas.average_precision_slack, average)):
             self._warn_if_wide("Average precision", self.average_precision_bounds(average))
         return value
 
@@ -153,7 +153,8 @@ class ScoreReads(StateHolder):
 
     def log_loss(self, average: Average = "auto") -> Value:
         """The mean negative log probability of the true label. With ``average``, one-vs-rest."""
-        formula = functools.partial(calibration.log_loss, logits=self._logits("log loss"))
+        self._logits("log loss")
+        formula = calibration.log_loss
         if self._settings.task == "multiclass" and average == "auto":
             return formula(self._bins(sketch=1)[0])
         return self._read(formula, average)
@@ -163,7 +164,8 @@ class ScoreReads(StateHolder):
 
         As in scikit-learn, three or more classes are summed, which gives a range of 0 to 2.
         """
-        formula = functools.partial(calibration.brier_score, logits=self._logits("the Brier score"))
+        self._logits("the Brier score")
+        formula = calibration.brier_score
         if self._settings.task == "multiclass" and average == "auto":
             total = sum(map(formula, self._bins()))
             return total / 2 if self._settings.width == 2 else total
@@ -177,8 +179,8 @@ class ScoreReads(StateHolder):
         strategy: calibration.Strategy = "uniform",
     ) -> Value:
         """The mean gap between predicted and observed rates, over ``n_bins`` groups of rows."""
-        logits = self._logits("calibration error")
-        return self._read(lambda b: calibration.error(b, logits, n_bins, strategy), average)
+        self._logits("calibration error")
+        return self._read(lambda b: calibration.error(b, n_bins, strategy), average)
 
 
 def _is_wide(width: Value) -> bool:

@@ -11,12 +11,16 @@ from .confusion import ratio
 
 _ROUNDING = 1e-12
 """Added to both bounds, so that they hold for someone else's float arithmetic too."""
+_LARGEST_LOG = 2000.0
+"""Above the logarithm of any ratio of two floats. It stands in where that ratio overflowed."""
 
 
 def roc_auc(bins: Bins) -> float:
     """The chance that a positive outscores a negative, with a tie as half."""
-    positives, negatives, ordered, *_ = bins.swept()
-    return min(1.0, ordered / positives / negatives) if positives and negatives else math.nan
+    totals = bins.totals()
+    if not (totals.positives and totals.negatives):
+        return math.nan
+    return min(1.0, totals.ordered_pairs / totals.positives / totals.negatives)
 
 
 def roc_auc_bounds(bins: Bins) -> tuple[float, float]:
@@ -24,21 +28,21 @@ def roc_auc_bounds(bins: Bins) -> tuple[float, float]:
     value = roc_auc(bins)
     if bins.exact or math.isnan(value):
         return value, value
-    positives, negatives, _, unknown, *_ = bins.swept()
-    play = unknown / positives / negatives / 2
-    return _padded(value - play, value + play)
+    totals = bins.totals()
+    half_width = totals.unknown_pairs / totals.positives / totals.negatives / 2
+    return _padded(value - half_width, value + half_width)
 
 
 def average_precision(bins: Bins) -> float:
     """The mean, over the positives, of the precision at their score."""
-    positives, *_, precision, _ = bins.swept()
-    return min(1.0, precision / positives) if positives else math.nan
+    totals = bins.totals()
+    return min(1.0, totals.precision / totals.positives) if totals.positives else math.nan
 
 
-def average_precision_play(bins: Bins) -> float:
+def average_precision_slack(bins: Bins) -> float:
     """A cap on the distance between the bounds below, at no cost."""
-    positives, *_, play = bins.swept()
-    return 0.0 if bins.exact or not positives else play / positives
+    totals = bins.totals()
+    return 0.0 if bins.exact or not totals.positives else totals.precision_slack / totals.positives
 
 
 def average_precision_bounds(bins: Bins, whole_weights: bool) -> tuple[float, float]:
@@ -64,7 +68,7 @@ def average_precision_bounds(bins: Bins, whole_weights: bool) -> tuple[float, fl
     else:
         with np.errstate(over="ignore"):
             harmonic = np.log1p(weight / np.where(ahead > 0, ahead, 1.0))
-    worst = np.maximum(weight - fp_through * np.minimum(harmonic, 2000.0), 0.0)
+    worst = np.maximum(weight - fp_through * np.minimum(harmonic, _LARGEST_LOG), 0.0)
     as_tie = weight * ratio(tp_above + weight, ahead + weight)
     worst, best = (np.where(bins.single_scores()[::-1][used], as_tie, end) for end in (worst, best))
     return _padded(worst.sum() / weight.sum(), best.sum() / weight.sum())

@@ -24,26 +24,26 @@ class ReliabilityCurve(NamedTuple):
     weight: Floats
 
 
-def probabilities(bins: Bins, logits: bool) -> Floats:
-    scores = bins.means(mirrored=not logits)
-    if not logits:
+def probabilities(bins: Bins) -> Floats:
+    scores = bins.means()
+    if bins.score_type == "probability":
         return np.asarray(scores.clip(0.0, 1.0))
     with np.errstate(over="ignore"):
         return np.asarray(1 / (1 + np.exp(-scores)))
 
 
-def log_loss(bins: Bins, logits: bool) -> float:
+def log_loss(bins: Bins) -> float:
     """Probabilities are kept 2.2e-16 from 0 and 1, as in scikit-learn. Logits are not clipped."""
-    if logits:
-        z = bins.means(mirrored=False)
+    if bins.score_type == "logit":
+        z = bins.means()
         shared = np.log1p(np.exp(-abs(z)))
         return _mean(bins, shared + np.maximum(-z, 0), shared + np.maximum(z, 0))
-    p = np.clip(probabilities(bins, logits), _EPSILON, 1 - _EPSILON)
+    p = np.clip(probabilities(bins), _EPSILON, 1 - _EPSILON)
     return _mean(bins, -np.log(p), -np.log1p(-p))
 
 
-def brier_score(bins: Bins, logits: bool) -> float:
-    p = probabilities(bins, logits)
+def brier_score(bins: Bins) -> float:
+    p = probabilities(bins)
     return _mean(bins, (1 - p) ** 2, p**2)
 
 
@@ -55,14 +55,12 @@ def _mean(bins: Bins, if_positive: Floats, if_negative: Floats) -> float:
     return float(ratio(total, weight))
 
 
-def reliability_curve(
-    bins: Bins, logits: bool, n_bins: int, strategy: Strategy
-) -> ReliabilityCurve:
+def reliability_curve(bins: Bins, n_bins: int, strategy: Strategy) -> ReliabilityCurve:
     """Group rows by probability, as scikit-learn's ``calibration_curve`` does."""
     cuts = np.linspace(0, 1, whole_number("n_bins", n_bins, 1, 1_000_000) + 1)[1:-1]
     if strategy not in ("uniform", "quantile"):
         raise ValueError(f"strategy must be 'uniform' or 'quantile', not {strategy!r}")
-    p, weight = probabilities(bins, logits), bins.negatives + bins.positives
+    p, weight = probabilities(bins), bins.weights
     if not len(p):
         return ReliabilityCurve(p, p, p)
     if strategy == "quantile":
@@ -77,6 +75,6 @@ def reliability_curve(
     return ReliabilityCurve(positive / total, predicted / total, total)
 
 
-def error(bins: Bins, logits: bool, n_bins: int, strategy: Strategy) -> float:
-    observed, predicted, weight = reliability_curve(bins, logits, n_bins, strategy)
+def error(bins: Bins, n_bins: int, strategy: Strategy) -> float:
+    observed, predicted, weight = reliability_curve(bins, n_bins, strategy)
     return float(ratio((weight * abs(observed - predicted)).sum(), weight.sum()))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.keys import INFINITY_BITS
 from ..kernels.types import Floats, Ints
 from ..state.bins import Bins
 from .confusion import Counts, ratio
@@ -51,10 +50,9 @@ def counts(bins: Bins) -> Counts:
     return Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
 
 
-def thresholds(bins: Bins, mirrored: bool) -> Floats:
+def thresholds(bins: Bins) -> Floats:
     """The threshold of each step. The first flags nothing: infinity, or NaN if a score may be."""
-    reaches_infinity = not mirrored and (bins.table.keys[-1:] == INFINITY_BITS >> bins.shift).any()
-    return np.append(math.nan if reaches_infinity else math.inf, bins.edges(mirrored)[::-1])
+    return np.append(math.nan if bins.may_hold_infinity() else math.inf, bins.edges()[::-1])
 
 
 def _rates(bins: Bins) -> tuple[Floats, Floats]:
@@ -62,18 +60,18 @@ def _rates(bins: Bins) -> tuple[Floats, Floats]:
     return ratio(fp, fp[-1]), ratio(tp, tp[-1])
 
 
-def roc_curve(bins: Bins, mirrored: bool, drop_intermediate: bool, most: int | None) -> RocCurve:
+def roc_curve(bins: Bins, drop_intermediate: bool, most: int | None) -> RocCurve:
     keep = np.ones(len(bins) + 1, bool)
     if drop_intermediate and len(bins) > 2:
-        sums = bins.table.sums[::-1]
-        keep[2:-1] = (sums[1:-1, 0] != sums[2:, 0]) | (sums[1:-1, 1] != sums[2:, 1])
+        negatives, positives = bins.negatives[::-1], bins.positives[::-1]
+        keep[2:-1] = (negatives[1:-1] != negatives[2:]) | (positives[1:-1] != positives[2:])
     fpr, tpr = _rates(bins)
     steps = keep.nonzero()[0] if most is None else _thinned(fpr, tpr, most)
-    return RocCurve(fpr[steps], tpr[steps], thresholds(bins, mirrored)[steps])
+    return RocCurve(fpr[steps], tpr[steps], thresholds(bins)[steps])
 
 
 def precision_recall_curve(
-    bins: Bins, mirrored: bool, drop_intermediate: bool, most: int | None
+    bins: Bins, drop_intermediate: bool, most: int | None
 ) -> PrecisionRecallCurve:
     tp, fp = cumulative(bins)
     precision, recall = ratio(tp, tp + fp), ratio(tp, tp[-1])
@@ -82,16 +80,14 @@ def precision_recall_curve(
     if drop_intermediate and len(bins) > 2:
         keep[2:-1] = tp[1:-2] != tp[3:]
     steps = (keep.nonzero()[0] if most is None else _thinned(recall, precision, most))[::-1]
-    return PrecisionRecallCurve(
-        precision[steps], recall[steps], thresholds(bins, mirrored)[steps[:-1]]
-    )
+    return PrecisionRecallCurve(precision[steps], recall[steps], thresholds(bins)[steps[:-1]])
 
 
-def gain_curve(bins: Bins, mirrored: bool, most: int | None) -> GainCurve:
+def gain_curve(bins: Bins, most: int | None) -> GainCurve:
     tp, fp = cumulative(bins)
     fraction, found = ratio(tp + fp, tp[-1] + fp[-1]), ratio(tp, tp[-1])
     steps = np.arange(len(tp)) if most is None else _thinned(fraction, found, most)
-    return GainCurve(fraction[steps], found[steps], thresholds(bins, mirrored)[steps])
+    return GainCurve(fraction[steps], found[steps], thresholds(bins)[steps])
 
 
 def _thinned(x: Floats, y: Floats, most: int) -> Ints:

@@ -13,18 +13,16 @@ _SMALLEST_SHARE = 1e-4
 """Stands in for an empty group, whose logarithm would make PSI infinite."""
 
 
-def _distribution(bins: Bins, shift: int) -> tuple[Ints, Floats]:
-    """The keys at ``shift``, and the share of the weight below each of them and then 1."""
-    bins = bins.at_shift(shift)
-    below = np.append(0.0, (bins.negatives + bins.positives).cumsum())
+def _distribution(bins: Bins) -> tuple[Ints, Floats]:
+    """The bins' keys, and the share of the weight below each of them and then 1."""
+    below = np.append(0.0, bins.weights.cumsum())
     return bins.table.keys, below / below[-1]
 
 
 def ks(a: Bins, b: Bins) -> float:
     if not (len(a) and len(b)):
         return math.nan
-    shift = max(a.shift, b.shift)
-    (a_keys, a_below), (b_keys, b_below) = _distribution(a, shift), _distribution(b, shift)
+    (a_keys, a_below), (b_keys, b_below) = map(_distribution, a.aligned_with(b))
     keys = np.concatenate([a_keys, b_keys])
     gaps = a_below[a_keys.searchsorted(keys, "right")] - b_below[b_keys.searchsorted(keys, "right")]
     return float(abs(gaps).max())
@@ -33,8 +31,7 @@ def ks(a: Bins, b: Bins) -> float:
 def psi(current: Bins, reference: Bins, n_bins: int) -> float:
     if not (len(current) and len(reference)):
         return math.nan
-    shift = max(current.shift, reference.shift)
-    distributions = _distribution(current, shift), _distribution(reference, shift)
+    distributions = list(map(_distribution, current.aligned_with(reference)))
     keys, below = distributions[1]
     quantiles = below[1:].searchsorted(np.arange(1, n_bins) / n_bins - 1e-12)
     # A tie that spans a whole group is a group of its own, or a move off it could go unseen.

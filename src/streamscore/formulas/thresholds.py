@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.keys import key_of
 from ..kernels.types import Array, Floats
 from ..state.bins import Bins
 from ..state.precision import rounded
@@ -24,21 +23,13 @@ class Cut(NamedTuple):
     most: int
 
 
-def cut(bins: Bins, mirrored: bool, threshold: float, number_formats: Iterable[str]) -> Cut:
+def cut(bins: Bins, threshold: float, number_formats: Iterable[str]) -> Cut:
     """Find a threshold among the bins. One that it splits likely goes the way of its mean."""
-    if mirrored:
-        threshold = min(max(threshold, -1.0), 1.5)
     values = [rounded((threshold,), name)[0] for name in number_formats] or [np.float64(threshold)]
-    with np.errstate(over="ignore"):
-        low, high = int(key_of(min(values), mirrored)), int(key_of(max(values), mirrored))
-    keys = bins.table.keys
-    most = len(keys) - int(keys.searchsorted(low >> bins.shift))
-    least = len(keys) - int(keys.searchsorted(-(-high >> bins.shift)))
-    if least == most - 1 and low == high and bins.single_scores()[-most]:
-        most = least  # The split bin has all its rows on its edge, below the threshold.
+    least, most = bins.count_above(max(values)), bins.count_reaching(min(values))
     if least == most:
         return Cut(most, least, most)
-    likely = np.count_nonzero(bins.means(mirrored) >= min(values))
+    likely = np.count_nonzero(bins.means() >= min(values))
     return Cut(min(max(int(likely), least), most), least, most)
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from ..kernels.rows import encode_labels
 from ..kernels.text import numbered
 from ..kernels.threads import LIGHT_WORK, share_out
-from ..kernels.types import NO, SKIP, UNKNOWN, YES, Array, Codes, Ints
-from ..state.batch import NO_CLASS
+from ..kernels.types import NO, NO_CLASS, SKIP, UNKNOWN, YES, Array, Codes, Ints
 from ..state.settings import Label, Settings, as_label
 from .columns import Column
 from .errors import MISSING, BadEntry, is_missing

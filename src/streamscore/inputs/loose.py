@@ -9,8 +9,7 @@ import numpy as np
 
 from ..kernels.types import NO, YES
 from ..state.batch import UNWEIGHTED, Batch
-from ..state.settings import Label, Settings
-from .numbers import SCORE_RANGE
+from ..state.settings import SCORE_RANGE, Label, Settings
 
 MOST_LOOSE_ROWS = 4096
 

@@ -12,15 +12,10 @@ import numpy as np
 from ..kernels.rows import MAX_WEIGHT, all_within
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Array, Floats
-from ..state.settings import PROBABILITY_RANGE, ScoreType
+from ..state.settings import SCORE_RANGE, ScoreType
 from .columns import Column
 from .errors import MISSING, BadEntry, is_missing
 
-SCORE_RANGE: dict[ScoreType, tuple[float, float]] = {
-    "probability": PROBABILITY_RANGE,
-    "logit": (-math.inf, math.inf),
-    "raw": (-math.inf, math.inf),
-}
 _FORMAT_BY_SIZE = {2: "float16", 4: "float32"}
 
 

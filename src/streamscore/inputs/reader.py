@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.types import SKIP, YES, Array
-from ..state.batch import NO_CLASS, UNWEIGHTED, Batch
+from ..kernels.types import NO_CLASS, SKIP, YES, Array
+from ..state.batch import UNWEIGHTED, Batch
 from ..state.settings import Label, Settings
 from .columns import Column, column
 from .errors import BadEntry, InputError

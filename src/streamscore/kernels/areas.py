@@ -5,38 +5,38 @@ from __future__ import annotations
 import numpy as np
 
 from .compiler import kernel
-from .types import Floats
+from .types import NEGATIVES, OFFSETS, POSITIVES, Sums
+
+_ABOVE_ANY_SUM = 1e300
+"""Not infinity, which would give NaN when multiplied by a bin's 0 positives."""
+_LIKELY_TIE = 16
+"""A bin this many times as heavy as the one above is taken for a tie: smooth scores do not jump."""
 
 
 @kernel
-def sweep(sums: Floats, has_offsets: bool) -> tuple[float, float, float, float, float, float]:
-    """Walk down from the highest bin.
-
-    Returns the positive weight P and negative weight N; the pairs in the right order (those in one
-    bin as half) and the pairs whose order is unknown, both out of P * N; then the positives'
-    summed precision and a cap on how far any order inside the bins could move it, both out of P.
-    """
-    tp = fp = ordered = unknown = precision = play = weight_above = 0.0
-    one_positive = 1e300  # The least positive weight of any bin so far.
-    for step in range(len(sums) // 3):
-        first = np.uint64(len(sums) - 3 - 3 * step)
-        negative, positive = sums[first], sums[first + np.uint64(1)]
+def sweep(sums: Sums, has_offsets: bool) -> tuple[float, float, float, float, float, float]:
+    """Walk down from the highest bin, and return the fields of ``state.bins.Totals``."""
+    tp = fp = ordered = unknown = precision = precision_slack = weight_above = 0.0
+    one_positive = _ABOVE_ANY_SUM  # The least positive weight of any bin so far.
+    for step in range(len(sums)):
+        row = np.uint64(len(sums) - 1 - step)
+        negative, positive = sums[row, NEGATIVES], sums[row, POSITIVES]
         weight = negative + positive
         ordered += negative * (tp + 0.5 * positive)
         if (positive < one_positive) & (positive > 0):
             one_positive = positive
-        if has_offsets & (sums[first + np.uint64(2)] == 0):  # One score: its positives all tie.
+        if has_offsets & (sums[row, OFFSETS] == 0):  # One score: its positives all tie.
             precision += positive / (tp + fp + weight) * (tp + positive)
         else:
-            if weight > 16 * weight_above:  # Most likely a tie too.
+            if weight > _LIKELY_TIE * weight_above:
                 found, seen = positive, weight
             else:  # The average positive is halfway through.
                 found, seen = 0.5 * (positive + one_positive), 0.5 * (weight + one_positive)
             share = positive / (tp + fp + seen)
             precision += share * (tp + found)
-            play += share * weight
+            precision_slack += share * weight
             unknown += negative * positive
         tp += positive
         fp += negative
         weight_above = weight
-    return tp, fp, ordered, unknown, precision, play
+    return tp, fp, ordered, unknown, precision, precision_slack

@@ -1,6 +1,6 @@
 """Turns annotated Python loops into machine code on first use, so importing costs nothing.
 
-Kernels take flat, contiguous arrays and allocate nothing. Most release the GIL, and none starts
+Kernels take contiguous arrays and allocate nothing. Most release the GIL, and none starts
 threads of its own, because Numba's parallel mode does not survive a fork.
 """
 
@@ -20,6 +20,7 @@ from .threads import uninterrupted
 F = TypeVar("F", bound=Callable[..., Any])
 
 _DTYPES = {"Ints": np.int64, "Floats": np.float64, "Codes": np.uint8, "Slots": np.uint32}
+_DTYPES["Sums"] = np.float64
 # With no reference counting and no C wrapper, kernels compile and are called in far less time.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _unregistered: list[Callable[..., Any]] = []
@@ -60,7 +61,8 @@ class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
                 return {"int": numba.int64, "float": numba.float64, "bool": numba.boolean}[kind]
             dtype = _DTYPES.get(kind.removeprefix("Out")) or next(remaining)
             element = numba.from_dtype(np.dtype(dtype))
-            return numba.types.Array(element, 1, "C", readonly=not kind.startswith("Out"))
+            axes = 2 if kind.endswith("Sums") else 1
+            return numba.types.Array(element, axes, "C", readonly=not kind.startswith("Out"))
 
         signature = tuple(numba_type(kind) for kind in self.kinds)
 
@@ -80,10 +82,12 @@ class _TieredKernel(Kernel):
     """Runs as plain Python until it has spent about as long as loading the compiler takes."""
 
     allowance = 60_000
+    """In rows of a table. A call itself costs about as much as ``CALL`` of them."""
+    CALL = 50
 
     def __call__(self, *args: Any) -> Any:
         if not self:
-            self.allowance -= 50 + max(len(args[0]), len(args[2]) if np.ndim(args[2]) else 0)
+            self.allowance -= self.CALL + len(args[0])
             if self.allowance > 0:
                 # A memoryview gives Python's own numbers, which are far quicker than NumPy's.
                 return self.function(*(a.data if isinstance(a, np.ndarray) else a for a in args))

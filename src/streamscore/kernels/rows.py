@@ -7,23 +7,37 @@ import numpy as np
 from .compiler import helper, kernel
 from .types import (
     NO,
+    ROWS,
     SKIP,
+    SQUARED_WEIGHT,
+    SUMS_PER_ROW,
     UNDECIDED,
     UNKNOWN,
+    WEIGHT,
     YES,
     Array,
     Codes,
     Floats,
     OutArray,
     OutCodes,
-    OutFloats,
     OutInts,
+    OutSums,
 )
 
-CELLS = 6
+PREDICTIONS = 3
+CELLS = 2 * PREDICTIONS
 """Confusion cells per label: truth NO or YES, by prediction NO, YES or UNDECIDED."""
+TRUE_NEGATIVE, TRUE_POSITIVE = PREDICTIONS * NO + NO, PREDICTIONS * YES + YES
 
 MAX_WEIGHT = 1e100
+"""Its square, summed over any number of rows, is still finite."""
+
+_COUNTER_BITS = 10
+"""Six counters of this width fit in one integer."""
+_ROWS_PER_COUNT = 960
+"""The most rows that those counters can take, in whole vectors."""
+_STRIP = 64
+"""A strip of this many rows stays in the cache across its columns."""
 
 
 @helper
@@ -50,28 +64,28 @@ def within(values: Array, low: float, high: float) -> bool:
 @helper
 def _cell(truth: int, value: float, threshold: float) -> int:
     prediction = UNDECIDED if np.isnan(threshold) else 1 * (value >= threshold)
-    return 3 * truth + prediction
+    return PREDICTIONS * truth + prediction
 
 
 encode_labels, all_within = kernel(encode), kernel(within)
 
 
 @kernel
-def count_one_label(truth: Codes, values: Array, threshold: float, sums: OutFloats) -> None:
+def count_one_label(truth: Codes, values: Array, threshold: float, sums: OutSums) -> None:
     """As ``count_cells``, for one label and no weights, but vectorised."""
-    for start in range(0, len(truth), 960):
-        counters = 0  # Ten bits for each cell. Skipped rows fall off the top.
-        for i in range(min(960, len(truth) - start)):
+    for start in range(0, len(truth), _ROWS_PER_COUNT):
+        counters = 0  # Skipped rows fall off the top.
+        for i in range(min(_ROWS_PER_COUNT, len(truth) - start)):
             row = np.uint64(start + i)
-            counters += 1 << 10 * min(_cell(truth[row], values[row], threshold), CELLS)
+            counters += 1 << _COUNTER_BITS * min(_cell(truth[row], values[row], threshold), CELLS)
         for cell in range(CELLS):
-            for column in range(3):
-                sums[3 * cell + column] += (counters >> 10 * cell) & 1023
+            for column in range(SUMS_PER_ROW):
+                sums[cell, column] += (counters >> _COUNTER_BITS * cell) % (1 << _COUNTER_BITS)
 
 
 @kernel
 def count_cells(
-    truth: Codes, values: Array, thresholds: Floats, weights: Floats, sums: OutFloats
+    truth: Codes, values: Array, thresholds: Floats, weights: Floats, sums: OutSums
 ) -> None:
     """Add rows of one entry per label to the cells, predicting ``value >= threshold``.
 
@@ -88,17 +102,16 @@ def count_cells(
             if cell < CELLS:
                 _add_row(sums, CELLS * label + cell, weight)
                 counted = 1
-                mistakes |= cell & 3  # Of all the cells, only 0 and 4 are right.
+                mistakes |= (cell != TRUE_NEGATIVE) & (cell != TRUE_POSITIVE)
         if width > 1 and counted:
             _add_row(sums, CELLS * width + (mistakes == 0), weight)
 
 
 @helper
-def _add_row(sums: OutFloats, cell: int, weight: float) -> None:
-    first = np.uint64(3 * cell)
-    sums[first] += weight
-    sums[first + np.uint64(1)] += weight * weight
-    sums[first + np.uint64(2)] += 1.0
+def _add_row(sums: OutSums, cell: int, weight: float) -> None:
+    sums[np.uint64(cell), WEIGHT] += weight
+    sums[np.uint64(cell), SQUARED_WEIGHT] += weight * weight
+    sums[np.uint64(cell), ROWS] += 1.0
 
 
 @kernel
@@ -118,8 +131,8 @@ def highest(scores: Array, top: OutInts) -> None:
 def transpose(rows: Array, width: int, columns: OutArray, stride: int, at: int) -> None:
     """Copy rows of ``width`` entries into columns that lie ``stride`` apart, from row ``at``."""
     count = len(rows) // width
-    for start in range(0, count, 64):  # A strip this tall stays in the cache across its columns.
+    for start in range(0, count, _STRIP):
         for column in range(width):
             source, target = start * width + column, column * stride + at + start
-            for i in range(min(64, count - start)):
+            for i in range(min(_STRIP, count - start)):
                 columns[np.uint64(target + i)] = rows[np.uint64(source + i * width)]

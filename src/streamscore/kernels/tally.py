@@ -1,12 +1,12 @@
 """Counting rows into bins that mostly exist already. The hottest loops of the library.
 
-The table is a run of pages, each a dense stretch of bins, in ascending order. A directory small
+A tally is a run of pages, each a dense stretch of bins, in ascending order. A directory small
 enough for the cache finds a row's page. Smooth scores get a few large pages, which the directory
 lists by position. Scattered ones get a page per bin, which makes this a plain hash table.
 
 Each bin has an entry for its negatives and one for its positives. With weights, an entry is two
 floats. Without, it is one integer, with a count in its low bits and the offsets above it. A spare
-bin at the end takes the rows that have no page, and a third entry there the rows that are skipped.
+bin at the end takes the strays, which have no page, and a third entry there the skipped rows.
 
 Rows go through in blocks, because short loops beat one long one: the keys vectorise, and the
 additions know every address in advance.
@@ -16,18 +16,42 @@ from __future__ import annotations
 
 import numpy as np
 
+from .bins import occupied
 from .compiler import brief_kernel, helper, kernel
 from .keys import OFFSET_UNIT, key_of, offset_mask, offset_of
-from .tables import occupied
 from .threads import share_out
-from .types import SKIP, Array, Codes, Floats, Ints, OutFloats, OutInts, OutSlots, Slots
+from .types import (
+    NEGATIVES,
+    NO,
+    OFFSETS,
+    POSITIVES,
+    SKIP,
+    YES,
+    Array,
+    Codes,
+    Floats,
+    Ints,
+    OutFloats,
+    OutInts,
+    OutSlots,
+    OutSums,
+    Slots,
+    Sums,
+)
 
 _BLOCK = 1024
+_OFFSETS_AT, _PAGES_AT = _BLOCK, 2 * _BLOCK
+"""A block's scratch holds each row's bin, then each one's offset, then each one's page."""
+_WEIGHT, _WEIGHTED_OFFSET = 0, 1
+"""The two floats of an entry."""
 _COUNT_BITS = 22
 _COUNT_MASK = (1 << _COUNT_BITS) - 1
 _MOST_PAGE_BITS = 14
-_NO_COUNTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
+_LEAST_SLOTS = 256
+_SLOTS_PER_PAGE = 4
+"""A directory this sparse seldom has to probe twice."""
 _GOLDEN = -0x61C8_8646_80B5_83EB  # 2**64 / the golden ratio: it spreads runs of integers evenly.
+_NO_COUNTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 
 
 def most_rows(shift: int) -> int:
@@ -36,39 +60,59 @@ def most_rows(shift: int) -> int:
     return 1 << min(_COUNT_BITS - 1, 62 - _COUNT_BITS - offset_bits)
 
 
-def tally(
-    rows: tuple[Array, Codes, Floats],
-    mirrored: bool,
-    shift: int,
-    known: tuple[Ints, Floats],
-    out: tuple[OutInts, OutFloats],
-    rows_per_thread: int,
-) -> tuple[int, Slots]:
-    """Count rows in pages around the ``known`` bins, and write the sum of both to ``out``.
+class Tally:
+    """Pages around the ``known`` bins, with room for at least as many new ones. Count once."""
 
-    Returns the number of bins written, and the stray rows, which had no page.
-    """
-    (scores, truth, weights), size = rows, len(known[0])
-    pages, directory = np.empty(size, np.int64), np.empty(9 * size + 258, np.uint32)
-    limits = len(out[0]), min(_MOST_PAGE_BITS, 63 - shift)
-    page_bits, page_count, slots, listed = _lay_out(known[0], *limits, pages, directory)
-    layout, entries = (page_bits, pages[:page_count]), 2 * (page_count << page_bits) + 3
-    count = _count_by_position if listed else _count_by_hash
+    def __init__(self, known: Ints, shift: int, room: int) -> None:
+        self.room = max(room, 2 * len(known) + _LEAST_SLOTS)
+        self._known, self._shift = known, shift
+        pages = np.empty(len(known), np.int64)
+        directory = np.empty((2 * _SLOTS_PER_PAGE + 1) * len(known) + _LEAST_SLOTS + 2, np.uint32)
+        most_bits = min(_MOST_PAGE_BITS, 63 - shift)
+        self._page_bits, count, slots, listed = _lay_out(
+            known, self.room, most_bits, pages, directory
+        )
+        self._pages, self._directory = pages[:count], directory[:slots]
+        self._kernel = _count_by_position if listed else _count_by_hash
 
-    def work(part: slice) -> tuple[Ints, Floats, Slots, int]:
-        counts = _NO_COUNTS if len(weights) else np.empty(entries, np.int64)
-        floats = np.empty(2 * entries) if len(weights) else _NO_FLOATS
-        block, strays = np.empty(3 * _BLOCK, np.int64), np.empty(part.stop - part.start, np.uint32)
-        mine = scores[part], truth[part], weights[part], mirrored, shift
-        stray_count = count(*mine, *layout, directory[:slots], block, counts, floats, strays)
-        return counts, floats, strays[:stray_count], part.start
+    def count(
+        self, scores: Array, truth: Codes, weights: Floats, mirrored: bool, rows_per_thread: int
+    ) -> Slots:
+        """Count rows, and return the positions of the strays."""
+        layout = self._shift, self._page_bits, self._pages, self._directory
+        entries = _entry(len(self._pages) << self._page_bits, SKIP) + 1
 
-    (counts, floats, strays, _), *others = share_out(work, len(scores), least=rows_per_thread)
-    for more_counts, more_floats, more_strays, start in others:
-        counts += more_counts
-        floats += more_floats
-        strays = np.append(strays, more_strays + np.uint32(start))
-    return _drain(*layout, counts, floats, *known, *out), strays
+        def work(part: slice) -> tuple[Ints, Floats, Slots]:
+            counts = _NO_COUNTS if len(weights) else np.empty(entries, np.int64)
+            floats = np.empty(2 * entries) if len(weights) else _NO_FLOATS
+            block = np.empty(_PAGES_AT + _BLOCK, np.int64)
+            strays = np.empty(part.stop - part.start, np.uint32)
+            rows = scores[part], truth[part], weights[part], mirrored
+            stray_count = self._kernel(*rows, *layout, block, counts, floats, strays)
+            return counts, floats, strays[:stray_count] + np.uint32(part.start)
+
+        first, *others = share_out(work, len(scores), least=rows_per_thread)
+        self._counts, self._floats, strays = first
+        for counts, floats, more_strays in others:
+            self._counts += counts
+            self._floats += floats
+            strays = np.append(strays, more_strays)
+        return strays
+
+    def drain(self, known_sums: Sums, keys: OutInts, sums: OutSums) -> int:
+        """Write the known bins plus what was counted, and return how many are occupied."""
+        counted = self._page_bits, self._pages, self._counts, self._floats
+        return _drain(*counted, self._known, known_sums, keys, sums)
+
+
+@helper
+def _entry(bin_: int, truth: int) -> int:
+    return 2 * bin_ + truth
+
+
+@helper
+def _float(bin_: int, truth: int, which: int) -> np.uint64:
+    return np.uint64(2 * _entry(bin_, truth) + which)
 
 
 @brief_kernel
@@ -88,8 +132,8 @@ def _lay_out(
         else:
             too_large = trial
         trial = (page_bits + too_large) >> 1
-    slots = 256
-    while slots < 4 * count:
+    slots = _LEAST_SLOTS
+    while slots < _SLOTS_PER_PAGE * count:
         slots *= 2
     extent = (known[len(known) - 1] >> page_bits) - (known[0] >> page_bits)
     listed = 0 <= extent < slots + len(known) // 8  # It is negative if it overflowed.
@@ -137,7 +181,7 @@ def _count_by_position(
             key = key_of(scores[np.uint64(start + i)], mirrored)
             place = min(np.uint64(key - first_key) >> np.uint64(shift), beyond)
             block[i] = beyond if truth[np.uint64(start + i)] == SKIP else place
-            block[_BLOCK + i] = offset_of(key, offset_mask(shift))
+            block[_OFFSETS_AT + i] = offset_of(key, offset_mask(shift))
         if len(directory) - 1 > len(pages):  # Close the gaps between the pages.
             for i in range(count):
                 page = np.int64(directory[np.uint64(block[i] >> page_bits)])
@@ -171,12 +215,12 @@ def _count_by_hash(
             key = key_of(scores[np.uint64(start + i)], mirrored)
             page = key >> shift >> page_bits
             block[i] = _slot(page, len(directory)) << 32 | (key >> shift) - (page << page_bits)
-            block[_BLOCK + i] = offset_of(key, offset_mask(shift))
-            block[2 * _BLOCK + i] = page
+            block[_OFFSETS_AT + i] = offset_of(key, offset_mask(shift))
+            block[_PAGES_AT + i] = page
         for i in range(count):
             slot = np.uint64(block[i] >> 32)
             found = directory[slot]
-            while found != len(pages) and pages[found] != block[2 * _BLOCK + i]:
+            while found != len(pages) and pages[found] != block[_PAGES_AT + i]:
                 slot = np.uint64((np.int64(slot) + 1) & (len(directory) - 1))
                 found = directory[slot]
             place = min((np.int64(found) << page_bits) + (block[i] & 0xFFFF_FFFF), spare)
@@ -205,29 +249,30 @@ def _add(
     counts: OutInts,
     floats: OutFloats,
 ) -> None:
-    """Add a block that holds each row's bin, then its offset."""
-    for i in range(count if len(counts) else 0):
-        entry = np.uint64(2 * block[i] + truth[np.uint64(start + i)])
-        counts[entry] += (block[_BLOCK + i] << _COUNT_BITS) + 1
-    for i in range(count if len(floats) else 0):
-        first, weight = (
-            4 * block[i] + 2 * truth[np.uint64(start + i)],
-            weights[np.uint64(start + i)],
-        )
-        floats[np.uint64(first)] += weight
-        floats[np.uint64(first + 1)] += weight * block[_BLOCK + i]
+    """Add a block of rows whose bins and offsets have been found."""
+    if len(counts):
+        for i in range(count):
+            entry = np.uint64(_entry(block[i], truth[np.uint64(start + i)]))
+            counts[entry] += (block[_OFFSETS_AT + i] << _COUNT_BITS) + 1
+    else:
+        for i in range(count):
+            code, weight = truth[np.uint64(start + i)], weights[np.uint64(start + i)]
+            floats[_float(block[i], code, _WEIGHT)] += weight
+            floats[_float(block[i], code, _WEIGHTED_OFFSET)] += weight * block[_OFFSETS_AT + i]
 
 
 @helper
 def _took_strays(counts: OutInts, floats: OutFloats, spare: int) -> bool:
     """Whether the spare bin has taken rows that count. It is emptied for the next block."""
-    if len(counts):
-        took = counts[2 * spare] + counts[2 * spare + 1] > 0
-        counts[2 * spare] = counts[2 * spare + 1] = 0
-    else:
-        took = floats[4 * spare] + floats[4 * spare + 2] > 0
-        floats[4 * spare] = floats[4 * spare + 2] = 0
-    return took  # type: ignore[no-any-return]
+    took = False
+    for code in (NO, YES):
+        if len(counts):
+            took |= counts[_entry(spare, code)] > 0
+            counts[_entry(spare, code)] = 0
+        else:
+            took |= floats[_float(spare, code, _WEIGHT)] > 0
+            floats[_float(spare, code, _WEIGHT)] = 0
+    return took
 
 
 @helper
@@ -241,6 +286,15 @@ def _list_strays(
     return listed
 
 
+@helper
+def _read(counts: Ints, floats: Floats, bin_: int, truth: int) -> tuple[float, float]:
+    """An entry's weight and weighted offsets."""
+    if len(counts):
+        packed = counts[np.uint64(_entry(bin_, truth))]
+        return float(packed & _COUNT_MASK), float(packed >> _COUNT_BITS)
+    return floats[_float(bin_, truth, _WEIGHT)], floats[_float(bin_, truth, _WEIGHTED_OFFSET)]
+
+
 @kernel
 def _drain(
     page_bits: int,
@@ -248,28 +302,28 @@ def _drain(
     counts: Ints,
     floats: Floats,
     known: Ints,
-    known_sums: Floats,
+    known_sums: Sums,
     keys: OutInts,
-    sums: OutFloats,
+    sums: OutSums,
 ) -> int:
     used = added = 0
-    for cell in range(len(pages) << page_bits):
-        key = ((pages[np.uint64(cell >> page_bits)] - (cell >> page_bits)) << page_bits) + cell
-        if len(counts):
-            no, yes = counts[np.uint64(2 * cell)], counts[np.uint64(2 * cell + 1)]
-            negative, positive = float(no & _COUNT_MASK), float(yes & _COUNT_MASK)
-            offsets = float((no >> _COUNT_BITS) + (yes >> _COUNT_BITS))
-        else:
-            negative, positive = floats[np.uint64(4 * cell)], floats[np.uint64(4 * cell + 2)]
-            offsets = floats[np.uint64(4 * cell + 1)] + floats[np.uint64(4 * cell + 3)]
+    for bin_ in range(len(pages) << page_bits):
+        page = bin_ >> page_bits
+        key = ((pages[np.uint64(page)] - page) << page_bits) + bin_
+        negatives, negative_offsets = _read(counts, floats, bin_, NO)
+        positives, positive_offsets = _read(counts, floats, bin_, YES)
+        offsets = negative_offsets + positive_offsets
         if added < len(known) and known[np.uint64(added)] == key:
-            negative += known_sums[np.uint64(3 * added)]
-            positive += known_sums[np.uint64(3 * added + 1)]
-            offsets += known_sums[np.uint64(3 * added + 2)]
+            negatives += known_sums[np.uint64(added), NEGATIVES]
+            positives += known_sums[np.uint64(added), POSITIVES]
+            offsets += known_sums[np.uint64(added), OFFSETS]
             added += 1
-        keys[np.uint64(used)] = key
-        sums[np.uint64(3 * used)] = negative
-        sums[np.uint64(3 * used + 1)] = positive
-        sums[np.uint64(3 * used + 2)] = offsets
-        used += negative + positive > 0
+        out = np.uint64(used)
+        keys[out] = key
+        sums[out, NEGATIVES], sums[out, POSITIVES], sums[out, OFFSETS] = (
+            negatives,
+            positives,
+            offsets,
+        )
+        used += negatives + positives > 0
     return used

@@ -8,14 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.types import SKIP, Array, Floats
+from ..kernels.types import NO_CLASS, SKIP, Array, Floats
 from .settings import Label
 
 UNWEIGHTED: Floats = np.empty(0)
 """Stands for a weight of 1 on every row."""
-
-NO_CLASS = -1
-"""The true class of a multiclass row that does not count."""
 
 
 class Batch(NamedTuple):

@@ -9,13 +9,12 @@ import numpy as np
 
 from ..kernels.rows import CELLS, count_cells, count_one_label
 from ..kernels.threads import LIGHT_WORK, share_out
-from ..kernels.types import NO, YES, Floats, Ints
+from ..kernels.types import NO, ROWS, SQUARED_WEIGHT, WEIGHT, YES, Floats, Ints
 from .batch import Batch
 from .precision import rounded
 from .settings import Settings
 from .table import EMPTY, Table
 
-WEIGHT, SQUARED_WEIGHT, ROWS = range(3)
 _WRONG_AND_RIGHT = np.array([[0.0, 1, 1, 1, 0, 1], [1, 0, 0, 0, 1, 0]])
 """Which of one label's cells hold mistakes, and which do not."""
 
@@ -55,10 +54,11 @@ class LabelCells:
                 (batch.truth[rows].ravel(), values[rows].ravel()),
                 np.zeros(len(self.flat)),
             )
+            sums = flat.reshape(-1, 3)
             if width == 1 and not len(batch.weights):
-                count_one_label(*given, thresholds[0], flat)
+                count_one_label(*given, thresholds[0], sums)
             else:
-                count_cells(*given, thresholds, batch.weights[rows], flat)
+                count_cells(*given, thresholds, batch.weights[rows], sums)
             return flat
 
         return self._having(
@@ -82,7 +82,7 @@ class LabelCells:
         """The occupied cells."""
         sums = self.flat.reshape(-1, 3)
         keys = sums[:, ROWS].nonzero()[0]
-        return Table(keys.astype(np.int64), sums[keys].ravel())
+        return Table(keys.astype(np.int64), sums[keys])
 
     def one_vs_rest(self) -> Floats:
         """The sums by label, truth and prediction."""
@@ -206,4 +206,4 @@ def _summed(parts: list[tuple[Ints, Floats]], size: int) -> Table:
         sums[:, WEIGHT] = np.bincount(slots, weights, len(keys))
         sums[:, SQUARED_WEIGHT] = np.bincount(slots, weights * weights, len(keys))
     used = sums[:, ROWS] > 0
-    return Table(keys[used], sums[used].ravel())
+    return Table(keys[used], sums[used])

@@ -19,8 +19,11 @@ ScoreType: TypeAlias = Literal["probability", "logit", "raw"]
 
 MAX_CLASSES = 1_000_000
 BINARY_BINS = 65_536
-PROBABILITY_RANGE = (-0.01, 1.01)
-"""Real files hold probabilities such as 1.00001."""
+SCORE_RANGE: dict[ScoreType, tuple[float, float]] = {
+    "probability": (-0.01, 1.01),  # Real files hold probabilities such as 1.00001.
+    "logit": (-math.inf, math.inf),
+    "raw": (-math.inf, math.inf),
+}
 _NOT_FOR = {
     "binary": ("class_axis", "top_k"),
     "multiclass": ("threshold", "pos_label"),
@@ -133,11 +136,6 @@ class Settings:
     def positive(self) -> Label:
         """The label that marks a positive in a binary or multilabel task."""
         return 1 if self.pos_label is None else self.pos_label
-
-    @property
-    def mirrored(self) -> bool:
-        """Whether the sketch's keys are mirrored around 0.5."""
-        return self.score_type == "probability"
 
     def order_of(self, argument: str, names: Sequence[Any]) -> slice | list[int]:
         """Where each class is among these names. Names of anything else are taken in order."""

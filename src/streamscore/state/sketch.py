@@ -25,10 +25,10 @@ class Sketch:
 
     __slots__ = ("_binner", "_bins", "_seen", "backlog")
 
-    def __init__(self, bins: Sequence[Bins], mirrored: bool, max_bins: int | None) -> None:
+    def __init__(self, bins: Sequence[Bins], max_bins: int | None) -> None:
         self._bins = list(bins)
         # Several classes are shared out whole, so their rows are not shared out again.
-        self._binner = Binner(mirrored, max_bins, _ROWS_PER_THREAD if len(bins) == 1 else 2**62)
+        self._binner = Binner(max_bins, _ROWS_PER_THREAD if len(bins) == 1 else 2**62)
         self._seen = 0  # Only guides the choice of route, so it need not survive a save.
         self.backlog: Backlog | None = None
 
@@ -105,4 +105,4 @@ class Sketch:
 
     def column(self, index: int) -> Sketch:
         """An independent sketch of one class."""
-        return Sketch([self.settled()[index]], self._binner.mirrored, self._binner.max_bins)
+        return Sketch([self.settled()[index]], self._binner.max_bins)

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..kernels.rows import highest
 from ..kernels.softmax import log_odds
-from ..kernels.types import NO, YES, Array, Floats, Ints
-from .batch import NO_CLASS, Batch
-from .bins import NO_BINS
-from .cells import ROWS, LabelCells, PairCells
+from ..kernels.types import NO, NO_CLASS, ROWS, YES, Array, Floats, Ints
+from .batch import Batch
+from .bins import Bins
+from .cells import LabelCells, PairCells
 from .settings import BINARY_BINS, Label, Settings
 from .sketch import Sketch
 from .table import EMPTY, Table, tree_reduce
@@ -62,7 +62,7 @@ class State:
         self.facts = Facts()
         self.cells = (PairCells if settings.task == "multiclass" else LabelCells)(settings, cells)
         self.sketches = [
-            Sketch((NO_BINS,) * width, settings.mirrored, max_bins)
+            Sketch((Bins(settings.score_type),) * width, max_bins)
             for width, max_bins in sketch_shapes(settings)
         ]
 

@@ -8,37 +8,28 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..kernels import tables
-from ..kernels.types import Floats, Ints
+from ..kernels.types import SUMS_PER_ROW, Ints, Sums
 
 T = TypeVar("T")
 
 
 class Table:
-    """Ascending keys with three sums each. Never changed once made, so it can be shared."""
+    """Ascending keys with a row of sums each. Never changed once made, so it can be shared."""
 
-    __slots__ = ("flat", "keys")
+    __slots__ = ("keys", "sums")
 
-    def __init__(self, keys: Ints, flat: Floats) -> None:
+    def __init__(self, keys: Ints, sums: Sums) -> None:
         self.keys = keys
-        self.flat = flat
+        self.sums = sums
 
     @classmethod
     def written_by(cls, kernel: Callable[..., int], *args: Any, most: int) -> Table:
         """Run a kernel that fills in up to ``most`` rows and returns how many it wrote."""
-        keys, flat = np.empty(most, np.int64), np.empty(3 * most)
-        return cls.trimmed(keys, flat, kernel(*args, keys, flat))
-
-    @classmethod
-    def trimmed(cls, keys: Ints, flat: Floats, used: int) -> Table:
-        """The first ``used`` rows of two arrays that nothing else refers to. The rest is freed."""
-        keys.resize(used, refcheck=False)
-        flat.resize(3 * used, refcheck=False)
-        return cls(keys, flat)
-
-    @property
-    def sums(self) -> Floats:
-        """The sums, with a row per key."""
-        return self.flat.reshape(-1, 3)
+        keys, sums = np.empty(most, np.int64), np.empty((most, SUMS_PER_ROW))
+        used = kernel(*args, keys, sums)
+        keys.resize(used, refcheck=False)  # In place, which frees the rest without a copy.
+        sums.resize((used, SUMS_PER_ROW), refcheck=False)
+        return cls(keys, sums)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -47,18 +38,18 @@ class Table:
         short, long = (self, other) if len(self) < len(other) else (other, self)
         if not len(short):
             return long
-        args = long.keys, long.flat, short.keys, short.flat
-        return Table.written_by(tables.merge, *args, most=len(long) + len(short))
+        args = long.keys, long.sums, short.keys, short.sums
+        return Table.written_by(tables.add, *args, most=len(long) + len(short))
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Table)
             and np.array_equal(self.keys, other.keys)
-            and np.array_equal(self.flat, other.flat)
+            and np.array_equal(self.sums, other.sums)
         )
 
 
-EMPTY = Table(np.empty(0, np.int64), np.empty(0))
+EMPTY = Table(np.empty(0, np.int64), np.empty((0, SUMS_PER_ROW)))
 
 
 def tree_reduce(combine: Callable[[T, T], T], items: Iterable[T]) -> T:

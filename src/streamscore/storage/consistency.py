@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels.keys import INFINITY_BITS, key_of, offset_mask, offset_of
-from ..kernels.types import Array, Floats
-from ..state.bins import MAX_SHIFT, Bins
-from ..state.cells import ROWS, WEIGHT, LabelCells, PairCells
-from ..state.settings import PROBABILITY_RANGE, Settings
+from ..kernels.types import ROWS, WEIGHT, Array, Floats
+from ..state.bins import Bins
+from ..state.cells import LabelCells, PairCells
+from ..state.settings import Settings
 from ..state.state import State, sketch_shapes
 from ..state.table import Table
 from .errors import StateError
@@ -54,26 +53,14 @@ def check_state(state: State) -> None:
     shapes = sketch_shapes(settings)
     for sketch, (width, max_bins), counted in zip(state.sketches, shapes, expected, strict=False):
         require(len(sketch.settled()) == width, "a class has no bins")
-        binned = np.array([_check_bins(bins, settings, max_bins) for bins in sketch.settled()])
+        binned = np.array([_check_bins(bins, max_bins) for bins in sketch.settled()])
         tolerance = 1e-6 * counted.sum(axis=1, keepdims=True)
         agree = binned - counted if facts.unscored else abs(binned - counted)
         require((agree <= tolerance).all(), "the sketch and the confusion matrix disagree")
 
 
-def _check_bins(bins: Bins, settings: Settings, max_bins: int | None) -> tuple[float, float]:
+def _check_bins(bins: Bins, max_bins: int | None) -> tuple[float, float]:
     """Check one class's bins and return their negative and positive weight."""
-    require(0 <= bins.shift <= (MAX_SHIFT if max_bins else 0), "a shift is out of range")
-    require(len(bins) <= (max_bins or len(bins)), "it has more than max_bins bins")
-    if not len(bins):
-        require(bins.exact, "an empty sketch is coarsened")
-        return 0.0, 0.0
-    low, high = _PROBABILITY_KEYS if settings.mirrored else (-INFINITY_BITS, INFINITY_BITS)
-    keys = bins.table.keys
-    require(low >> bins.shift <= keys[0] <= keys[-1] <= high >> bins.shift, "a score is impossible")
-    largest_offset = offset_of(-1, offset_mask(bins.shift)) * (1 + 1e-6)
-    inside = bins.table.sums[:, 2] <= (bins.negatives + bins.positives) * largest_offset
-    require(inside.all(), "a bin's mean lies outside it")
+    flaw = bins.flaw(max_bins)
+    require(flaw is None, str(flaw))
     return bins.negatives.sum(), bins.positives.sum()
-
-
-_PROBABILITY_KEYS = tuple(int(key_of(end, True)) for end in PROBABILITY_RANGE)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.types import Array
-from ..state.bins import NO_BINS, Bins
+from ..state.bins import Bins
 from ..state.precision import FORMATS
 from ..state.settings import Settings, as_label
 from ..state.sketch import Sketch
@@ -52,15 +53,15 @@ def decode(
 
     cells = _split("cells", _CELL_SUMS, arrays, count)
     tables = _split("bins", _BIN_SUMS, arrays, count * columns)
-    bins = map(_bins, tables, arrays["bins/shifts"].tolist())
+    require(arrays["bins/shifts"].dtype.kind == "i", "a shift is not a whole number")
+    bins = map(functools.partial(Bins, settings.score_type), tables, arrays["bins/shifts"].tolist())
     states = []
     for index, table in zip(arrays["facts"].tolist(), cells, strict=True):
         check_cells(settings, table)
         state = State(settings, table)
         state.facts = facts[index]
         state.sketches = [
-            Sketch(list(itertools.islice(bins, width)), settings.mirrored, max_bins)
-            for width, max_bins in shapes
+            Sketch(list(itertools.islice(bins, width)), max_bins) for width, max_bins in shapes
         ]
         check_state(state)
         states.append(state)
@@ -96,11 +97,6 @@ def _facts(
     return Facts(negative, bool(unscored), bool(fractional), frozenset(number_formats))
 
 
-def _bins(table: Table, shift: int) -> Bins:
-    require(isinstance(shift, int), "a shift is not a whole number")
-    return Bins(table, shift) if len(table) or shift else NO_BINS
-
-
 def _joined(prefix: str, names: Sequence[str], tables: Sequence[Table]) -> dict[str, Array]:
     sums = np.concatenate([EMPTY.sums, *(table.sums for table in tables)])
     return {
@@ -122,4 +118,4 @@ def _split(
     check_tables(lengths, keys, sums)
     for start, stop in itertools.pairwise([0, *lengths.cumsum().tolist()]):
         # Copies, so that one table that lives on does not keep all the others in memory.
-        yield Table(keys[start:stop].copy(), sums[start:stop].flatten()) if stop > start else EMPTY
+        yield Table(keys[start:stop].copy(), sums[start:stop].copy()) if stop > start else EMPTY
