@@ -103,7 +103,7 @@ def floor():
 
 def held_bytes(held):
     if isinstance(held, ss.Accumulator):
-        return sum(bins.table.keys.nbytes + bins.table.sums.nbytes for bins in held._bins())
+        return sum(bins.table.keys.nbytes + bins.table.sums.nbytes for bins in held.snapshot().bins)
     if isinstance(held, dict | list):
         return sum(map(held_bytes, held.values() if isinstance(held, dict) else held))
     return held.nbytes

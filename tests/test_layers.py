@@ -10,6 +10,7 @@ LAYERS = [
     {"kernels", "extras"},
     {"state"},
     {"formulas", "inputs", "storage"},
+    {"metrics"},
     {"accumulators"},
     {"monitoring"},
     {"loading"},

@@ -8,12 +8,13 @@ from .accumulators.binary import BinaryMetrics
 from .accumulators.grouped import Grouped
 from .accumulators.multiclass import MulticlassMetrics
 from .accumulators.multilabel import MultilabelMetrics
-from .accumulators.operating_point import OperatingPoint, UnreachableError
+from .accumulators.operating_point import OperatingPoint
 from .accumulators.report import Report
-from .accumulators.score_reads import BinningWarning
+from .formulas.thresholds import UnreachableError
 from .inputs.errors import InputError
 from .kernels.threads import get_threads, set_threads
 from .loading import from_bytes, load
+from .metrics.reading import BinningWarning
 from .monitoring.drift import Drift, Scores, drift
 from .monitoring.monitor import Monitor
 from .monitoring.rolling import Rolling

@@ -11,7 +11,7 @@ from .accumulators.grouped import Grouped
 from .accumulators.multiclass import MulticlassMetrics
 from .accumulators.multilabel import MultilabelMetrics
 from .monitoring.monitor import Monitor
-from .state.state import State
+from .state.snapshot import Snapshot
 from .storage import container, states
 from .storage.errors import StateError
 from .storage.files import PathLike
@@ -35,8 +35,8 @@ def from_bytes(data: bytes, max_bytes: int = container.MAX_BYTES) -> Any:
         kind = _BY_TASK[settings.task]
         if header["kind"] == "accumulator":
             (state,) = loaded
-            return kind._around(state)
-        template = kind._around(State(settings))
+            return kind.holding(state)
+        template = kind.holding(Snapshot.empty(settings))
         if header["kind"] == "grouped":
             return Grouped._restore(template, header, loaded)
         if header["kind"] == "monitor":

@@ -77,7 +77,7 @@ def test_empty_can_change_settings(task):
 def test_confusion_reads_leave_the_sketch_alone(task):
     m = filled(task)
     m.f1(), m.accuracy(), m.confusion_matrix()
-    assert m._state.sketches[0].backlog.rows == 40
+    assert m._state._sketches[0]._backlog.rows == 40
 
 
 def test_the_report_is_a_flat_dict_of_floats_that_prints_as_a_table(task):

@@ -117,7 +117,7 @@ def test_the_table_and_sort_routes_build_the_sketch_as_defined(shape, max_bins, 
     )
     m.update(y, scores, sample_weight=weights if weighted else None)
     shift, keys, sums = reference_bins(y, scores, weights, shape != "logit", max_bins)
-    (bins,) = m._bins()
+    (bins,) = m.snapshot().bins
     assert bins.shift == shift
     np.testing.assert_array_equal(bins.table.keys, keys)
     np.testing.assert_array_equal(bins.table.sums, sums)
@@ -141,7 +141,7 @@ def test_no_mix_of_batches_reads_and_reloads_leads_a_short_cut_astray(shape, max
     exact = ss.BinaryMetrics(score_type=score_type, max_bins=None).update(
         y, scores, sample_weight=weights
     )
-    assert m._bins()[0] == exact._bins()[0].within(max_bins)
+    assert m.snapshot().bins[0] == exact.snapshot().bins[0].within(max_bins)
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -78,8 +78,8 @@ def test_reducing_on_the_device_gives_the_hosts_state(data, max_bins, dtype, har
     if (data.task, data.score_type) == ("multiclass", "logit"):
         assert state is None
     else:
-        assert state == m._snapshot()
-        assert state.facts == m._snapshot().facts
+        assert state == m.snapshot()
+        assert state.facts == m.snapshot().facts
 
 
 @pytest.mark.parametrize("kind", ["mask", "segmentation", "hard", "confusion only"])

@@ -136,3 +136,12 @@ def test_prometheus_scrapes_while_threads_update(served, tmp_path):
         prometheus.kill()
         prometheus.wait()
         server.shutdown()
+
+
+def test_averages_and_single_classes_have_their_bounds_too():
+    monitor = ss.Monitor(ss.MulticlassMetrics(3, max_bins=256)).update(*sample("multiclass", 900))
+    names = ["roc_auc_macro", "pr_auc/1", "gini"]
+    families = {f.name: f.samples for f in MonitorCollector(monitor, metrics=names).collect()}
+    found = [entry.value for entry in families["streamscore_binning_bound"]]
+    assert found == [end for name in names for end in monitor.total().bounds(name)]
+    assert found[:2] == list(monitor.total().roc_auc_bounds())

@@ -2,87 +2,169 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterable
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 
-from ..formulas import areas
-from ..formulas.confusion import Counts
-from ..kernels.types import ROWS, UNDECIDED, WEIGHT, YES, Array, Floats
-from ..state.state import merge_states
+from ..formulas import calibration
+from ..formulas.averaging import Average
+from ..formulas.whole_task import class_counts
+from ..kernels.types import Array, Floats
+from ..metrics.metric import Metric
+from ..metrics.names import NamedMetric, usual_names
+from ..metrics.reading import Value, read_bounds, read_interval
+from ..metrics.summary import summarise
+from ..state.snapshot import Snapshot
+from ..state.table import tree_reduce
 from ..storage.saveable import Saveable
-from .confusion_reads import Confusion
-from .interval_reads import IntervalReads
-from .names import MetricName
+from .confusion_metrics import ConfusionMetrics
+from .holder import StateHolder
 from .report import Report
 
 
-class Accumulator(IntervalReads):
-    """The base of ``BinaryMetrics``, ``MulticlassMetrics`` and ``MultilabelMetrics``."""
+class Accumulator(StateHolder, ConfusionMetrics):
+    """The base of ``BinaryMetrics``, ``MulticlassMetrics`` and ``MultilabelMetrics``.
+
+    Metrics of the scores are one-vs-rest, and their averages leave out undefined classes.
+    """
 
     @property
     def rows(self) -> int:
         """The number of rows counted, whatever their weights."""
-        with self._lock:
-            return self._current().rows()
+        return self.snapshot(scores=False).rows
 
     @property
     def weight(self) -> float:
         """The summed weight of the rows counted."""
-        with self._lock:
-            return float(self._current().cells.whole_rows()[:, WEIGHT].sum())
+        return self.snapshot(scores=False).weight
+
+    def confusion_matrix(self) -> Array:
+        """``[[TN, FP], [FN, TP]]``; for a multilabel task, one such matrix per label."""
+        snapshot = self.snapshot(scores=False)
+        matrices = as_counts(class_counts(snapshot).matrix(), snapshot)
+        return matrices[0] if self.settings.task == "binary" else matrices
+
+    def roc_auc(
+        self, average: Average = "auto", *, max_fpr: float | None = None, standardized: bool = True
+    ) -> Value:
+        """The area under the ROC curve.
+
+        With ``max_fpr``, the area up to that false positive rate: on McClish's scale as in
+        scikit-learn (0.5 is chance, 1 is perfect), or as it stands if not ``standardized``.
+        """
+        return self._value("roc_auc", average, max_fpr=max_fpr, standardized=standardized)
+
+    def roc_auc_bounds(self, average: Average = "auto") -> tuple[Value, Value]:
+        """A range that is certain to hold the exact ROC-AUC of the rows seen."""
+        return self.bounds("roc_auc", average)
+
+    def average_precision(self, average: Average = "auto") -> Value:
+        """The area under the precision-recall curve, in steps as scikit-learn takes it."""
+        return self._value("average_precision", average)
+
+    def average_precision_bounds(self, average: Average = "auto") -> tuple[Value, Value]:
+        """A range that is certain to hold the exact average precision of the rows seen."""
+        return self.bounds("average_precision", average)
+
+    pr_auc, pr_auc_bounds = average_precision, average_precision_bounds
+
+    def gini(self, average: Average = "auto") -> Value:
+        """The Gini coefficient, ``2 * ROC-AUC - 1``."""
+        return self._value("gini", average)
+
+    def ks_statistic(self, average: Average = "auto") -> Value:
+        """The largest gap between the score distributions of positives and negatives."""
+        return self._value("ks_statistic", average)
+
+    def equal_error_rate(self, average: Average = "auto") -> Value:
+        """The error rate where false positive and false negative rates meet."""
+        return self._value("equal_error_rate", average)
+
+    def break_even_point(self, average: Average = "auto") -> Value:
+        """The precision, and so the recall, when as many rows are flagged as are positive."""
+        return self._value("break_even_point", average)
+
+    def gain(self, fraction: float, average: Average = "auto") -> Value:
+        """The share of the positives that lies in the top ``fraction`` of rows."""
+        return self._value("gain", average, fraction=fraction)
+
+    def lift(self, fraction: float, average: Average = "auto") -> Value:
+        """How many times more positives the top ``fraction`` of rows holds than a random one."""
+        return self.gain(fraction, average) / float(fraction)
+
+    def log_loss(self, average: Average = "auto") -> Value:
+        """The mean negative log probability of the true label. With ``average``, one-vs-rest."""
+        return self._value("log_loss", average)
+
+    def brier_score(self, average: Average = "auto") -> Value:
+        """The mean squared error of the probabilities. With ``average``, one-vs-rest.
+
+        As in scikit-learn, three or more classes are summed, which gives a range of 0 to 2.
+        """
+        return self._value("brier_score", average)
+
+    def calibration_error(
+        self,
+        n_bins: int = 10,
+        average: Average = "auto",
+        *,
+        strategy: calibration.Strategy = "uniform",
+    ) -> Value:
+        """The mean gap between predicted and observed rates, over ``n_bins`` groups of rows."""
+        return self._value("calibration_error", average, n_bins=n_bins, strategy=strategy)
+
+    def describe(self, name: str) -> NamedMetric:
+        """What a name means, with its ``higher_is_better``, ``has_bounds`` and ``has_interval``."""
+        return NamedMetric.parse(name, self.settings)
 
     def read(self, name: str) -> float:
         """A metric by name: ``"f1"``, ``"f1_micro"``, ``"recall/cat"``, ``"top_5_accuracy"``."""
-        metric = MetricName.parse(name, self._settings)
-        return float(getattr(metric.subject(self), metric.method)(**metric.options))
+        named = self.describe(name)
+        return named.read(self.snapshot(scores=named.metric.needs_scores))
+
+    def bounds(self, name: str, average: Average = "auto") -> tuple[Value, Value]:
+        """A range that is certain to hold the exact value of a metric, named as for ``read``."""
+        return read_bounds(*self._resolve(name, average))
+
+    def confidence_interval(
+        self,
+        name: str,
+        level: float = 0.95,
+        *,
+        method: str | None = None,
+        average: Average = "auto",
+    ) -> tuple[Value, Value]:
+        """Where the metric may lie for the population that the rows were drawn from.
+
+        Rows are taken as independent. Rescaling all weights leaves the interval as it is. An
+        average over classes gets the average of their intervals, which errs on the wide side.
+
+        Args:
+            name: ``"roc_auc"``, ``"average_precision"``, ``"precision"``, ``"recall"``, ``"f1"``,
+                ``"accuracy"``, or another metric that is a share of rows, named as for ``read``.
+            level: How often such an interval should hold the true value.
+            method: For ROC-AUC ``"score"`` (the default) or ``"delong"``. For shares of rows
+                ``"agresti-coull"`` (the default) or ``"wilson"``.
+            average: ``"macro"``, ``"weighted"``, or None for an interval per class.
+        """
+        return read_interval(*self._resolve(name, average), level, method)
+
+    def _resolve(self, name: str, average: Average) -> tuple[Metric, Snapshot, Average]:
+        """The metric, what to read it from, and the average, which the name may settle."""
+        named = self.describe(name)
+        snapshot = named.subject(self.snapshot(scores=named.metric.needs_scores))
+        return named.metric, snapshot, average if named.average == "auto" else named.average
 
     def metric_names(self, names: str | Iterable[str] | None = None) -> list[str]:
         """``names``, checked against these settings, or the usual metrics that they allow."""
-        settings = self._settings
         if names is None:
-            decided = settings.task == "multiclass" or settings.threshold is not None
-            names = ["accuracy", "precision", "recall", "f1"] * decided
-            return names + ["roc_auc", "average_precision"] * settings.ranking
+            return usual_names(self.settings)
         names = list(dict.fromkeys([names] if isinstance(names, str) else names))
         for name in names:
             self.empty().read(name)
         return names
-
-    def _undecided(self) -> bool:
-        """Whether some rows have no prediction: raw scores, with no threshold and no y_pred."""
-        if self._settings.threshold is not None or self._settings.task == "multiclass":
-            return False
-        with self._lock:
-            return bool(self._current().cells.one_vs_rest()[:, :, UNDECIDED].any())
-
-    def _confusion(self) -> Confusion:
-        with self._lock:
-            if self._undecided():
-                raise ValueError(
-                    "raw scores have no default threshold; pass threshold= to the constructor or "
-                    "y_pred= to update, or choose one now with at_threshold() or best_threshold()"
-                )
-            cells = self._current().cells
-            wrong, right = cells.whole_rows()[:, WEIGHT]
-            return Confusion(
-                self._settings, Counts.of(cells.one_vs_rest()[..., WEIGHT]), wrong, right
-            )
-
-    def _as_counts(self, weights: Floats) -> Array:
-        """Integers, unless some weight was fractional."""
-        whole = not self._state.facts.fractional and weights.max(initial=0) <= 2**53
-        return weights.astype(np.int64) if whole else weights
-
-    def confusion_matrix(self) -> Array:
-        """``[[TN, FP], [FN, TP]]``; for a multilabel task, one such matrix per label."""
-        with self._lock:
-            tp, fp, fn, tn = self._confusion().counts
-            matrices = self._as_counts(np.stack([tn, fp, fn, tp], axis=1).reshape(-1, 2, 2))
-        return matrices[0] if self._settings.task == "binary" else matrices
 
     def report(self, *, per_class: bool = True) -> Report:
         """The main metrics as a flat dict of floats, which prints as a table.
@@ -90,41 +172,17 @@ class Accumulator(IntervalReads):
         Metrics that the state cannot give, such as ROC-AUC after hard labels, are left out.
         Values for one class have keys like ``"f1/cat"``; ``per_class=False`` leaves those out.
         """
-        m = self.copy()  # One moment for all values, without holding up other threads.
-        cells = m._state.cells.one_vs_rest()[..., WEIGHT]
-        decided, ranked = not m._undecided(), m._why_no_scores() is None
-        report = Report(rows=float(m.rows))
-        if m._settings.task == "binary":
-            report["positives"] = float(m._state.cells.one_vs_rest()[0, YES, :, ROWS].sum())
-        if decided:
-            report.update(m._threshold_metrics())
-        for name in ("roc_auc", "average_precision") if ranked else ():
-            report[name] = getattr(m, name)()
-            report[f"{name}_lower"], report[f"{name}_upper"] = getattr(m, f"{name}_bounds")()
-        if m._settings.task == "binary":
-            return report
-
-        columns = {"support": cells[:, YES].sum(axis=1)}
-        if decided:
-            report["f1_classes"] = float(m._confusion().occurring().sum())
-            columns |= {name: getattr(m, name)(None) for name in ("precision", "recall", "f1")}
-        for name in ("roc_auc", "average_precision") if ranked else ():
-            columns[name] = m._read(getattr(areas, name), None)
-            report[f"{name}_classes"] = float(np.count_nonzero(~np.isnan(columns[name])))
-        report["classes"] = float(m._settings.averaged.sum())
-        if per_class:
-            for position in m._settings.averaged.nonzero()[0].tolist():
-                label = m._settings.classes[position]
-                report.update({f"{n}/{label}": float(v[position]) for n, v in columns.items()})
-        return report
-
-    def _threshold_metrics(self) -> dict[str, float]:
-        names = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "mcc")
-        return {name: getattr(self, name)() for name in names}
+        return Report(summarise(self.snapshot(), per_class))
 
     def __repr__(self) -> str:
-        classes = "" if self._settings.task == "binary" else f"{self._settings.width:,} classes, "
+        classes = "" if self.settings.task == "binary" else f"{self.settings.width:,} classes, "
         return f"<{type(self).__name__}: {classes}{self.rows:,} rows>"
+
+
+def as_counts(weights: Floats, snapshot: Snapshot) -> Array:
+    """Integers, unless some weight was fractional or a sum has outgrown exact floats."""
+    whole = not snapshot.facts.fractional and weights.max(initial=0) <= 2**53
+    return weights.astype(np.int64) if whole else weights
 
 
 A = TypeVar("A", bound=Accumulator)
@@ -133,13 +191,8 @@ S = TypeVar("S", bound=Saveable)
 
 def merge(parts: Iterable[S]) -> S:
     """A new accumulator with the rows of all ``parts``. Like ``sum``, but quicker for many."""
-    remaining = iter(parts)
-    first = next(remaining, None)
+    copies = (part.copy() for part in parts)
+    first = next(copies, None)
     if first is None:
         raise ValueError("merge needs at least one accumulator")
-    if not isinstance(first, Accumulator):
-        return functools.reduce(lambda total, part: total.merge(part), remaining, first.copy())
-    snapshots = (
-        cast(Accumulator, part)._snapshot() for part in itertools.chain([first], remaining)
-    )
-    return first._around(merge_states(first.settings, snapshots))
+    return tree_reduce(lambda left, right: left.merge(right), itertools.chain([first], copies))

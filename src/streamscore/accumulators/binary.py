@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
+from ..formulas import calibration, curves, thresholds
+from ..formulas.confusion import Counts
+from ..state.bins import Bins
 from ..state.settings import ScoreType, Settings
-from .curve_reads import CurveReads
+from .accumulator import Accumulator
+from .operating_point import OperatingPoint
 
 
-class BinaryMetrics(CurveReads):
+class BinaryMetrics(Accumulator):
     """Streaming metrics for one score per row and two classes.
+
+    Every threshold that it returns gives exactly the stated counts on the raw rows.
 
     Args:
         score_type: ``"probability"``, ``"logit"``, or ``"raw"`` for any other score.
@@ -47,6 +54,76 @@ class BinaryMetrics(CurveReads):
             )
         )
 
-    def _threshold_metrics(self) -> dict[str, float]:
-        counts = {name: getattr(self, name)() for name in ("tp", "fp", "fn", "tn")}
-        return counts | super()._threshold_metrics()
+    def _bins(self) -> Bins:
+        return self.snapshot().class_bins()[0]
+
+    def threshold_counts(self) -> curves.ThresholdCounts:
+        """The confusion counts at every threshold that the sketch can tell apart."""
+        bins = self._bins()
+        return curves.ThresholdCounts(curves.thresholds(bins), *curves.counts(bins))
+
+    def roc_curve(
+        self, *, drop_intermediate: bool = True, max_points: int | None = None
+    ) -> curves.RocCurve:
+        """``fpr, tpr, thresholds``, as in scikit-learn. ``max_points`` thins it for display."""
+        return curves.roc_curve(self._bins(), drop_intermediate, max_points)
+
+    def precision_recall_curve(
+        self, *, drop_intermediate: bool = False, max_points: int | None = None
+    ) -> curves.PrecisionRecallCurve:
+        """``precision, recall, thresholds``, as in scikit-learn."""
+        return curves.precision_recall_curve(self._bins(), drop_intermediate, max_points)
+
+    def gain_curve(self, *, max_points: int | None = None) -> curves.GainCurve:
+        """``fraction, gain, thresholds``. The lift is ``gain / fraction``."""
+        return curves.gain_curve(self._bins(), max_points)
+
+    def reliability_curve(
+        self, n_bins: int = 10, *, strategy: calibration.Strategy = "uniform"
+    ) -> calibration.ReliabilityCurve:
+        """``observed, predicted, weight`` for groups of equal width or of equal weight."""
+        (bins,) = self.snapshot().probability_bins()
+        return calibration.reliability_curve(bins, n_bins, strategy)
+
+    def at_threshold(self, threshold: float) -> OperatingPoint:
+        """The confusion metrics at any threshold, as in ``m.at_threshold(0.8).precision()``."""
+        if math.isnan(threshold):
+            raise ValueError("threshold must be a number, not NaN")
+        snapshot = self.snapshot()
+        (bins,) = snapshot.class_bins()
+        cut = thresholds.cut(bins, float(threshold), snapshot.facts.number_formats)
+        return OperatingPoint(self.settings, float(threshold), *map(curves.counts(bins).at, cut))
+
+    def best_threshold(
+        self,
+        objective: thresholds.Objective = "f1",
+        *,
+        beta: float | None = None,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        min_recall: float | None = None,
+        min_precision: float | None = None,
+        max_fpr: float | None = None,
+    ) -> OperatingPoint:
+        """The threshold that does best on ``objective`` among those that meet the requirements.
+
+        Args:
+            objective: ``"f1"``; ``"fbeta"`` with ``beta``; ``"youden"`` (recall less false
+                positive rate); ``"top_left"`` (nearest to that corner of the ROC plot);
+                ``"cost"`` with ``fp_cost`` and ``fn_cost``; ``"precision"``; or ``"recall"``.
+            min_recall, min_precision, max_fpr: Requirements, for any objective.
+
+        Raises:
+            UnreachableError: No threshold meets the requirements.
+        """
+        edges, *cells = self.threshold_counts()
+        steps = Counts(*cells)
+        parameters = {"beta": beta, "fp_cost": fp_cost, "fn_cost": fn_cost}
+        requirements = {
+            "min_recall": min_recall,
+            "min_precision": min_precision,
+            "max_fpr": max_fpr,
+        }
+        step = thresholds.best_step(steps, objective, parameters, requirements)
+        best = steps.at(step)
+        return OperatingPoint(self.settings, float(edges[step]), best, best, best)

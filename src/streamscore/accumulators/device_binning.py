@@ -18,12 +18,11 @@ from ..kernels.keys import HALF_BITS, MIRRORED_ONE, ONE_BITS, offset_mask, offse
 from ..kernels.rows import CELLS, MAX_WEIGHT
 from ..kernels.types import UNDECIDED
 from ..state.bins import Bins
-from ..state.cells import LabelCells
+from ..state.cells import LabelCells, cells_for
 from ..state.precision import FORMATS
 from ..state.settings import SCORE_RANGE, Label, Settings
-from ..state.sketch import Sketch
-from ..state.state import Facts, State, sketch_shapes
-from ..state.table import Table
+from ..state.snapshot import Facts, Snapshot
+from ..state.table import EMPTY, Table
 
 LARGE = 1 << 20
 """The fewest entries worth reducing on the device."""
@@ -33,7 +32,9 @@ class _Unusual(Exception):
     """The batch has to cross as rows."""
 
 
-def reduced(settings: Settings, negative: Label | None, arguments: tuple[Any, ...]) -> State | None:
+def reduced(
+    settings: Settings, negative: Label | None, arguments: tuple[Any, ...]
+) -> Snapshot | None:
     """The state of one batch, or None if it is small or not of a plain kind."""
     y_true, y_score, y_pred, _ = arguments
     lead = y_pred if y_score is None else y_score
@@ -69,7 +70,7 @@ def _require(valid: Tensor, where: Tensor) -> None:
         raise _Unusual
 
 
-def _reduce(settings: Settings, negative: Label | None, *arguments: Any) -> State:
+def _reduce(settings: Settings, negative: Label | None, *arguments: Any) -> Snapshot:
     stand_ins = [None if a is None else np.broadcast_to(0.0, tuple(a.shape)) for a in arguments]
     rows = math.prod(Reader(settings, *stand_ins).shape)
 
@@ -93,7 +94,7 @@ def _reduce(settings: Settings, negative: Label | None, *arguments: Any) -> Stat
     if settings.ignore_label is not None:
         counted = counted & (labels != settings.ignore_label)
     if not counted.any():
-        return State(settings)
+        return Snapshot.empty(settings)
     if scores is not None:
         low, high = SCORE_RANGE[settings.score_type]
         ends = torch.aminmax(scores, dim=1, keepdim=True) if multiclass else (scores,)
@@ -105,13 +106,15 @@ def _reduce(settings: Settings, negative: Label | None, *arguments: Any) -> Stat
     else:
         negative = _negative(settings, negative, [labels, predicted], counted)
         cells = _label_cells(settings, labels, scores, predicted, weights, counted)
-    state = State(settings, cells)
     fractional = bool(((weights != weights.floor()) & counted).any())
     formats = frozenset(() if scores is None else (_format(scores),))
-    state.facts = Facts(negative, scores is None, fractional, formats)
+    facts, bins = (
+        Facts(scores is None, fractional, formats, negative),
+        Snapshot.empty(settings).bins,
+    )
     if scores is not None and settings.ranking:
-        state.sketches = _sketches(settings, labels, scores, weights[:, 0], counted)
-    return state
+        bins = _sketches(settings, labels, scores, weights[:, 0], counted)
+    return Snapshot(settings, facts, cells_for(settings, cells), bins)
 
 
 def _negative(
@@ -176,7 +179,7 @@ def _label_cells(
         decision = torch.full_like(truth, UNDECIDED)
     else:
         decision = (
-            scores >= scores.new_tensor(LabelCells(settings).thresholds(_format(scores)))
+            scores >= scores.new_tensor(LabelCells.of(settings, EMPTY).thresholds(_format(scores)))
         ).long()
     first_cell = CELLS * torch.arange(settings.width, device=labels.device)
     cells = _cells(first_cell + 3 * truth + decision, weights, counted)
@@ -188,8 +191,8 @@ def _label_cells(
 
 def _sketches(
     settings: Settings, labels: Tensor, scores: Tensor, weights: Tensor, counted: Tensor
-) -> list[Sketch]:
-    multiclass, shapes = settings.task == "multiclass", sketch_shapes(settings)
+) -> tuple[Bins, ...]:
+    multiclass, shapes = settings.task == "multiclass", settings.sketch_shapes()
     columns = []
     for c in range(settings.width):
         kept = counted[:, 0 if multiclass else c]
@@ -200,7 +203,7 @@ def _sketches(
         kept = counted[:, 0].nonzero()[:, 0]
         own = scores[kept, labels[kept, 0].long()]
         found.append([_bins(own, kept >= 0, weights[kept], settings, shapes[1][1])])
-    return [Sketch(b, limit) for b, (_, limit) in zip(found, shapes, strict=True)]
+    return tuple(b for part in found for b in part)
 
 
 def _bins(

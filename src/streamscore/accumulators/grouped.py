@@ -13,12 +13,12 @@ from ..inputs.groups import Key, as_key, group_codes
 from ..inputs.reader import Reader
 from ..kernels.locks import new_lock
 from ..state.settings import whole_number
-from ..state.state import Facts, State
+from ..state.snapshot import Facts, Snapshot
+from ..state.state import State
 from ..storage import states
 from ..storage.container import pack
 from ..storage.saveable import Saveable
 from .accumulator import A, merge
-from .names import LOWER_IS_BETTER, MetricName
 
 
 class Grouped(Saveable, Mapping[Key, A], Generic[A]):
@@ -58,28 +58,28 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
                 for code, rows in batch.split(mine):
                     if not rows.is_empty():
                         self._state(keys[code]).add(rows)
-                self._labels = Facts(batch.negative)
+                self._labels = Facts(negative=batch.negative)
         return self
 
     def _state(self, key: Key) -> State:
         if key not in self._states:
-            self._states[key] = State(self._template.settings)
+            self._states[key] = State(Snapshot.empty(self._template.settings))
         return self._states[key]
 
-    def _absorb(self, others: Mapping[Key, State]) -> Self:
+    def _absorb(self, others: Mapping[Key, Snapshot]) -> Self:
         with self._lock:
             check_room(self._states, others, self._max_groups)
             labels = self._labels
             for state in others.values():
-                labels = labels.joined(Facts(state.facts.negative))
+                labels = labels.joined(Facts(negative=state.facts.negative))
             for key, state in others.items():
                 self._state(key).merge(state)
             self._labels = labels
         return self
 
-    def _snapshot(self) -> dict[Key, State]:
+    def _snapshot(self) -> dict[Key, Snapshot]:
         with self._lock:
-            return {key: state.copy() for key, state in self._states.items()}
+            return {key: state.snapshot() for key, state in self._states.items()}
 
     def merge(self, other: Grouped[A]) -> Self:
         """Add the rows of ``other``, group by group, and return this mapping."""
@@ -97,7 +97,7 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
             key = as_key(group)
             if key is None or key not in self._states:
                 raise KeyError(group)
-            return self._template._around(self._states[key].copy())
+            return self._template.holding(self._states[key].snapshot())
 
     def __iter__(self) -> Iterator[Key]:
         with self._lock:
@@ -120,9 +120,7 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
 
     def worst(self, metric: str = "roc_auc", n: int | None = None) -> list[tuple[Key, float]]:
         """The groups and their values, worst first. Those where it is undefined come last."""
-        sign = (
-            -1 if MetricName.parse(metric, self._template.settings).method in LOWER_IS_BETTER else 1
-        )
+        sign = 1 if self._template.describe(metric).higher_is_better else -1
         values = [(key, m.read(metric)) for key, m in self.items()]
         return sorted(values, key=lambda pair: (math.isnan(pair[1]), sign * pair[1]))[:n]
 
@@ -141,7 +139,7 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         )
 
     @classmethod
-    def _restore(cls, template: A, header: Mapping[str, Any], loaded: list[State]) -> Grouped[A]:
+    def _restore(cls, template: A, header: Mapping[str, Any], loaded: list[Snapshot]) -> Grouped[A]:
         groups = dict(zip(saved_keys(header["groups"]), loaded, strict=True))
         return cls(template, max_groups=header["max_groups"])._absorb(groups)
 

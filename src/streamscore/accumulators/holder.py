@@ -13,6 +13,7 @@ from ..inputs.reader import Reader
 from ..kernels.locks import new_lock
 from ..state.batch import UNWEIGHTED
 from ..state.settings import Settings
+from ..state.snapshot import Snapshot
 from ..state.state import State
 from ..storage import container, states
 from ..storage.errors import StateError
@@ -27,10 +28,11 @@ class StateHolder(Saveable):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lock = new_lock()
-        self._hold(State(settings))
+        self._hold(Snapshot.empty(settings))
 
-    def _hold(self, state: State) -> None:
-        """Take ``state`` as the whole of what has been seen."""
+    def _hold(self, start: Snapshot) -> None:
+        """Take ``start`` as the whole of what has been seen."""
+        state = State(start)
         self._state, self._inbox, self._loose = state, Inbox(state), LooseRows(state.settings)
         self._queue: DeviceQueue | None = None
 
@@ -43,12 +45,13 @@ class StateHolder(Saveable):
             self._bring_over(self._queue)
         return self._state
 
-    def _snapshot(self) -> State:
+    def snapshot(self, *, scores: bool = True) -> Snapshot:
+        """The counts, and unless ``scores`` is False the bins, at this moment."""
         with self._lock:
-            return self._current().copy()
+            return self._current().snapshot(scores=scores)
 
     @classmethod
-    def _around(cls, state: State) -> Self:
+    def holding(cls, state: Snapshot) -> Self:
         new = cls.__new__(cls)
         new._settings, new._lock = state.settings, new_lock()
         new._hold(state)
@@ -137,35 +140,36 @@ class StateHolder(Saveable):
         """Add the rows of ``other``, which is left unchanged, and return this accumulator."""
         if not isinstance(other, StateHolder):
             raise TypeError(f"cannot merge a {type(other).__name__} into {type(self).__name__}")
-        theirs = other._snapshot()  # One lock at a time, so a.merge(b) cannot block b.merge(a).
+        self._settings.require_same(other.settings, "merge")
+        theirs = other.snapshot()  # One lock at a time, so a.merge(b) cannot block b.merge(a).
         with self._lock:
             self._current().merge(theirs)
         return self
 
     def copy(self) -> Self:
         """An independent accumulator with the same rows."""
-        return self._around(self._snapshot())
+        return self.holding(self.snapshot())
 
     def empty(self, **changes: Any) -> Self:
         """A new accumulator with no rows and the same settings, but for any given here."""
         if not changes:
-            return self._around(State(self._settings))
-        return self._around(State(self._settings.changed(**changes)))
+            return self.holding(Snapshot.empty(self._settings))
+        return self.holding(Snapshot.empty(self._settings.changed(**changes)))
 
     def reset(self) -> Self:
         """Forget all rows, keep the settings, and return this accumulator."""
         with self._lock:
-            self._hold(State(self._settings))
+            self._hold(Snapshot.empty(self._settings))
         return self
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, StateHolder):
             return NotImplemented
-        return self._snapshot() == other._snapshot()
+        return self.snapshot() == other.snapshot()
 
     def to_bytes(self) -> bytes:
         """The settings and state, for ``streamscore.from_bytes``."""
-        header, arrays = states.encode(self._settings, [self._snapshot()])
+        header, arrays = states.encode(self._settings, [self.snapshot()])
         return container.pack({"kind": "accumulator", **header}, arrays)
 
     def state_dict(self) -> dict[str, bytes]:
@@ -186,7 +190,7 @@ class StateHolder(Saveable):
         return self.copy()
 
 
-def _state_from(state_dict: Mapping[str, bytes]) -> State:
+def _state_from(state_dict: Mapping[str, bytes]) -> Snapshot:
     if "streamscore" not in state_dict:
         raise StateError("this is not the state_dict() of an accumulator")
     with container.unpacked(state_dict["streamscore"], container.NO_LIMIT) as (header, arrays):

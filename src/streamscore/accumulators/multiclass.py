@@ -7,13 +7,14 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from ..formulas.confusion import ratio
 from ..kernels.types import WEIGHT, Array, Ints
 from ..state.cells import PairCells
 from ..state.settings import ScoreType, Settings
+from .accumulator import as_counts
 from .one_vs_rest import OneVsRest
 
 _MOST_CLASSES_DENSE = 16_384
+"""Its matrix takes 2 GB."""
 
 
 class MulticlassMetrics(OneVsRest):
@@ -59,13 +60,13 @@ class MulticlassMetrics(OneVsRest):
 
     def confusion_pairs(self) -> tuple[Ints, Ints, Array]:
         """The matrix's occupied cells: true positions, predicted positions and counts."""
-        with self._lock:
-            true, predicted, sums = cast(PairCells, self._current().cells).pairs()
-            return true, predicted, self._as_counts(sums[:, WEIGHT].copy())
+        snapshot = self.snapshot(scores=False)
+        true, predicted, sums = cast(PairCells, snapshot.cells).pairs()
+        return true, predicted, as_counts(sums[:, WEIGHT].copy(), snapshot)
 
     def confusion_matrix(self) -> Array:
         """A row for each true class and a column for each predicted one."""
-        width = self._settings.width
+        width = self.settings.width
         if width > _MOST_CLASSES_DENSE:
             raise ValueError(
                 f"a matrix of {width:,} classes would take {8 * width**2 / 1e9:,.0f} GB (the limit "
@@ -78,21 +79,4 @@ class MulticlassMetrics(OneVsRest):
 
     def top_k_accuracy(self, k: int | None = None) -> float:
         """The share of rows whose true class is among the ``k`` highest scores."""
-        counted = self._settings.top_k
-        k = counted[0] if k is None and len(counted) == 1 else k
-        if k is None or k not in counted:
-            raise ValueError(
-                f"top-k accuracy is counted as rows arrive, here for k in {list(counted)}; "
-                "pass each k that you need to the constructor as top_k="
-            )
-        with self._lock:
-            state = self._current()
-            if state.facts.unscored:
-                raise ValueError("top-k accuracy needs scores, but some rows had y_pred alone")
-            hits = cast(PairCells, state.cells).top_k_hits(k)
-            return float(np.minimum(ratio(hits, state.cells.whole_rows()[:, WEIGHT].sum()), 1.0))
-
-    def _threshold_metrics(self) -> dict[str, float]:
-        ks = () if self._state.facts.unscored else self._settings.top_k
-        top = {f"top_{k}_accuracy": self.top_k_accuracy(k) for k in ks}
-        return super()._threshold_metrics() | top
+        return float(self._value("top_k_accuracy", k=k))

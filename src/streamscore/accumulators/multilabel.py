@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from ..formulas import confusion
 from ..state.settings import ScoreType, Settings
 from .one_vs_rest import OneVsRest
 
@@ -54,12 +53,8 @@ class MultilabelMetrics(OneVsRest):
 
     def hamming_loss(self) -> float:
         """The share of all entries that are wrong."""
-        return float(self._confusion().read(confusion.error_rate, "micro"))
+        return float(self._value("hamming_loss"))
 
     def subset_accuracy(self) -> float:
         """The share of rows that are right in every label. The same as ``accuracy``."""
         return self.accuracy()
-
-    def _threshold_metrics(self) -> dict[str, float]:
-        names = ("accuracy", "hamming_loss", "precision", "recall", "f1")
-        return {name: getattr(self, name)() for name in names}

@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from ..formulas.confusion import Counts
-from ..kernels.types import Floats
+from ..kernels.rows import CELLS, PREDICTIONS
+from ..kernels.types import SUMS_PER_ROW, UNDECIDED, WEIGHT, Floats
+from ..metrics.reading import read_value
+from ..metrics.table import find_metric
+from ..state.cells import LabelCells
 from ..state.settings import Settings
-from .confusion_reads import Confusion, ConfusionReads
+from ..state.snapshot import Facts, Snapshot
+from .confusion_metrics import ConfusionMetrics
 from .report import format_value
 
 
-class UnreachableError(ValueError):
-    """No threshold meets the requirement."""
-
-
-class OperatingPoint(ConfusionReads):
+class OperatingPoint(ConfusionMetrics):
     """The confusion metrics of ``score >= threshold``.
 
     They are exact unless the threshold falls inside a bin. Then ``exact`` is False, and
@@ -35,25 +36,32 @@ class OperatingPoint(ConfusionReads):
         self._counts = likely
         self._extremes = least, most
 
-    def _confusion(self) -> Confusion:
-        tp, fp, fn, tn = self._counts
-        return Confusion(self._settings, Counts(*np.array(self._counts)[:, None]), fp + fn, tp + tn)
+    def snapshot(self, *, scores: bool = True) -> Snapshot:
+        """The weights in the four cells. There are no bins."""
+        return self._snapshot_of(self._counts)
+
+    def _snapshot_of(self, counts: Counts) -> Snapshot:
+        sums = np.zeros((2, PREDICTIONS, SUMS_PER_ROW))
+        sums[:, :UNDECIDED, WEIGHT] = counts.matrix()
+        cells = LabelCells(self._settings, sums.reshape(CELLS, SUMS_PER_ROW))
+        return Snapshot(self._settings, Facts(unscored=True), cells, ())
 
     def confusion_matrix(self) -> Floats:
         """``[[TN, FP], [FN, TP]]``."""
-        tp, fp, fn, tn = self._counts
-        return np.array([[tn, fp], [fn, tp]])
+        return self._counts.matrix()
 
     def bounds(self, name: str, *args: Any) -> tuple[float, float]:
         """A range that is certain to hold the exact value, as in ``bounds("fbeta", 2)``."""
-        if name.startswith("_") or not hasattr(ConfusionReads, name):
+        metric = find_metric(name)
+        if metric is None or metric.needs_scores or "binary" not in metric.tasks:
             raise ValueError(f"{name!r} is not a metric of the confusion matrix")
+        options = {"beta": args[0]} if metric.has_argument else {}
+        average: Any = args[len(options)] if len(args) > len(options) else "auto"
         values = []
         # Each metric is monotone in TP and in FP, so its extremes lie at the corners.
         for positives, negatives in itertools.product(self._extremes, repeat=2):
-            c = Counts(positives.tp, negatives.fp, positives.fn, negatives.tn)
-            corner = OperatingPoint(self._settings, self.threshold, c, c, c)
-            values.append(getattr(corner, name)(*args))
+            corner = Counts(positives.tp, negatives.fp, positives.fn, negatives.tn)
+            values.append(read_value(metric, self._snapshot_of(corner), average, **options))
         defined = [value for value in values if not math.isnan(value)] or [math.nan]
         if name == "mcc" and len(defined) < len(values):
             defined.append(0.0)  # What it tends to as all rows, or none, come to be flagged.
@@ -61,5 +69,5 @@ class OperatingPoint(ConfusionReads):
 
     def __repr__(self) -> str:
         names = ("precision", "recall", "f1", "false_positive_rate")
-        shown = ", ".join(f"{name}={format_value(name, getattr(self, name)())}" for name in names)
+        shown = ", ".join(f"{name}={format_value(name, self._value(name))}" for name in names)
         return f"<OperatingPoint: threshold={self.threshold!r}, {shown}, exact={self.exact}>"

@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 
 from .. import Accumulator, BinaryMetrics, Monitor, plots
 from ..accumulators.report import format_value
+from ..formulas.intervals import UNDEFINED
 from .results import Result, side_by_side
 
 _MOST_LINES = 200
 _MOST_SLIDERS = 100
 _STEPS = 150
-_TITLES = {"roc_auc": "ROC-AUC", "average_precision": "PR-AUC", "f1": "F1"}
 
 
 def render(title: str, results: Sequence[Result]) -> str:
@@ -64,10 +64,11 @@ def _section(result: Result) -> dict[str, Any]:
     m, report = result.total, result.report
     cards = []
     for name in result.metrics:
-        ends = [format_value(name, end) for end in m.confidence_interval(name)]
+        interval = m.confidence_interval(name) if m.describe(name).has_interval else UNDEFINED
+        ends = [format_value(name, end) for end in interval]
         cards.append(
             {
-                "name": _TITLES.get(name, name.capitalize()),
+                "name": m.describe(name).title,
                 "value": format_value(name, report[name]),
                 "interval": " to ".join(ends) if "undefined" not in ends else "undefined",
                 "remark": report.remark(name),

@@ -15,6 +15,7 @@ import numpy as np
 from .. import Accumulator, Grouped, Monitor, Report
 from ..accumulators.report import Table, format_value
 from ..inputs.groups import group_names
+from ..metrics.table import METRICS
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -54,8 +55,7 @@ class Result:
     def metrics(self) -> list[str]:
         """The usual metrics, as far as this state has them."""
         report = self.total.report(per_class=False)
-        usual = ("accuracy", "precision", "recall", "f1", "roc_auc", "average_precision")
-        return [name for name in usual if name in report]
+        return [name for name, metric in METRICS.items() if metric.usual and name in report]
 
     @property
     def headline(self) -> str:

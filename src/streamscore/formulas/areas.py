@@ -33,6 +33,17 @@ def roc_auc_bounds(bins: Bins) -> tuple[float, float]:
     return _padded(value - half_width, value + half_width)
 
 
+def gini(bins: Bins) -> float:
+    """ROC-AUC on a scale where chance is 0."""
+    return 2 * roc_auc(bins) - 1
+
+
+def gini_bounds(bins: Bins) -> tuple[float, float]:
+    """ROC-AUC's bounds on that scale."""
+    lower, upper = roc_auc_bounds(bins)
+    return 2 * lower - 1, 2 * upper - 1
+
+
 def average_precision(bins: Bins) -> float:
     """The mean, over the positives, of the precision at their score."""
     totals = bins.totals()

@@ -75,6 +75,6 @@ def reliability_curve(bins: Bins, n_bins: int, strategy: Strategy) -> Reliabilit
     return ReliabilityCurve(positive / total, predicted / total, total)
 
 
-def error(bins: Bins, n_bins: int, strategy: Strategy) -> float:
+def error(bins: Bins, n_bins: int = 10, strategy: Strategy = "uniform") -> float:
     observed, predicted, weight = reliability_curve(bins, n_bins, strategy)
     return float(ratio((weight * abs(observed - predicted)).sum(), weight.sum()))

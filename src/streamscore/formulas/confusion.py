@@ -27,22 +27,32 @@ class Counts(NamedTuple):
         """A binary problem as two classes: the negative one, then the positive one."""
         return Counts(*map(np.append, reversed(self), self))
 
+    def at(self, index: int) -> Counts:
+        """One entry of each array."""
+        return Counts(*(float(cell[index]) for cell in self))
+
+    def occurring(self) -> Any:
+        """Whether a class is true or predicted somewhere."""
+        return self.tp + self.fp + self.fn > 0
+
+    def matrix(self) -> Floats:
+        """``[[TN, FP], [FN, TP]]``, on the last two axes."""
+        cells = np.stack([self.tn, self.fp, self.fn, self.tp], axis=-1)
+        return cells.reshape(*cells.shape[:-1], 2, 2)
+
     def shares(self) -> Counts:
         """The counts as fractions of their total, whose products cannot overflow."""
         total = self.tp + self.fp + self.fn + self.tn
         return Counts(*(ratio(cell, total) for cell in self))
 
 
-Formula = Callable[[Counts], Any]
+_LARGEST_BETA = 1e6
+"""Its square times any count is still finite."""
 
 
 def ratio(part: Any, whole: Any) -> Any:
     """``part / whole``, or NaN where ``whole`` is 0."""
     return part / np.where(whole == 0, np.nan, whole)
-
-
-def error_rate(c: Counts) -> Any:
-    return ratio(c.fp + c.fn, c.tp + c.fp + c.fn + c.tn)
 
 
 def precision(c: Counts) -> Any:
@@ -70,11 +80,17 @@ def balanced_accuracy(c: Counts) -> Any:
 
 
 def fbeta(c: Counts, beta: float = 1.0) -> Any:
+    if not 0 <= beta <= _LARGEST_BETA:
+        raise ValueError(f"beta must be from 0 to {_LARGEST_BETA:g}, not {beta!r}")
     return ratio((1 + beta**2) * c.tp, (1 + beta**2) * c.tp + beta**2 * c.fn + c.fp)
 
 
 def jaccard(c: Counts) -> Any:
     return ratio(c.tp, c.tp + c.fp + c.fn)
+
+
+def f1_from_jaccard(j: float) -> float:
+    return 2 * j / (1 + j)
 
 
 def mcc(c: Counts, pool: Callable[[Any], Any] = np.asarray) -> Any:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels.types import Floats, Ints
 from ..state.bins import Bins
+from ..state.settings import whole_number
+from . import areas
 from .confusion import Counts, ratio
 
 
@@ -26,6 +29,16 @@ class PrecisionRecallCurve(NamedTuple):
     precision: Floats
     recall: Floats
     thresholds: Floats
+
+
+class ThresholdCounts(NamedTuple):
+    """The exact counts of ``score >= threshold``, from the highest threshold to the lowest."""
+
+    thresholds: Floats
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
 
 
 class GainCurve(NamedTuple):
@@ -47,7 +60,9 @@ def cumulative(bins: Bins) -> tuple[Floats, Floats]:
 def counts(bins: Bins) -> Counts:
     """All four counts at each of those steps."""
     tp, fp = cumulative(bins)
-    return Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
+    # Summed from the other end, as subtracting from the totals would lose small weights.
+    fn, tn = (np.append(0.0, side.cumsum())[::-1] for side in (bins.positives, bins.negatives))
+    return Counts(tp, fp, fn, tn)
 
 
 def thresholds(bins: Bins) -> Floats:
@@ -92,7 +107,7 @@ def gain_curve(bins: Bins, most: int | None) -> GainCurve:
 
 def _thinned(x: Floats, y: Floats, most: int) -> Ints:
     """At most ``most`` steps, with both ends, spread evenly along the curve's length."""
-    if len(x) <= most:
+    if len(x) <= whole_number("max_points", most, 2, sys.maxsize):
         return np.arange(len(x))
     moves = np.fmax(abs(np.diff(x, prepend=x[0])), 0) + np.fmax(abs(np.diff(y, prepend=y[0])), 0)
     length = moves.cumsum()
@@ -100,7 +115,11 @@ def _thinned(x: Floats, y: Floats, most: int) -> Ints:
     return np.unique(np.concatenate([[0, len(x) - 1], inner]))
 
 
-def partial_auc(bins: Bins, max_fpr: float, mcclish: bool) -> float:
+def roc_auc(bins: Bins, max_fpr: float | None = None, standardized: bool = True) -> float:
+    """The whole area, or that up to ``max_fpr``: on McClish's scale, or as it stands."""
+    if max_fpr is None:
+        return areas.roc_auc(bins)
+    _check_share("max_fpr", max_fpr)
     fpr, tpr = _rates(bins)
     if np.isnan(fpr[0] + tpr[0]):
         return math.nan
@@ -109,7 +128,7 @@ def partial_auc(bins: Bins, max_fpr: float, mcclish: bool) -> float:
     x, y = np.append(fpr[:stop], max_fpr), np.append(tpr[:stop], end)
     area = float((np.diff(x) * (y[1:] + y[:-1])).sum() / 2)
     chance = max_fpr**2 / 2
-    return (1 + (area - chance) / (max_fpr - chance)) / 2 if mcclish else area
+    return (1 + (area - chance) / (max_fpr - chance)) / 2 if standardized else area
 
 
 def ks_statistic(bins: Bins) -> float:
@@ -124,6 +143,7 @@ def equal_error_rate(bins: Bins) -> float:
 
 def gain(bins: Bins, fraction: float) -> float:
     """The share of positives in the top rows. A tie that straddles the cut counts pro rata."""
+    _check_share("fraction", fraction)
     tp, fp = cumulative(bins)
     return float(ratio(np.interp(fraction * (tp[-1] + fp[-1]), tp + fp, tp), tp[-1]))
 
@@ -131,3 +151,8 @@ def gain(bins: Bins, fraction: float) -> float:
 def break_even_point(bins: Bins) -> float:
     positives, negatives = bins.positives.sum(), bins.negatives.sum()
     return gain(bins, positives / (positives + negatives)) if positives else math.nan
+
+
+def _check_share(name: str, value: float) -> None:
+    if not 0 < value <= 1:
+        raise ValueError(f"{name} must be above 0 and at most 1, not {value!r}")

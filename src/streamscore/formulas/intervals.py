@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from ..kernels.types import Floats
+from ..kernels.types import ROWS, WEIGHT, Floats
 from ..state.bins import Bins
 from . import areas
 
@@ -19,6 +19,10 @@ UNDEFINED: Interval = (math.nan, math.nan)
 
 _PRIOR_ROWS = 4.0
 """How many informative rows the model's variance is worth beside the measured one."""
+_BISECTIONS = 50
+"""Each halves the range, so this many reach the last digit of a float."""
+_UNDERFLOW = 1e-300
+"""Squared weights below this have lost their digits."""
 
 
 def critical_value(level: float) -> float:
@@ -33,17 +37,17 @@ def critical_value(level: float) -> float:
 def effective_rows(sums: Floats) -> float:
     """Kish's sample size, from summed weights, squared weights and rows."""
     weight, squared, rows = map(float, sums)
-    return min(rows, weight / squared * weight) if squared > 1e-300 else rows
+    return min(rows, weight / squared * weight) if squared > _UNDERFLOW else rows
 
 
 def proportion(hits: Floats, misses: Floats, z: float, method: str) -> Interval:
     """For ``hits / (hits + misses)``, each given as summed weights, squared weights and rows."""
-    if not hits[0] + misses[0]:
+    if not hits[WEIGHT] + misses[WEIGHT]:
         return UNDEFINED
-    share = float(hits[0] / (hits[0] + misses[0]))
+    share = float(hits[WEIGHT] / (hits[WEIGHT] + misses[WEIGHT]))
     if 0 < share < 1:  # The delta method, which allows the two to be weighted differently.
         variance = share * (1 - share) * (1 / effective_rows(hits) + 1 / effective_rows(misses))
-        rows = min(1 / variance, float(hits[2] + misses[2]))
+        rows = min(1 / variance, float(hits[ROWS] + misses[ROWS]))
     else:
         rows = effective_rows(hits + misses)
     return _binomial(share, rows, z, method)
@@ -76,21 +80,25 @@ def delong_variance(bins: Bins, negatives: float, positives: float) -> float:
     )
 
 
-def roc_auc(bins: Bins, negatives: float, positives: float, z: float, method: str) -> Interval:
-    """DeLong's interval, or by default a score interval.
+def roc_auc_delong(bins: Bins, negatives: float, positives: float, z: float) -> Interval:
+    """DeLong's interval, as in pROC. It collapses when few positives happen to rank well."""
+    auc = areas.roc_auc(bins)
+    if math.isnan(auc):
+        return UNDEFINED
+    half = z * math.sqrt(delong_variance(bins, negatives, positives))
+    return UNDEFINED if math.isnan(half) else (max(0.0, auc - half), min(1.0, auc + half))
 
-    DeLong's collapses when few positives happen to rank well. The score interval holds every AUC
-    from which the observed one is within ``z`` deviations. It takes the way that the variance
-    changes with the AUC from Newcombe's (2006) model, and its scale from DeLong's estimate as far
-    as there are rows to trust it.
+
+def roc_auc_score(bins: Bins, negatives: float, positives: float, z: float) -> Interval:
+    """Every AUC from which the observed one is within ``z`` deviations.
+
+    It takes the way that the variance changes with the AUC from Newcombe's (2006) model, and its
+    scale from DeLong's estimate as far as there are rows to trust it.
     """
     auc = areas.roc_auc(bins)
     if math.isnan(auc):
         return UNDEFINED
     measured = delong_variance(bins, negatives, positives)
-    if method == "delong":
-        half = z * math.sqrt(measured)
-        return UNDEFINED if math.isnan(half) else (max(0.0, auc - half), min(1.0, auc + half))
 
     def model(a: float) -> float:
         overlap = ((negatives + positives) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a))
@@ -140,7 +148,7 @@ def _blend(measured: float, modelled: float, informative_rows: float) -> float:
 
 
 def _last_plausible(plausible: Callable[[float], bool], inside: float, outside: float) -> float:
-    for _ in range(50):
+    for _ in range(_BISECTIONS):
         middle = (inside + outside) / 2
         inside, outside = (middle, outside) if plausible(middle) else (inside, middle)
     return inside

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from .. import Accumulator, Alert, Monitor, Scores
-from ..accumulators.interval_reads import has_interval
 from ..extras import needs
 from ..inputs.groups import group_names
 from ..inputs.times import Duration, duration, duration_text
@@ -133,9 +132,9 @@ class MonitorCollector(Collector):
                 yield "value", {"metric": name}, float("nan")
                 continue
             yield "value", {"metric": name}, value
-            if hasattr(m, f"{name}_bounds"):
-                yield from _ends("binning_bound", name, getattr(m, f"{name}_bounds")())
-            if has_interval(name, m.settings):
+            if m.describe(name).has_bounds:
+                yield from _ends("binning_bound", name, m.bounds(name))
+            if m.describe(name).has_interval:
                 yield from _ends("confidence_bound", name, m.confidence_interval(name))
         pooled = isinstance(self._reference, Accumulator | Scores)
         if self._reference is not None and (group is None or not pooled):

@@ -6,7 +6,6 @@ from collections import deque
 from typing import Any, ClassVar
 
 from .. import Accumulator, BinaryMetrics
-from ..accumulators.names import LOWER_IS_BETTER, MetricName
 from ..extras import needs
 
 with needs("river"):
@@ -89,7 +88,7 @@ class Metric(metrics.base.ClassificationMetric):
 
     @property
     def bigger_is_better(self) -> bool:
-        return MetricName.parse(self.metric, self._settings).method not in LOWER_IS_BETTER
+        return self.template.describe(self.metric).higher_is_better
 
     @property
     def requires_labels(self) -> bool:

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from ..accumulators.accumulator import Accumulator
-from ..accumulators.names import LOWER_IS_BETTER, MetricName
 from ..inputs.groups import Key
 from ..inputs.times import Duration
 from ..kernels.locks import new_lock
@@ -90,7 +89,7 @@ class Alert:
         self._monitor, self._metric, self._window = monitor, metric, window
         self._limit = ceiling if floor is None else floor
         self._reference = reference.copy() if isinstance(reference, Accumulator) else reference
-        worse_is_higher = MetricName.parse(metric, template.settings).method in LOWER_IS_BETTER
+        worse_is_higher = not template.describe(metric).higher_is_better
         self._sign = -1 if ceiling is not None or (reference is not None and worse_is_higher) else 1
         self._tolerance, self._by_group, self._false_alarms = tolerance, by_group, false_alarms
         self._on_change = on_change or _write_to_log

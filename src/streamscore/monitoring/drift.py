@@ -44,6 +44,6 @@ def drift(
         if getattr(a.settings, setting) != getattr(b.settings, setting):
             raise ValueError(f"cannot compare scores: the setting {setting} differs")
     whole_number("n_bins", n_bins, 2, 10_000)
-    pairs = zip(a._bins(), b._bins(), strict=True)
+    pairs = zip(a.snapshot().class_bins(), b.snapshot().class_bins(), strict=True)
     values = np.array([(formulas.psi(x, y, n_bins), formulas.ks(x, y)) for x, y in pairs])
     return Drift(*(mean_over(column, a.settings.averaged) for column in values.T))

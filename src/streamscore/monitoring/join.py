@@ -22,12 +22,12 @@ from ..inputs.times import SECOND, Duration, duration
 from ..kernels.types import Array
 from ..state.batch import UNWEIGHTED, Batch
 from ..state.precision import FORMATS
-from ..state.state import State
+from ..state.snapshot import Snapshot
 from ..storage import container, states
 from ..storage.files import PathLike
 from .ledger import Changes, Ledger
 from .monitor import Monitor
-from .panes import NO_PANE
+from .panes import RETIRED
 from .recorder import LABELLED, OBSERVED, Placement
 
 
@@ -109,7 +109,7 @@ class LabelJoin(Generic[A]):
         with container.unpacked(ledger.checkpoint(), container.NO_LIMIT) as (header, arrays):
             settings, loaded = states.decode(header, arrays, container.NO_LIMIT)
             saved = Monitor._restore(
-                monitor.template._around(State(settings)), header, arrays, loaded
+                monitor.template.holding(Snapshot.empty(settings)), header, arrays, loaded
             )
         monitor._require_same(saved, "open this label join")
         monitor.merge(saved)
@@ -256,7 +256,7 @@ class LabelJoin(Generic[A]):
 _FIRST_NOTES: dict[str, Any] = {
     **dict.fromkeys(("joined", "duplicates", "stale_predictions"), 0),
     **dict.fromkeys(("expired_predictions", "expired_labels"), 0),
-    **dict.fromkeys(("written", "checkpointed", "forgotten"), NO_PANE),
+    **dict.fromkeys(("written", "checkpointed", "forgotten"), RETIRED),
     "negative": None,
     "groups": [],
 }

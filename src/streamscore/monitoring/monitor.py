@@ -11,13 +11,12 @@ import numpy as np
 
 from ..accumulators.accumulator import A, Accumulator
 from ..accumulators.grouped import Grouped, sort_key
-from ..accumulators.interval_reads import has_interval
 from ..inputs.groups import Key, as_key, group_names
 from ..inputs.times import Duration, as_datetime, duration_text
 from ..kernels.types import Array
-from ..state.state import State
+from ..state.snapshot import Snapshot
 from .drift import Drift, Scores, drift
-from .panes import ALL_GROUPS, NO_PANE, Panes
+from .panes import ALL_GROUPS, Panes
 from .recorder import LABELLED, OBSERVED, Recorder
 
 Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
@@ -77,7 +76,7 @@ class Monitor(Recorder[A]):
     def _span(self, side: int, window: Duration, end: Any) -> tuple[int, int]:
         start, stop = self._time.span(window, end)
         panes = self._side(side)
-        if start < panes.horizon and panes.has_retired():
+        if start < panes.oldest_whole():
             oldest = as_datetime(panes.horizon * self._time.step).isoformat()
             raise ValueError(
                 f"this window reaches back past keep; the oldest pane is from {oldest}"
@@ -87,7 +86,7 @@ class Monitor(Recorder[A]):
     def _window(self, side: int, window: Duration, end: Any, group: Any) -> A:
         with self._lock:
             state = self._side(side).window(*self._span(side, window, end), self._number(group))
-        return self._template._around(state)
+        return self._template.holding(state)
 
     def window(self, window: Duration, end: Any = None, group: Any = None) -> A:
         """A new accumulator of the rows in ``[end - window, end)``, for one group or for all.
@@ -99,7 +98,7 @@ class Monitor(Recorder[A]):
     def total(self, group: Any = None) -> A:
         """A new accumulator of all rows ever counted, late ones included."""
         with self._lock:
-            return self._template._around(self._side(LABELLED).total(self._number(group)))
+            return self._template.holding(self._side(LABELLED).total(self._number(group)))
 
     def groups(self) -> list[Key]:
         """Every group seen so far."""
@@ -108,14 +107,14 @@ class Monitor(Recorder[A]):
 
     def by_group(self, window: Duration | None = None, end: Any = None) -> Grouped[A]:
         """The groups that have rows in a window, or with no window in the lifetime total."""
-        found: dict[Key, State] = {}
+        found: dict[Key, Snapshot] = {}
         with self._lock:
             panes = self._side(LABELLED)
             span = None if window is None else self._span(LABELLED, window, end)
             for key in self.groups():
                 number = self._groups[key]
                 state = panes.total(number) if span is None else panes.window(*span, number)
-                if state.rows():
+                if state.rows:
                     found[key] = state
         return Grouped(self._template, max_groups=self._max_groups)._absorb(found)
 
@@ -176,20 +175,20 @@ class Monitor(Recorder[A]):
         timeline, names = self._time, self._template.metric_names(metrics)
         stride = 1 if every is None else timeline.panes_in("every", every)
         length = stride if window is None else timeline.panes_in("window", window)
-        banded = [name for name in names if level and has_interval(name, self._template.settings)]
+        banded = [name for name in names if level and self._template.describe(name).has_interval]
         columns = ["start", "end", *["group"] * by_group, "rows", *names]
         columns += [f"{name}_ci_{end}" for name in banded for end in ("lower", "upper")]
         keys = group_names(self.groups()) if by_group else {group: ""}
         with self._lock:
             panes = self._side(LABELLED)
-            occupied = [pane for pane in panes.occupied() if pane != NO_PANE]
+            occupied = panes.occupied()
             stops = range(occupied[0] // stride + 1, occupied[-1] // stride + 2) if occupied else ()
-            oldest = panes.horizon if panes.has_retired() else NO_PANE
+            oldest = panes.oldest_whole()
         lines = []
         for stop in (stride * stop for stop in stops if stride * stop - length >= oldest):
             for key, text in keys.items():
                 with self._lock:
-                    m = self._template._around(panes.window(stop - length, stop, self._number(key)))
+                    m = self._template.holding(panes.window(stop - length, stop, self._number(key)))
                 times = (stop - length) * timeline.step, stop * timeline.step
                 ends = [end for name in banded for end in m.confidence_interval(name, level or 0)]
                 lines.append([*times, *[text] * by_group, m.rows, *map(m.read, names), *ends])

@@ -11,83 +11,87 @@ import numpy as np
 from ..kernels.types import Ints
 from ..state.batch import Batch
 from ..state.settings import Settings
-from ..state.state import State, merge_states
+from ..state.snapshot import Snapshot
+from ..state.state import State, merge_snapshots
 
 ALL_GROUPS = -1
-NO_PANE = -(2**62)
-"""Stands for the rows that no pane holds any more."""
+RETIRED = -(2**62)
+"""The pane that stands for the rows that are in the lifetime total alone."""
 
-_BLOCK = 16
-_LEVELS = 3
+_BLOCK, _LEVELS = 16, 3
+"""Merges of 1, 16 and 256 panes are remembered, so a day of 5-minute panes is some 30 merges."""
 _MOST_WAITING_SCORES = 1 << 19
 _MOST_WAITING_BATCHES = 1024
+"""Enough to give each state a worthwhile batch, in a few megabytes."""
 
 
 class Panes:
     """Panes are numbered from the epoch, groups from 0. Panes before ``horizon`` are retired.
 
-    Merges of aligned blocks of 16 and 256 panes are remembered until one of their panes changes,
-    so polling a long window merges only its ragged ends afresh.
+    Merges of aligned blocks of panes are remembered until one of their panes changes, so polling
+    a long window merges only its ragged ends afresh.
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.horizon = NO_PANE + 1
+        self.horizon = RETIRED + 1
         self.rows = 0
+        self._settings, self._empty = settings, Snapshot.empty(settings)
         self._states: dict[int, dict[int, State]] = {}
-        self._merged: dict[tuple[int, int], dict[int, State]] = {}
+        self._merged: dict[tuple[int, int], dict[int, Snapshot]] = {}
         self._waiting: list[tuple[Batch, Ints, Ints]] = []
         self._waiting_scores = 0
-        self._dealt: deque[tuple[int, int, Batch]] = deque()
+        self._sorted: deque[tuple[int, int, Batch]] = deque()
         self._unsettled: dict[tuple[int, int], State] = {}
 
     def add(self, batch: Batch, panes: Ints, groups: Ints) -> None:
-        """Take over rows that all count. They wait, so that they can be dealt out in bulk."""
+        """Take over rows that all count. They wait, so that they can be sorted out in bulk."""
+        many = len(self._waiting) > _MOST_WAITING_BATCHES
+        if many or self._waiting_scores > _MOST_WAITING_SCORES:
+            self._count_waiting()
         rows = len(panes)
         self._waiting += [(batch, panes, groups)]
         self.rows += rows
-        self._waiting_scores += rows * self.settings.width
+        self._waiting_scores += rows * self._settings.width
 
-    def deal_out_if_full(self) -> None:
-        """Call after ``add``, to keep the waiting rows within bounds."""
-        many = len(self._waiting) > _MOST_WAITING_BATCHES
-        if many or self._waiting_scores > _MOST_WAITING_SCORES:
-            self._deal_out()
-
-    def _deal_out(self) -> None:
+    def _count_waiting(self) -> None:
         """Rows leave one queue as they enter the next, so Ctrl-C neither loses nor repeats any."""
-        if not (self._waiting or self._dealt):
+        if not (self._waiting or self._sorted):
             return
-        self._dealt += list(self._sorted_out())
+        self._sorted += list(self._by_pane_and_group())
         self._waiting, self._waiting_scores = [], 0
-        while self._dealt:
-            pane, group, rows = self._dealt[0]
-            self._changing(pane, group).add(rows)
-            del self._dealt[0]
+        while self._sorted:
+            pane, group, rows = self._sorted[0]
+            self._state_to_change(pane, group).add(rows)
+            del self._sorted[0]
         newest = max(self._states)  # Only it is still filling, so the rest give up their backlogs.
         for place in [place for place in self._unsettled if place[0] != newest]:
-            self._unsettled.pop(place).settle()
+            self._unsettled.pop(place).snapshot()
 
-    def _sorted_out(self) -> Iterator[tuple[int, int, Batch]]:
-        """The waiting rows of each pane and group."""
+    def _by_pane_and_group(self) -> Iterator[tuple[int, int, Batch]]:
         for _, run in itertools.groupby(self._waiting, lambda entry: entry[0].kind()):
             batches, *places = zip(*run, strict=True)
             panes, groups = map(np.concatenate, places)
             kept = panes >= self.horizon
-            first, width = int(panes[kept].min(initial=panes.max())) - 1, int(groups.max()) + 1
-            for slot, rows in Batch.join(batches).split((panes - first) * kept * width + groups):
-                yield first + slot // width if slot >= width else NO_PANE, slot % width, rows
+            before_first, width = (
+                int(panes[kept].min(initial=panes.max())) - 1,
+                int(groups.max()) + 1,
+            )
+            steps = np.where(kept, panes - before_first, 0)  # Step 0 takes the retired rows.
+            for slot, rows in Batch.join(batches).split(steps * width + groups):
+                step, group = divmod(slot, width)
+                yield before_first + step if step else RETIRED, group, rows
 
-    def _changing(self, pane: int, group: int) -> State:
-        """The state that rows for this pane and group go to."""
-        pane = pane if pane >= self.horizon else NO_PANE
+    def _state_to_change(self, pane: int, group: int) -> State:
+        """The state that rows for this pane and group go to. Merges that hold it are forgotten."""
+        if pane < self.horizon:
+            pane = RETIRED
         for level in range(_LEVELS):
             if remembered := self._merged.get((level, pane // _BLOCK**level)):
                 remembered.pop(group, None)
                 remembered.pop(ALL_GROUPS, None)
         groups = self._states.setdefault(pane, {})
         if group not in groups:
-            groups[group] = State(self.settings)
+            groups[group] = State(self._empty)
         self._unsettled[pane, group] = groups[group]
         return groups[group]
 
@@ -95,37 +99,34 @@ class Panes:
         """Fold the panes before ``horizon`` into the lifetime total."""
         if horizon <= self.horizon:
             return
-        # Whichever is shorter: the stretch of time that has passed, or the list of panes.
         passed = range(self.horizon, horizon)
-        few = horizon - self.horizon < len(self._states)
-        old = [
-            pane
-            for pane in (passed if few else self._states)
-            if pane in passed and pane in self._states
-        ]
-        for pane in old:
+        # Whichever is shorter: the stretch of time that has passed, or the list of panes.
+        candidates = passed if horizon - self.horizon < len(self._states) else list(self._states)
+        for pane in candidates:
+            if pane not in passed or pane not in self._states:
+                continue
             for level in range(_LEVELS):
                 self._merged.pop((level, pane // _BLOCK**level), None)
             for group, state in list(self._states[pane].items()):
                 self._unsettled.pop((pane, group), None)
-                self._changing(NO_PANE, group).merge(state)
+                self._state_to_change(RETIRED, group).merge(state.snapshot())
                 del self._states[pane][group]
             del self._states[pane]
         self.horizon = horizon
 
     def occupied(self) -> list[int]:
-        """The panes that hold rows, in order. NO_PANE comes first if any rows are retired."""
-        self._deal_out()
-        return sorted(self._states)
+        """The panes that hold rows and are not retired, in order."""
+        self._count_waiting()
+        return sorted(self._states.keys() - {RETIRED})
 
-    def has_retired(self) -> bool:
-        """Whether any rows are in the total alone."""
-        self._deal_out()
-        return NO_PANE in self._states
+    def oldest_whole(self) -> int:
+        """The first pane from which on no row has been retired."""
+        self._count_waiting()
+        return self.horizon if RETIRED in self._states else RETIRED
 
-    def window(self, start: int, stop: int, group: int) -> State:
-        """A new state of the panes from ``start`` up to ``stop``."""
-        self._deal_out()
+    def window(self, start: int, stop: int, group: int) -> Snapshot:
+        """The rows of the panes from ``start`` up to ``stop``."""
+        self._count_waiting()
         parts, pane = [], max(start, self.horizon)
         if stop - pane > _BLOCK**_LEVELS:  # Skip the empty stretches of a very long window.
             inside = [p for p in self._states if pane <= p < stop] or [stop]
@@ -136,38 +137,39 @@ class Panes:
             )
             parts.append(self._block(level, pane // _BLOCK**level, group))
             pane += _BLOCK**level
-        return merge_states(self.settings, filter(None, parts))
+        return merge_snapshots(self._settings, filter(None, parts))
 
-    def total(self, group: int) -> State:
-        """A new state of all rows ever added."""
-        newest = max(self.occupied(), default=NO_PANE)
-        parts = [self._block(0, NO_PANE, group), self.window(self.horizon, newest + 1, group)]
-        return merge_states(self.settings, filter(None, parts))
+    def total(self, group: int) -> Snapshot:
+        """All rows ever added."""
+        newest = max(self.occupied(), default=RETIRED)
+        parts = [self._block(0, RETIRED, group), self.window(self.horizon, newest + 1, group)]
+        return merge_snapshots(self._settings, filter(None, parts))
 
-    def _block(self, level: int, index: int, group: int) -> State | None:
-        """The merged state of a block of panes, not to be changed, or None if it is empty."""
-        parts: Iterable[State | None]
+    def _block(self, level: int, index: int, group: int) -> Snapshot | None:
+        """The rows of a block of panes, or None if it has none."""
+        parts: Iterable[Snapshot | None]
         if remembered := self._merged.get((level, index), {}).get(group):
             return remembered
         if level:
             parts = (self._block(level - 1, index * _BLOCK + i, group) for i in range(_BLOCK))
         else:
             groups = self._states.get(index, {})
-            parts = groups.values() if group == ALL_GROUPS else [groups.get(group)]
+            states = groups.values() if group == ALL_GROUPS else [groups.get(group)]
+            parts = (state.snapshot() for state in states if state)
         found = list(filter(None, parts))
         if len(found) < 2:
             return found[0] if found else None
-        merged = self._merged.setdefault((level, index), {})[group] = merge_states(
-            self.settings, found
-        )
+        merged = merge_snapshots(self._settings, found)
+        self._merged.setdefault((level, index), {})[group] = merged
         return merged
 
-    def entries(self) -> Iterator[tuple[int, int, State]]:
-        """A copy of every state, with its pane and group."""
-        for pane in self.occupied():
-            yield from ((pane, group, state.copy()) for group, state in self._states[pane].items())
+    def entries(self) -> Iterator[tuple[int, int, Snapshot]]:
+        """The rows of every pane and group."""
+        self._count_waiting()
+        for pane, groups in sorted(self._states.items()):
+            yield from ((pane, group, state.snapshot()) for group, state in groups.items())
 
-    def absorb(self, pane: int, group: int, state: State) -> None:
-        """Merge in a state from another monitor."""
-        self._changing(pane, group).merge(state)
-        self.rows += state.rows()
+    def merge(self, pane: int, group: int, snapshot: Snapshot) -> None:
+        """Add rows from another monitor."""
+        self._state_to_change(pane, group).merge(snapshot)
+        self.rows += snapshot.rows

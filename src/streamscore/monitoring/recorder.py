@@ -18,12 +18,12 @@ from ..kernels.locks import new_lock
 from ..kernels.types import Array, Ints
 from ..state.batch import Batch
 from ..state.settings import whole_number
-from ..state.state import Facts, State
+from ..state.snapshot import Facts, Snapshot
 from ..storage import states
 from ..storage.consistency import require
 from ..storage.container import pack
 from ..storage.saveable import Saveable
-from .panes import NO_PANE, Panes
+from .panes import RETIRED, Panes
 from .timeline import Clock, Timeline
 
 LABELLED, OBSERVED = 0, 1
@@ -41,7 +41,7 @@ class Placement(NamedTuple):
 class Contents(NamedTuple):
     """Everything in a monitor, copied out so that no two locks are ever held at once."""
 
-    entries: dict[tuple[int, int, Key | None], State]
+    entries: dict[tuple[int, int, Key | None], Snapshot]
     latest: int | None
     live: bool
     late: int
@@ -71,7 +71,7 @@ class Recorder(Saveable, Generic[A]):
         self._late = 0
         self._loose = LooseRows(template.settings)
         self._loose_groups: list[int] = []
-        self._loose_pane = NO_PANE
+        self._loose_pane = RETIRED
 
     def update(
         self,
@@ -137,7 +137,6 @@ class Recorder(Saveable, Generic[A]):
             panes = np.full(len(groups), self._loose_pane)
             self._loose.hand_over(lambda batch: self._panes[LABELLED].add(batch, panes, groups))
             self._loose_groups = []
-            self._panes[LABELLED].deal_out_if_full()
 
     def _place(self, reader: Reader, time: Any, group: Any) -> Placement:
         rows = math.prod(reader.shape)
@@ -168,11 +167,10 @@ class Recorder(Saveable, Generic[A]):
         late = self._time.advance(ticks)
         if side == LABELLED:
             self._late += int(np.count_nonzero(late))
-            self._labels = self._labels.joined(Facts(batch.negative))
+            self._labels = self._labels.joined(Facts(negative=batch.negative))
             self._loose.allow(batch.negative)
         self._retire(self._time.horizon())
         self._panes[side].add(batch.take(rows), ticks // self._time.step, numbers[codes])
-        self._panes[side].deal_out_if_full()
         self._loose_pane = (self._time.latest or 0) // self._time.step
 
     def _retire(self, horizon: int) -> None:
@@ -199,12 +197,12 @@ class Recorder(Saveable, Generic[A]):
             check_room(self._groups, keys, self._max_groups)
             labels = self._labels
             for state in other.entries.values():
-                labels = labels.joined(Facts(state.facts.negative))
+                labels = labels.joined(Facts(negative=state.facts.negative))
             self._settle()
-            self._labels, self._loose_pane = labels, NO_PANE
+            self._labels, self._loose_pane = labels, RETIRED
             self._retire(other.horizon)
             for (side, pane, key), state in other.entries.items():
-                self._panes[side].absorb(
+                self._panes[side].merge(
                     pane, self._groups.setdefault(key, len(self._groups)), state
                 )
             times = [t for t in (self._time.latest, other.latest) if t is not None]
@@ -265,7 +263,7 @@ class Recorder(Saveable, Generic[A]):
         template: A,
         header: Mapping[str, Any],
         arrays: Mapping[str, Array],
-        loaded: list[State],
+        loaded: list[Snapshot],
     ) -> Self:
         monitor, keys = cls(template, **header["options"]), [None, *saved_keys(header["groups"])]
         latest, live, late, horizon = (header[name] for name in Contents._fields[1:])
@@ -274,8 +272,8 @@ class Recorder(Saveable, Generic[A]):
             latest is None or (type(latest) is int and as_datetime(latest)), "a time is not a time"
         )
         require(latest is not None or not loaded, "it has rows but no time")
-        newest = NO_PANE + 1 if latest is None else latest // monitor._time.step
-        require(horizon == NO_PANE + 1 or abs(horizon) < 2**50, "its oldest pane is impossible")
+        newest = RETIRED + 1 if latest is None else latest // monitor._time.step
+        require(horizon == RETIRED + 1 or abs(horizon) < 2**50, "its oldest pane is impossible")
         entries = {}
         for side, pane, group, state in zip(
             *(arrays[n].tolist() for n in _PLACES), loaded, strict=True
@@ -283,7 +281,7 @@ class Recorder(Saveable, Generic[A]):
             require(type(side) is type(pane) is type(group) is int, "a place is not a whole number")
             require(side in (LABELLED, OBSERVED) and group >= 0, "a state belongs nowhere")
             require(
-                pane == NO_PANE or max(horizon, -(2**50)) <= pane <= newest,
+                pane == RETIRED or max(horizon, -(2**50)) <= pane <= newest,
                 "a pane is out of range",
             )
             entries[side, pane, keys[group]] = state

@@ -12,6 +12,7 @@ from ..inputs.reader import Reader
 from ..kernels.locks import new_lock
 from ..state.batch import Batch
 from ..state.settings import Label, whole_number
+from ..state.snapshot import Snapshot
 from ..state.state import State
 
 _BATCHES_PER_CHUNK = 64
@@ -83,13 +84,13 @@ class Rolling(Generic[A]):
 
     def window(self) -> A:
         """A new accumulator of the rows in the window."""
-        state = State(self._template.settings)
+        state = State(Snapshot.empty(self._template.settings))
         with self._lock:
             self._settle()
             chunks = list(self._chunks)
         for batch in chunks:
             state.add(batch)
-        return self._template._around(state)
+        return self._template.holding(state.snapshot())
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:

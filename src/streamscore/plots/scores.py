@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,19 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from .. import BinaryMetrics
-from ..formulas import confusion
+from ..formulas.confusion import Counts
 from ..kernels.types import Floats
+from ..metrics.metric import Needs
+from ..metrics.table import METRICS, find_metric
 from .canvas import GUIDE, Subject, axes, legend, name_ticks, overlay, problems
 
 _NEAREST_TO_CERTAIN = 1e-7
-_FORMULAS = {
-    "precision": confusion.precision,
-    "recall": confusion.recall,
-    "f1": confusion.fbeta,
-    "specificity": confusion.specificity,
-    "false_positive_rate": confusion.false_positive_rate,
-    "mcc": confusion.mcc,
-}
 
 
 def score_distribution(
@@ -81,15 +75,14 @@ def threshold_metrics(
     """Metrics against the threshold: precision, recall and F1, or for several series F1 alone."""
     series = problems(subject, classes)
     names = list(metrics or (["precision", "recall", "f1"] if len(series) == 1 else ["f1"]))
-    if unknown := set(names) - _FORMULAS.keys():
-        raise ValueError(f"cannot plot {sorted(unknown)}; choose from {', '.join(_FORMULAS)}")
+    formulas = {name: _formula(name) for name in names}
     ax = axes(ax, "Threshold", names[0] if len(names) == 1 else "Metric")
     grid = _score_axis(ax, [m for _, m in series], 600)
 
     def values(m: BinaryMetrics, name: str) -> Any:
         thresholds, *cells = m.threshold_counts()
         steps = len(thresholds) - 1 - thresholds[:0:-1].searchsorted(grid)
-        return _FORMULAS[name](confusion.Counts(*(cell[steps] for cell in cells)))
+        return formulas[name](Counts(*(cell[steps] for cell in cells)))
 
     def best(m: BinaryMetrics, name: str) -> float:
         return float(np.fmax.reduce(values(m, name)))
@@ -102,8 +95,21 @@ def threshold_metrics(
             ax.plot(grid, values(m, name), **style)
     if len(series) == 1 and (threshold := series[0][1].settings.threshold):
         ax.axvline(threshold[0], **GUIDE)
-    ax.set_ylim(-1.02 if "mcc" in names else -0.02, 1.02)
+    below_zero = any((np.asarray(line.get_ydata()) < 0).any() for line in ax.lines)
+    ax.set_ylim(-1.02 if below_zero else -0.02, 1.02)
     return legend(ax, "best")
+
+
+def _formula(name: str) -> Callable[[Counts], Any]:
+    plottable = {
+        metric.name: metric.formula
+        for metric in METRICS.values()
+        if metric.needs is Needs.COUNTS and not (metric.is_count or metric.has_argument)
+    }
+    metric = find_metric(name)
+    if metric is None or metric.name not in plottable:
+        raise ValueError(f"cannot plot {name!r}; choose from {', '.join(plottable)}")
+    return metric.formula
 
 
 def _score_axis(ax: Axes, models: list[BinaryMetrics], points: int) -> Floats:

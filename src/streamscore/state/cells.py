@@ -3,67 +3,82 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..kernels.rows import CELLS, count_cells, count_one_label
+from ..kernels.rows import (
+    CELLS,
+    PREDICTIONS,
+    TRUE_NEGATIVE,
+    TRUE_POSITIVE,
+    count_cells,
+    count_one_label,
+)
 from ..kernels.threads import LIGHT_WORK, share_out
-from ..kernels.types import NO, ROWS, SQUARED_WEIGHT, WEIGHT, YES, Floats, Ints
+from ..kernels.types import NO, ROWS, SQUARED_WEIGHT, SUMS_PER_ROW, WEIGHT, YES, Floats, Ints, Sums
 from .batch import Batch
 from .precision import rounded
 from .settings import Settings
 from .table import EMPTY, Table
 
-_WRONG_AND_RIGHT = np.array([[0.0, 1, 1, 1, 0, 1], [1, 0, 0, 0, 1, 0]])
-"""Which of one label's cells hold mistakes, and which do not."""
+WRONG, RIGHT = 0, 1
+"""The rows of ``whole_rows``."""
+
+_IS_RIGHT = np.isin(np.arange(CELLS), [TRUE_NEGATIVE, TRUE_POSITIVE])
+_WRONG_AND_RIGHT = np.array([~_IS_RIGHT, _IS_RIGHT], float)
+_MOST_WAITING_ROWS = 65_536
+"""Enough to repay sorting them into the table of pairs."""
+_BATCH_OVERHEAD = 32
+"""What keeping a batch costs in memory, in rows."""
+_SPARSE = 8
+"""With more possible keys than this for each row, sorting beats counting every key."""
 
 
 class LabelCells:
-    """Binary and multilabel: a small dense block of cells for each label."""
+    """Binary and multilabel: a small dense block of cells for each label. Never changed."""
 
-    __slots__ = ("flat", "settings")
+    __slots__ = ("_sums", "settings")
 
-    def __init__(self, settings: Settings, table: Table = EMPTY) -> None:
+    def __init__(self, settings: Settings, sums: Sums) -> None:
         self.settings = settings
-        self.flat = np.zeros(3 * self.size(settings))
+        self._sums = sums
+
+    @classmethod
+    def of(cls, settings: Settings, table: Table) -> LabelCells:
+        """From the occupied cells."""
+        sums = np.zeros((cls.size(settings), SUMS_PER_ROW))
         if len(table):
-            self.flat.reshape(-1, 3)[table.keys] = table.sums
+            sums[table.keys] = table.sums
+        return cls(settings, sums)
 
     @staticmethod
     def size(settings: Settings) -> int:
         """The number of cells: those of each label, then rows with and without a mistake."""
-        return CELLS * settings.width + 2 * (settings.width > 1)
-
-    def _having(self, flat: Floats) -> LabelCells:
-        new = LabelCells.__new__(LabelCells)
-        new.settings, new.flat = self.settings, flat
-        return new
+        return CELLS if settings.width == 1 else CELLS * settings.width + 2
 
     def plus(self, batch: Batch) -> LabelCells:
         """These cells with a batch counted."""
         width = self.settings.width
         if batch.predicted is not None:
-            values, thresholds = batch.predicted, rounded((1.0,) * width, "float64")
+            values, thresholds = batch.predicted, rounded((YES,) * width, "float64")
         else:
             assert batch.scores is not None
             values, thresholds = batch.scores, self.thresholds(batch.number_format)
 
-        def count(rows: slice) -> Floats:
-            given, flat = (
+        def count(rows: slice) -> Sums:
+            given, sums = (
                 (batch.truth[rows].ravel(), values[rows].ravel()),
-                np.zeros(len(self.flat)),
+                np.zeros(self._sums.shape),
             )
-            sums = flat.reshape(-1, 3)
             if width == 1 and not len(batch.weights):
                 count_one_label(*given, thresholds[0], sums)
             else:
                 count_cells(*given, thresholds, batch.weights[rows], sums)
-            return flat
+            return sums
 
-        return self._having(
-            sum(share_out(count, len(values), least=LIGHT_WORK // width + 1), self.flat)
-        )
+        parts = share_out(count, len(values), least=LIGHT_WORK // width + 1)
+        return LabelCells(self.settings, sum(parts, self._sums))
 
     def thresholds(self, number_format: str) -> Floats:
         """The threshold for each label's scores, or NaN where there is none."""
@@ -71,28 +86,27 @@ class LabelCells:
             return np.full(self.settings.width, math.nan)
         return rounded(self.settings.threshold, number_format)
 
-    def merged(self, other: LabelCells) -> LabelCells:
+    def merged(self, other: Cells) -> LabelCells:
         """The counts of both."""
-        return self._having(self.flat + other.flat)
+        assert isinstance(other, LabelCells)
+        return LabelCells(self.settings, self._sums + other._sums)
 
-    def settle(self) -> None:
+    def settled(self) -> LabelCells:
         """Nothing waits here."""
+        return self
 
     def table(self) -> Table:
         """The occupied cells."""
-        sums = self.flat.reshape(-1, 3)
-        keys = sums[:, ROWS].nonzero()[0]
-        return Table(keys.astype(np.int64), sums[keys])
+        keys = self._sums[:, ROWS].nonzero()[0]
+        return Table(keys.astype(np.int64), self._sums[keys])
 
     def one_vs_rest(self) -> Floats:
         """The sums by label, truth and prediction."""
-        return self.flat[: 3 * CELLS * self.settings.width].reshape(-1, 2, 3, 3).copy()
+        return self._sums[: CELLS * self.settings.width].reshape(-1, 2, PREDICTIONS, SUMS_PER_ROW)
 
-    def whole_rows(self) -> Floats:
+    def whole_rows(self) -> Sums:
         """The sums of the rows with a mistake, then of those without."""
-        if self.settings.width > 1:
-            return self.flat[-6:].reshape(2, 3).copy()
-        return np.asarray(_WRONG_AND_RIGHT @ self.flat.reshape(CELLS, 3))
+        return self._sums[-2:] if self.settings.width > 1 else _WRONG_AND_RIGHT @ self._sums
 
 
 class Pairs(NamedTuple):
@@ -100,19 +114,20 @@ class Pairs(NamedTuple):
 
     true: Ints
     predicted: Ints
-    sums: Floats
+    sums: Sums
 
 
 class PairCells:
     """Multiclass: only the (true, predicted) pairs that occur, so 50,000 classes stay small.
 
     A pair's key is ``true * K + predicted``. Key ``K * K + i`` counts the rows whose true class
-    is among the ``top_k[i]`` highest scores.
+    is among the ``top_k[i]`` highest scores. Rows wait until they are ``settled``, which has to
+    come before any read. Never changed.
     """
 
     __slots__ = ("_table", "_waiting", "_waiting_rows", "settings")
 
-    def __init__(self, settings: Settings, table: Table = EMPTY) -> None:
+    def __init__(self, settings: Settings, table: Table) -> None:
         self.settings = settings
         self._table = table
         self._waiting: list[tuple[Ints, Floats]] = []
@@ -126,9 +141,8 @@ class PairCells:
     def plus(self, batch: Batch) -> PairCells:
         """These cells with a batch counted, none of whose rows is skipped."""
         assert batch.predicted is not None
-        width, new = self.settings.width, PairCells(self.settings, self._table)
-        new._waiting, new._waiting_rows = self._waiting.copy(), self._waiting_rows
-        new._wait(batch.truth * width + batch.predicted, batch.weights.copy())
+        width = self.settings.width
+        arriving = [(batch.truth * width + batch.predicted, batch.weights.copy())]
         if self.settings.top_k and batch.scores is not None:
             own = batch.scores[np.arange(len(batch.truth)), batch.truth, None]
             # As in scikit-learn, a tie goes to the later class.
@@ -137,69 +151,83 @@ class PairCells:
             for index, k in enumerate(self.settings.top_k):
                 hits = (ahead < k).nonzero()[0]
                 weights = batch.weights[hits] if len(batch.weights) else batch.weights
-                new._wait(np.full(len(hits), width**2 + index), weights)
-        return new
+                arriving.append((np.full(len(hits), width**2 + index), weights))
+        new = PairCells(self.settings, self._table)
+        new._waiting = self._waiting + arriving
+        new._waiting_rows = self._waiting_rows + len(arriving) * (
+            len(batch.truth) + _BATCH_OVERHEAD
+        )
+        full = new._waiting_rows > max(_MOST_WAITING_ROWS, len(self._table))
+        return new.settled() if full else new
 
-    def _wait(self, keys: Ints, weights: Floats) -> None:
-        self._waiting.append((keys, weights))
-        self._waiting_rows += len(keys) + 32  # A tiny batch costs memory too.
-        if self._waiting_rows > max(65_536, len(self._table)):
-            self.settle()
-
-    def merged(self, other: PairCells) -> PairCells:
+    def merged(self, other: Cells) -> PairCells:
         """The counts of both."""
-        return PairCells(self.settings, self.table() + other.table())
+        return PairCells(self.settings, self.settled().table() + other.table())
 
-    def settle(self) -> None:
-        """Count the rows that are waiting. After that, nothing changes these cells."""
-        if self._waiting:
-            self._table = self._table + _summed(self._waiting, self.size(self.settings))
-            self._waiting, self._waiting_rows = [], 0
+    def settled(self) -> PairCells:
+        """The same cells with no rows waiting."""
+        if not self._waiting:
+            return self
+        return PairCells(
+            self.settings, self._table + _summed(self._waiting, self.size(self.settings))
+        )
 
     def table(self) -> Table:
         """The occupied cells."""
-        self.settle()
         return self._table
 
     def pairs(self) -> Pairs:
         """The pairs that occur, with their sums."""
-        table, width = self.table(), self.settings.width
+        table, width = self._table, self.settings.width
         count = table.keys.searchsorted(width**2)
         true, predicted = np.divmod(table.keys[:count], width)
         return Pairs(true, predicted, table.sums[:count])
 
     def top_k_hits(self, k: int) -> float:
         """The weight of the rows whose true class is among the ``k`` highest scores."""
-        table, key = self.table(), self.settings.width**2 + self.settings.top_k.index(k)
-        return float(table.sums[table.keys == key, WEIGHT].sum())
+        key = self.settings.width**2 + self.settings.top_k.index(k)
+        return float(self._table.sums[self._table.keys == key, WEIGHT].sum())
 
     def one_vs_rest(self) -> Floats:
         """The sums by class, truth and prediction."""
         true, predicted, sums = self.pairs()
         width, right = self.settings.width, true == predicted
-        cells = np.zeros((width, 2, 3, 3))
+        cells = np.zeros((width, 2, PREDICTIONS, SUMS_PER_ROW))
         cells[true[right], YES, YES] = sums[right]
         for column, wrong in enumerate((sums * ~right[:, None]).T):
             cells[:, YES, NO, column] = np.bincount(true, wrong, width)
             cells[:, NO, YES, column] = np.bincount(predicted, wrong, width)
-        rest = sums.sum(axis=0) - cells.sum(axis=(1, 2))
-        # Subtracting fractional weights leaves dust, but the row count says when nothing is left.
-        cells[:, NO, NO] = np.maximum(rest, 0) * (rest[:, ROWS, None] > 0)
+        total = sums.sum(axis=0)
+        cells[:, NO, NO] = total - cells.sum(axis=(1, 2))
+        # Subtracting nearly all of the total would lose the rest to rounding. A row involves two
+        # classes at most, so few can come to that, and those few are summed afresh.
+        for position in (cells[:, NO, NO] < total / 4).any(axis=1).nonzero()[0]:
+            cells[position, NO, NO] = sums[(true != position) & (predicted != position)].sum(axis=0)
         return cells
 
-    def whole_rows(self) -> Floats:
+    def whole_rows(self) -> Sums:
         """The sums of the wrong rows, then of the right ones."""
         true, predicted, sums = self.pairs()
         return np.array([sums[true != predicted].sum(axis=0), sums[true == predicted].sum(axis=0)])
 
 
+Cells: TypeAlias = LabelCells | PairCells
+
+
+def cells_for(settings: Settings, table: Table = EMPTY) -> Cells:
+    """The kind of cells that the task calls for, holding ``table``."""
+    if settings.task == "multiclass":
+        return PairCells(settings, table)
+    return LabelCells.of(settings, table)
+
+
 def _summed(parts: list[tuple[Ints, Floats]], size: int) -> Table:
     row_keys = np.concatenate([keys for keys, _ in parts]) if len(parts) > 1 else parts[0][0]
-    if size <= 8 * len(row_keys):
+    if size <= _SPARSE * len(row_keys):
         keys, slots = np.arange(size), row_keys
     else:
         keys, slots = np.unique(row_keys, return_inverse=True)
-    sums = np.empty((len(keys), 3))
+    sums = np.empty((len(keys), SUMS_PER_ROW))
     sums[:] = np.bincount(slots, minlength=len(keys))[:, None]
     if any(len(weights) for _, weights in parts):
         weights = np.concatenate([w if len(w) else np.ones(len(k)) for k, w in parts])

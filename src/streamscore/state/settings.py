@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import math
 import numbers
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -16,6 +17,8 @@ from ..kernels.types import Array
 Label: TypeAlias = int | str
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 ScoreType: TypeAlias = Literal["probability", "logit", "raw"]
+
+TASKS: tuple[Task, ...] = get_args(Task)
 
 MAX_CLASSES = 1_000_000
 BINARY_BINS = 65_536
@@ -136,6 +139,39 @@ class Settings:
     def positive(self) -> Label:
         """The label that marks a positive in a binary or multilabel task."""
         return 1 if self.pos_label is None else self.pos_label
+
+    def sketch_shapes(self) -> list[tuple[int, int | None]]:
+        """The width and ``max_bins`` of each sketch that these settings call for.
+
+        The first has a column per class. Multiclass log loss needs a second, of the score that each
+        row gave to its true class.
+        """
+        if not self.ranking:
+            return []
+        limit = self.max_bins
+        shapes = [(self.width, limit)]
+        if self.task == "multiclass" and self.score_type != "raw":
+            shapes.append(
+                (1, None if limit is None else max(limit, min(BINARY_BINS, limit * self.width)))
+            )
+        return shapes
+
+    def for_class(self, position: int) -> Settings:
+        """The settings of one class against the rest."""
+        return Settings.checked(
+            "binary",
+            score_type=self.score_type,
+            threshold=None if self.threshold is None else self.threshold[position],
+            max_bins=self.max_bins,
+            ranking=self.ranking,
+        )
+
+    def position_of_text(self, text: str) -> int | None:
+        """The column of the class that a report would write like this."""
+        if self.task == "binary":
+            return None
+        is_number = isinstance(self.classes[0], int) and re.fullmatch(r"-?\d+", text)
+        return self.positions.get(int(text) if is_number else text)
 
     def order_of(self, argument: str, names: Sequence[Any]) -> slice | list[int]:
         """Where each class is among these names. Names of anything else are taken in order."""

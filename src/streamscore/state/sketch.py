@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,37 +15,47 @@ from .binning import Binner, Rows
 from .bins import Bins
 
 _BACKLOG_BYTES_PER_CLASS = 4 << 20
+_EXACT_BACKLOG_BYTES_PER_CLASS = 32 << 20
 _BACKLOG_BYTES = 96 << 20
-_SCORES_PER_THREAD = 200_000
-_ROWS_PER_THREAD = 150_000
+"""The memory that waiting rows may take, as docs/accuracy.md promises."""
+_LEAST_BACKLOG_ROWS = 256
+"""With fewer, calling the kernels for each class would outweigh their work."""
+_WANTED_BACKLOG_ROWS = 32_768
+_WANTED_ROWS_PER_BIN, _LEAST_ROWS_PER_BIN = 16, 4
+"""Binning passes over all bins, which costs little beside this many rows, and as much as this."""
+_GROWTH = 4
+"""A backlog's room grows by this factor, so that its rows are seldom copied."""
+_SCORES_PER_THREAD, _ROWS_PER_THREAD = 200_000, 150_000
+"""The least work that repays a thread, when it gets whole classes or a part of one."""
 _WORTH_BINNING_AT_ONCE = 300_000
+"""A batch this large gains nothing by waiting, which would mean copying it."""
 
 
 class Sketch:
-    """Score histograms for ``width`` one-vs-rest problems."""
+    """Score histograms for several one-vs-rest problems."""
 
-    __slots__ = ("_binner", "_bins", "_seen", "backlog")
+    __slots__ = ("_backlog", "_binner", "_bins", "_seen")
 
     def __init__(self, bins: Sequence[Bins], max_bins: int | None) -> None:
         self._bins = list(bins)
         # Several classes are shared out whole, so their rows are not shared out again.
-        self._binner = Binner(max_bins, _ROWS_PER_THREAD if len(bins) == 1 else 2**62)
-        self._seen = 0  # Only guides the choice of route, so it need not survive a save.
-        self.backlog: Backlog | None = None
+        self._binner = Binner(max_bins, _ROWS_PER_THREAD if len(bins) == 1 else sys.maxsize)
+        self._seen = 0  # Only guides the choice of route, so a snapshot need not keep it.
+        self._backlog: Backlog | None = None
 
     def _successor(self, bins: list[Bins], seen: int, backlog: Backlog | None) -> Sketch:
         new = Sketch.__new__(Sketch)
-        new._bins, new._binner, new._seen, new.backlog = bins, self._binner, seen, backlog
+        new._bins, new._binner, new._seen, new._backlog = bins, self._binner, seen, backlog
         return new
 
     def plus(self, truth: Array, scores: Array, weights: Floats) -> Sketch:
         """A sketch with these rows too. It shares this one's backlog, so keep only one of them."""
-        bins, *others = self._bins[:2]
-        capped = self._binner.max_bins is not None
-        if capped and not others and len(scores) >= max(_WORTH_BINNING_AT_ONCE, 4 * len(bins)):
-            bins = self._binner.fold(bins, self._seen, Rows(scores.ravel(), truth.ravel(), weights))
-            return self._successor([bins], self._seen + len(scores), self.backlog)
-        backlog, arriving = self.backlog, (len(scores), scores.dtype, len(weights) > 0)
+        large = len(scores) >= max(_WORTH_BINNING_AT_ONCE, _LEAST_ROWS_PER_BIN * len(self._bins[0]))
+        if large and len(self._bins) == 1 and self._binner.max_bins is not None:
+            rows = Rows(scores.ravel(), truth.ravel(), weights)
+            bins = self._binner.fold(self._bins[0], self._seen, rows)
+            return self._successor([bins], self._seen + len(scores), self._backlog)
+        backlog, arriving = self._backlog, (len(scores), scores.dtype, len(weights) > 0)
         if backlog is None or not backlog.takes(*arriving):
             backlog = self._make_room(backlog or Backlog.like(truth, scores), *arriving)
         return self._successor(self._bins, self._seen, backlog.plus(truth, scores, weights))
@@ -56,24 +67,29 @@ class Sketch:
         row_bytes = backlog.row_bytes(dtype, weighted)
         if backlog.rows + rows > self._backlog_limit(row_bytes):
             self._flush()
-        # Room grows fourfold, and skips the last step, where copying would cost the most.
         needed, limit = backlog.rows + rows, self._backlog_limit(row_bytes)
-        capacity = 4 * needed if 16 * needed < limit else max(needed, limit)
+        # The last step of growth is skipped, as copying would cost the most there.
+        capacity = _GROWTH * needed if _GROWTH**2 * needed < limit else max(needed, limit)
         if not backlog.takes(rows, dtype, weighted):
-            self.backlog = backlog = backlog.enlarged(capacity, dtype, weighted)
+            self._backlog = backlog = backlog.enlarged(capacity, dtype, weighted)
         return backlog
 
     def _backlog_limit(self, row_bytes: int) -> int:
         """Enough rows to repay a pass over the bins, within a fixed budget of memory."""
-        width, capped = len(self._bins), self._binner.max_bins is not None
+        width = len(self._bins)
         bins = sum(map(len, self._bins)) // width
-        per_class = _BACKLOG_BYTES_PER_CLASS * (1 if capped else 8)
+        per_class, least = _BACKLOG_BYTES_PER_CLASS, _LEAST_BACKLOG_ROWS
+        if self._binner.max_bins is None:  # The bins grow without end, so the backlog must too.
+            per_class, least = (
+                _EXACT_BACKLOG_BYTES_PER_CLASS,
+                max(least, _LEAST_ROWS_PER_BIN * bins),
+            )
         affordable = min(_BACKLOG_BYTES, per_class * width) // row_bytes
-        wanted = max(32_768, 16 * bins) if bins else affordable
-        return max(min(wanted, affordable), 256, 0 if capped else 4 * bins)
+        wanted = max(_WANTED_BACKLOG_ROWS, _WANTED_ROWS_PER_BIN * bins) if bins else affordable
+        return max(min(wanted, affordable), least)
 
     def _flush(self) -> None:
-        backlog = self.backlog
+        backlog = self._backlog
         if backlog is None or not backlog.rows:
             return
 
@@ -88,21 +104,12 @@ class Sketch:
         backlog.rows, backlog.binned = 0, {}
 
     def settled(self) -> tuple[Bins, ...]:
-        """Every class's bins, with all rows in them."""
+        """Every class's bins, with all rows in them. The backlog's room is freed."""
         self._flush()
-        self.backlog = None
+        self._backlog = None
         return tuple(self._bins)
 
-    def copy(self) -> Sketch:
-        """An independent sketch of the same rows. The bins are shared, as they never change."""
-        return self._successor(list(self.settled()), self._seen, None)
-
-    def merged(self, other: Sketch) -> Sketch:
-        """A sketch with the rows of ``other`` too. As with ``plus``, keep it or this one."""
-        pairs = zip(self._bins, other.settled(), strict=True)
-        bins = [mine.merged(theirs, self._binner.max_bins) for mine, theirs in pairs]
-        return self._successor(bins, self._seen + other._seen, self.backlog)
-
-    def column(self, index: int) -> Sketch:
-        """An independent sketch of one class."""
-        return Sketch([self.settled()[index]], self._binner.max_bins)
+    def merged(self, others: Iterator[Bins]) -> Sketch:
+        """A sketch with the next of ``others`` added to each class. Keep it or this one."""
+        bins = [mine.merged(next(others), self._binner.max_bins) for mine in self._bins]
+        return self._successor(bins, self._seen, self._backlog)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels.types import ROWS, WEIGHT, Array, Floats
+from ..kernels.types import ROWS, WEIGHT, YES, Array, Floats
 from ..state.bins import Bins
 from ..state.cells import LabelCells, PairCells
 from ..state.settings import Settings
-from ..state.state import State, sketch_shapes
+from ..state.snapshot import Snapshot
 from ..state.table import Table
 from .errors import StateError
 
 _LARGEST_SUM = 1e250
+"""Above any sum of squared weights, and far enough below infinity to be merged many times."""
+_ROUNDING = 1e-6
+"""How far two sums of the same fractional weights may differ, as a share of them."""
 
 
 def require(condition: object, otherwise: str) -> None:
@@ -44,19 +47,21 @@ def check_cells(settings: Settings, table: Table) -> None:
         require(table.sums[:, WEIGHT].all(), "a confusion cell has no weight")
 
 
-def check_state(state: State) -> None:
+def check_state(snapshot: Snapshot) -> None:
     """Bins that fit the settings, and hold the same weight as the confusion cells."""
-    settings, facts = state.settings, state.facts
-    totals = state.cells.one_vs_rest()[..., WEIGHT].sum(axis=2)
-    require(facts.number_formats or facts.unscored or not totals.any(), "its facts omit its rows")
-    expected = (totals, np.array([[0.0, totals[:, 1].sum()]]))
-    shapes = sketch_shapes(settings)
-    for sketch, (width, max_bins), counted in zip(state.sketches, shapes, expected, strict=False):
-        require(len(sketch.settled()) == width, "a class has no bins")
-        binned = np.array([_check_bins(bins, max_bins) for bins in sketch.settled()])
-        tolerance = 1e-6 * counted.sum(axis=1, keepdims=True)
-        agree = binned - counted if facts.unscored else abs(binned - counted)
-        require((agree <= tolerance).all(), "the sketch and the confusion matrix disagree")
+    settings, facts = snapshot.settings, snapshot.facts
+    counted = snapshot.cells.one_vs_rest()[..., WEIGHT].sum(axis=2)
+    require(facts.number_formats or facts.unscored or not counted.any(), "its facts omit its rows")
+    limits = [max_bins for width, max_bins in settings.sketch_shapes() for _ in range(width)]
+    require(len(snapshot.bins) == len(limits), "a class has no bins")
+    if not limits:
+        return
+    binned = np.array(list(map(_check_bins, snapshot.bins, limits)))
+    if len(binned) > settings.width:  # The true classes' scores, which all count as positives.
+        counted = np.vstack([counted, [0.0, counted[:, YES].sum()]])
+    excess = binned - counted if facts.unscored else abs(binned - counted)
+    tolerance = _ROUNDING * counted.sum(axis=1, keepdims=True)
+    require((excess <= tolerance).all(), "the sketch and the confusion matrix disagree")
 
 
 def _check_bins(bins: Bins, max_bins: int | None) -> tuple[float, float]:

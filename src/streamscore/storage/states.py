@@ -11,10 +11,10 @@ import numpy as np
 
 from ..kernels.types import Array
 from ..state.bins import Bins
+from ..state.cells import cells_for
 from ..state.precision import FORMATS
 from ..state.settings import Settings, as_label
-from ..state.sketch import Sketch
-from ..state.state import Facts, State, sketch_shapes
+from ..state.snapshot import Facts, Snapshot
 from ..state.table import EMPTY, Table
 from .consistency import check_cells, check_state, check_tables, require
 
@@ -22,10 +22,12 @@ _CELL_SUMS = ("weights", "squared_weights", "rows")
 _BIN_SUMS = ("negatives", "positives", "offsets")
 
 
-def encode(settings: Settings, states: Sequence[State]) -> tuple[dict[str, Any], dict[str, Array]]:
+def encode(
+    settings: Settings, states: Sequence[Snapshot]
+) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header entries and arrays that describe ``states``."""
     facts = {fact: index for index, fact in enumerate(dict.fromkeys(s.facts for s in states))}
-    bins = [b for state in states for sketch in state.sketches for b in sketch.settled()]
+    bins = [b for state in states for b in state.bins]
     header = {
         "settings": encode_settings(settings),
         "facts": [{**f._asdict(), "number_formats": sorted(f.number_formats)} for f in facts],
@@ -40,11 +42,11 @@ def encode(settings: Settings, states: Sequence[State]) -> tuple[dict[str, Any],
 
 def decode(
     header: Mapping[str, Any], arrays: Mapping[str, Array], max_bytes: int
-) -> tuple[Settings, list[State]]:
+) -> tuple[Settings, list[Snapshot]]:
     """The settings and states, checked so that nothing invalid reaches a kernel or a formula."""
     settings = decode_settings(header["settings"])
     facts = [_facts(settings, **entry) for entry in header["facts"]]
-    shapes = sketch_shapes(settings)
+    shapes = settings.sketch_shapes()
     count, columns = len(arrays["facts"]), sum(width for width, _ in shapes)
     dense_cells = 0 if settings.task == "multiclass" else 144 * settings.width
     overhead = count * (1000 + dense_cells + 400 * columns)
@@ -58,11 +60,12 @@ def decode(
     states = []
     for index, table in zip(arrays["facts"].tolist(), cells, strict=True):
         check_cells(settings, table)
-        state = State(settings, table)
-        state.facts = facts[index]
-        state.sketches = [
-            Sketch(list(itertools.islice(bins, width)), max_bins) for width, max_bins in shapes
-        ]
+        state = Snapshot(
+            settings,
+            facts[index],
+            cells_for(settings, table),
+            tuple(itertools.islice(bins, columns)),
+        )
         check_state(state)
         states.append(state)
     return settings, states
@@ -94,7 +97,7 @@ def _facts(
         require(usable, "the negative label is not a label")
         require(negative not in (settings.positive, settings.ignore_label), "two labels coincide")
     require(set(number_formats) <= set(FORMATS), "a number format is unknown")
-    return Facts(negative, bool(unscored), bool(fractional), frozenset(number_formats))
+    return Facts(bool(unscored), bool(fractional), frozenset(number_formats), negative)
 
 
 def _joined(prefix: str, names: Sequence[str], tables: Sequence[Table]) -> dict[str, Array]:

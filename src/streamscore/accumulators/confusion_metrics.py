@@ -1,0 +1,97 @@
+"""The methods that an accumulator shares with an operating point."""
+
+from __future__ import annotations
+
+import abc
+from typing import Any
+
+from ..formulas.averaging import Average
+from ..metrics.reading import Value, read_value
+from ..metrics.table import METRICS
+from ..state.snapshot import Snapshot
+
+
+class ConfusionMetrics(abc.ABC):
+    """Metrics of the confusion matrix.
+
+    ``average`` is ``"macro"``, ``"micro"``, ``"weighted"``, or None for a value per class. The
+    default, ``"auto"``, is the positive class in a binary task and ``"macro"`` in the others.
+    """
+
+    @abc.abstractmethod
+    def snapshot(self, *, scores: bool = True) -> Snapshot:
+        """The counts, and unless ``scores`` is False the bins, at this moment."""
+
+    def _value(self, name: str, average: Average = "auto", **options: Any) -> Value:
+        metric = METRICS[name]
+        return read_value(metric, self.snapshot(scores=metric.needs_scores), average, **options)
+
+    def tp(self) -> Value:
+        """True positives: a float for a binary task, otherwise an array with one per class."""
+        return self._value("tp")
+
+    def fp(self) -> Value:
+        """False positives."""
+        return self._value("fp")
+
+    def fn(self) -> Value:
+        """False negatives."""
+        return self._value("fn")
+
+    def tn(self) -> Value:
+        """True negatives."""
+        return self._value("tn")
+
+    def accuracy(self) -> float:
+        """The share of rows that are right. A multilabel row must be right in every label."""
+        return float(self._value("accuracy"))
+
+    def error_rate(self) -> float:
+        """The share of rows that are wrong."""
+        return float(self._value("error_rate"))
+
+    def precision(self, average: Average = "auto") -> Value:
+        """TP / (TP + FP): how much of what is flagged is right."""
+        return self._value("precision", average)
+
+    def recall(self, average: Average = "auto") -> Value:
+        """TP / (TP + FN): how much of what is there is found."""
+        return self._value("recall", average)
+
+    def f1(self, average: Average = "auto") -> Value:
+        """The harmonic mean of precision and recall."""
+        return self._value("f1", average)
+
+    def fbeta(self, beta: float, average: Average = "auto") -> Value:
+        """An F-score that counts recall ``beta`` times as much as precision."""
+        return self._value("fbeta", average, beta=beta)
+
+    def jaccard(self, average: Average = "auto") -> Value:
+        """TP / (TP + FP + FN): intersection over union."""
+        return self._value("jaccard", average)
+
+    iou = jaccard
+
+    def specificity(self, average: Average = "auto") -> Value:
+        """TN / (TN + FP)."""
+        return self._value("specificity", average)
+
+    def false_positive_rate(self, average: Average = "auto") -> Value:
+        """FP / (FP + TN)."""
+        return self._value("false_positive_rate", average)
+
+    def false_negative_rate(self, average: Average = "auto") -> Value:
+        """FN / (FN + TP)."""
+        return self._value("false_negative_rate", average)
+
+    def balanced_accuracy(self, average: Average = "auto") -> Value:
+        """The mean recall of the classes with true rows. With ``average``, one-vs-rest."""
+        return self._value("balanced_accuracy", average)
+
+    def mcc(self, average: Average = "auto") -> Value:
+        """Matthews correlation over the whole matrix. With ``average``, one-vs-rest."""
+        return self._value("mcc", average)
+
+    def cohen_kappa(self, average: Average = "auto") -> Value:
+        """Agreement beyond chance over the whole matrix. With ``average``, one-vs-rest."""
+        return self._value("cohen_kappa", average)

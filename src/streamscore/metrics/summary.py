@@ -1,0 +1,58 @@
+"""The figures of a report."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..formulas.whole_task import class_counts
+from ..kernels.types import ROWS, YES
+from ..state.snapshot import Snapshot, UnreadableError
+from .metric import Metric, Needs
+from .reading import class_support, read_bounds, read_value
+from .table import METRICS
+
+
+def summarise(snapshot: Snapshot, per_class: bool) -> dict[str, float]:
+    """Every reported metric that can be read, and what its average covers."""
+    settings = snapshot.settings
+    figures = {"rows": float(snapshot.rows)}
+    if settings.task == "binary":
+        figures["positives"] = float(snapshot.cells.one_vs_rest()[0, YES, :, ROWS].sum())
+    for metric in METRICS.values():
+        if settings.task in metric.reported and settings.task in metric.tasks:
+            with contextlib.suppress(UnreadableError):
+                figures.update(_overall(metric, snapshot))
+    if settings.task == "binary":
+        return figures
+
+    columns = {"support": class_support(snapshot)}
+    if "f1" in figures:
+        figures["f1_classes"] = float(
+            (class_counts(snapshot).occurring() & settings.averaged).sum()
+        )
+    for name, metric in METRICS.items():
+        if name in figures and metric.usual and metric.needs is not Needs.WHOLE_TASK:
+            columns[name] = read_value(dataclasses.replace(metric, bounds=None), snapshot, None)
+            if metric.needs_scores:
+                figures[f"{name}_classes"] = float(np.count_nonzero(~np.isnan(columns[name])))
+    figures["classes"] = float(settings.averaged.sum())
+    for position in settings.averaged.nonzero()[0].tolist() if per_class else ():
+        label = settings.classes[position]
+        figures |= {f"{name}/{label}": float(values[position]) for name, values in columns.items()}
+    return figures
+
+
+def _overall(metric: Metric, snapshot: Snapshot) -> Iterator[tuple[str, float]]:
+    if metric.name == "top_k_accuracy":
+        for k in snapshot.settings.top_k:
+            yield f"top_{k}_accuracy", read_value(metric, snapshot, k=k)
+        return
+    yield metric.name, read_value(metric, snapshot)
+    if metric.bounds:
+        lower, upper = read_bounds(metric, snapshot, "auto")
+        yield f"{metric.name}_lower", lower
+        yield f"{metric.name}_upper", upper
