@@ -55,7 +55,7 @@ def mutated(data, rng):
         pass
     for _ in range(rng.choice([1, 1, 2])):
         if rng.random() < 0.5:
-            key = rng.choice([*header, "settings", "settings", "facts"])
+            key = rng.choice([*header, "settings", "settings", "facts", "negative"])
             header[key] = mutate_json(header[key], rng)
         else:
             name = rng.choice(list(arrays))

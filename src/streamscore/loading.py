@@ -10,11 +10,13 @@ from .accumulators.binary import BinaryMetrics
 from .accumulators.grouped import Grouped
 from .accumulators.multiclass import MulticlassMetrics
 from .accumulators.multilabel import MultilabelMetrics
+from .inputs.vocabulary import Vocabulary
 from .monitoring.monitor import Monitor
 from .state.snapshot import Snapshot
-from .storage import container, states
+from .storage import container
 from .storage.errors import StateError
 from .storage.files import PathLike
+from .storage.states import opened
 
 _BY_TASK: dict[str, type[Accumulator]] = {
     "binary": BinaryMetrics,
@@ -30,18 +32,17 @@ def from_bytes(data: bytes, max_bytes: int = container.MAX_BYTES) -> Any:
         StateError: The data is damaged, inconsistent, from a newer version, or would unpack to
             more than ``max_bytes``.
     """
-    with container.unpacked(data, max_bytes) as (header, arrays):
-        settings, loaded = states.decode(header, arrays, max_bytes)
-        kind = _BY_TASK[settings.task]
-        if header["kind"] == "accumulator":
-            (state,) = loaded
-            return kind.holding(state)
-        template = kind.holding(Snapshot.empty(settings))
-        if header["kind"] == "grouped":
-            return Grouped._restore(template, header, loaded)
-        if header["kind"] == "monitor":
-            return Monitor._restore(template, header, arrays, loaded)
-        raise StateError(f"unknown kind of state: {header['kind']!r}")
+    with opened(data, max_bytes) as saved:
+        kind = _BY_TASK[saved.settings.task]
+        if saved.kind == "accumulator":
+            (snapshot,) = saved.snapshots
+            return kind.holding(snapshot, Vocabulary.from_header(saved.header, saved.settings))
+        template = kind.holding(Snapshot.empty(saved.settings), Vocabulary())
+        if saved.kind == "grouped":
+            return Grouped.from_saved(template, saved)
+        if saved.kind == "monitor":
+            return Monitor.from_saved(template, saved)
+        raise StateError(f"unknown kind of state: {saved.kind!r}")
 
 
 from_bytes.__module__ = "streamscore"  # Pickles name it, so they must not depend on our layout.

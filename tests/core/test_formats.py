@@ -1,5 +1,6 @@
 """Files of every format version open whole, and no mutation of one gets past the loader."""
 
+import pickle
 import shutil
 import sys
 
@@ -26,6 +27,21 @@ def test_a_label_join_opens_and_goes_on(version, tmp_path):
         join.log_labels(known.ROW[140:], known.NAMES[140:])
         assert join.monitor == known.states()["monitor"]
         assert join.counts() == (200, 0, 0, 0, 0, 10, 0)
+
+
+def test_pickles_of_the_first_release_open_and_go_on():
+    rolling = pickle.loads((FIXTURES / "format-1" / "rolling.pickle").read_bytes())
+    expected = ss.Rolling(known.binary(), 150)
+    expected.update(known.NAMES, known.SCORES[:, 0], sample_weight=known.ROW % 4 / 2)
+    assert rolling.update("ok", 0.5).window() == expected.update(["ok"] * 2, [0.25, 0.5]).window()
+    with pytest.raises(ValueError, match="third label"):
+        rolling.update("other", 0.5)
+
+    pytest.importorskip("river")
+    metric = pickle.loads((FIXTURES / "format-1" / "river.pickle").read_bytes())
+    metric.update("fraud", 0.9)
+    rows = known.binary().update(known.NAMES[:20], known.SCORES[:20, 0]).update("fraud", 0.9)
+    assert metric.get() == rows.f1()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it caps memory as Linux does")

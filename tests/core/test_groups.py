@@ -40,10 +40,16 @@ def test_hashes_and_ranges_are_keys():
     assert list(ss.from_bytes(groups.to_bytes())) == [(2**64 - 1, "(18, 65]")]
 
 
+@pytest.mark.parametrize("rows", [1, 3, 4])
+def test_a_tuple_is_one_key_of_several_parts_at_any_batch_size(rows):
+    key = ("a", "b", "c", "d")
+    groups = ss.Grouped(ss.BinaryMetrics()).update(*sample("binary", rows), group=key)
+    assert {key: m.rows for key, m in groups.items()} == {key: rows}
+
+
 def test_mistakes_are_refused_whole():
     groups, rows = ss.Grouped(ss.BinaryMetrics(), max_groups=2), ([0, 1, 0, 1], [0.5] * 4)
     for key, message in [
-        (("fr", "jp", "fr", "fr"), "into a list"),
         (["a", "b", "c", "c"], "max_groups"),
         (["a", None, "a", "a"], "give missing ones a name"),
     ]:

@@ -68,10 +68,10 @@ def put(name, index, value):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=2), "upgrade streamscore"),
+        (lambda header, _: header.update(version=container.VERSION + 1), "upgrade streamscore"),
         (lambda header, _: header["settings"].update(max_bins=4), "max_bins"),
         (lambda header, _: header["settings"].update(classes=10**9, task="multiclass"), "classes"),
-        (lambda header, _: header["facts"][0].update(negative=1), "labels coincide"),
+        (lambda header, _: header.update(negative=1), "labels coincide"),
         (lambda _, arrays: arrays.pop("bins/keys"), "bins/keys"),
         (put("bins/keys", 0, 2**40), "order"),
         (put("bins/keys", -1, 2**60), "impossible"),

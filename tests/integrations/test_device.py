@@ -9,7 +9,7 @@ from support import SMALL_BINS, TASKS, make, rows, sample
 import streamscore as ss
 
 torch = pytest.importorskip("torch")
-from streamscore.accumulators import device_binning  # noqa: E402
+from streamscore.inputs import device  # noqa: E402
 
 
 class Remote(torch.Tensor):
@@ -65,37 +65,30 @@ def test_a_bad_batch_found_late_is_named_and_alone_is_lost():
     assert m == ss.BinaryMetrics().update([0, 1] * 3, [0.25, 0.75] * 3)
 
 
-@given(rows(), SMALL_BINS, st.sampled_from(["float64", "float32", "bfloat16"]), st.booleans())
-def test_reducing_on_the_device_gives_the_hosts_state(data, max_bins, dtype, hard):
-    tiled = [None if a is None else np.concatenate([a] * 64) for a in data[2:]]
-    y, scores = torch.tensor(tiled[0]), torch.tensor(tiled[1]).to(getattr(torch, dtype))
-    arguments = y, scores, y.flip(0) if hard else None, tiled[2]
-    m = make(data.task, score_type=data.score_type, max_bins=max_bins)
+@given(rows(), SMALL_BINS, st.sampled_from(["float64", "bfloat16"]), st.booleans(), st.booleans())
+def test_shrinking_on_the_device_gives_the_hosts_state(data, max_bins, dtype, hard, ranking):
+    y, scores = (torch.tensor(np.concatenate([a] * 16)) for a in (data.y, data.scores))
+    given = {"y_pred": y.flip(0)} if hard else {"y_score": scores.to(getattr(torch, dtype))}
+    m = make(data.task, score_type=data.score_type, max_bins=max_bins, ranking=ranking)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(device_binning, "LARGE", 1)
-        state = device_binning.reduced(m.settings, None, tuple(map(remote, arguments)))
-    m.update(y, scores, y_pred=arguments[2], sample_weight=arguments[3])
-    if (data.task, data.score_type) == ("multiclass", "logit"):
-        assert state is None
-    else:
-        assert state == m.snapshot()
-        assert state.facts == m.snapshot().facts
+        patch.setattr(device, "LARGE", 1)
+        there = m.empty().update(remote(y), **{name: remote(a) for name, a in given.items()})
+    assert there == m.update(y, **given)
+    assert there.snapshot().facts == m.snapshot().facts
 
 
-@pytest.mark.parametrize("kind", ["mask", "segmentation", "hard", "confusion only"])
-def test_only_bins_cross_for_a_large_batch(kind, rng):
+@pytest.mark.parametrize("kind", ["16-bit mask", "hard", "confusion only", "named classes"])
+def test_only_distinct_rows_cross_for_a_large_batch(kind, rng):
     y, scores = rng.integers(0, 2, (2, 800, 800)), rng.random((2, 2, 800, 800), "float32")
     y[:, :9] = 255
-    m = ss.MulticlassMetrics(2, class_axis=1, ignore_label=255, max_bins=4096)
-    given = {"y_true": y, "y_score": scores}
-    if kind == "mask":
-        m, given["y_score"] = ss.BinaryMetrics(ignore_label=255, max_bins=4096), scores[:, :1]
+    options = {"class_axis": 1, "ignore_label": 255, "score_type": "logit", "ranking": False}
+    m, given = ss.MulticlassMetrics(2, **options), {"y_true": y, "y_score": scores}
+    if kind == "16-bit mask":
+        m, given["y_score"] = ss.BinaryMetrics(ignore_label=255), scores[:, :1].astype("float16")
     elif kind == "hard":
         given = {"y_true": y, "y_pred": scores.argmax(axis=1)}
-    elif kind == "confusion only":
-        m = ss.MulticlassMetrics(
-            2, class_axis=1, ignore_label=255, score_type="logit", ranking=False
-        )
+    elif kind == "named classes":
+        m = ss.MulticlassMetrics([1, 0], **options)
     there = m.empty().update(**{name: remote(values) for name, values in given.items()})
     assert there == m.update(**given)
     assert sum(Remote.crossed) < y.size / 10
@@ -106,6 +99,7 @@ def test_only_bins_cross_for_a_large_batch(kind, rng):
 )
 def test_a_bad_large_batch_gets_the_usual_error(label, score, message):
     y, scores = sample("binary", 1 << 21)
+    scores = scores.round(2)
     y[-1], scores[-1] = label, score
     m = ss.BinaryMetrics()
     with pytest.raises(ValueError, match=f"row {len(y) - 1}.*{message}"):

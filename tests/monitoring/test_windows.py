@@ -1,5 +1,6 @@
 """Rolling windows and monitors, against plain lists of rows."""
 
+import copy
 import datetime as dt
 import pickle
 
@@ -199,6 +200,12 @@ def test_a_live_monitor_goes_quiet_and_a_replay_follows_its_log():
     assert (live.window("1d").rows, live.total().rows) == (0, 1)
     assert (replay.window("1d").rows, replay.late_rows, replay.total().rows) == (1, 1, 3)
     assert ss.Monitor(ss.BinaryMetrics()).update(1, 0.5).window("10min").rows == 1
+
+
+@pytest.mark.parametrize("clone", [ss.Monitor.copy, copy.copy, copy.deepcopy])
+def test_a_copy_keeps_its_clock(clone):
+    monitor = ss.Monitor(ss.BinaryMetrics(), clock=Clock()).update([0, 1], [0.1, 0.9])
+    assert clone(monitor).window("1h").rows == 2
 
 
 def test_a_row_slightly_in_the_future_evicts_nothing():

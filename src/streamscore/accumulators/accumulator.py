@@ -2,33 +2,150 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from ..formulas import calibration
 from ..formulas.averaging import Average
 from ..formulas.whole_task import class_counts
+from ..inputs.intake import Intake
+from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array, Floats
 from ..metrics.metric import Metric
 from ..metrics.names import NamedMetric, usual_names
 from ..metrics.reading import Value, read_bounds, read_interval
 from ..metrics.summary import summarise
+from ..state.settings import Settings
 from ..state.snapshot import Snapshot
+from ..state.state import State
 from ..state.table import tree_reduce
+from ..storage.container import NO_LIMIT
+from ..storage.errors import StateError
 from ..storage.saveable import Saveable
+from ..storage.states import Saved, opened
 from .confusion_metrics import ConfusionMetrics
-from .holder import StateHolder
 from .report import Report
 
 
-class Accumulator(StateHolder, ConfusionMetrics):
+class Accumulator(ConfusionMetrics, Saveable):
     """The base of ``BinaryMetrics``, ``MulticlassMetrics`` and ``MultilabelMetrics``.
 
-    Metrics of the scores are one-vs-rest, and their averages leave out undefined classes.
+    Rows come in through its intake and change its state. Every metric is read from a snapshot of
+    that state. Those of the scores are one-vs-rest, and their averages leave out undefined classes.
     """
+
+    def __init__(self, settings: Settings) -> None:
+        self._start(Snapshot.empty(settings), Vocabulary())
+
+    def _start(self, snapshot: Snapshot, vocabulary: Vocabulary) -> None:
+        self._state = State(snapshot)
+        self._intake = Intake(snapshot.settings, vocabulary, self._state.add, wait_on_device=True)
+
+    @classmethod
+    def holding(cls, snapshot: Snapshot, vocabulary: Vocabulary) -> Self:
+        """A new accumulator with the rows of ``snapshot``, whose labels ``vocabulary`` names."""
+        new: Self = cls.__new__(cls)
+        new._start(snapshot, vocabulary.without_groups())
+        return new
+
+    @property
+    def settings(self) -> Settings:
+        """The task, the classes and the constructor's options, with defaults filled in."""
+        return self._state.settings
+
+    def update(
+        self, y_true: Any, y_score: Any = None, *, y_pred: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Add one row or a batch, and return this accumulator.
+
+        Args:
+            y_true: The true labels.
+            y_score: The model's scores, of the ``score_type`` given to the constructor.
+            y_pred: Predicted labels. They decide the confusion matrix, with or without scores.
+            sample_weight: A weight for each row. Rows of weight 0 are left out.
+
+        Raises:
+            InputError: A value cannot be counted. The whole batch is then left out.
+        """
+        self._intake.add(y_true, y_score, y_pred, sample_weight)
+        return self
+
+    def snapshot(self, *, scores: bool = True) -> Snapshot:
+        """The counts, and unless ``scores`` is False the bins, at this moment."""
+        with self._intake.lock:
+            self._intake.flush()
+            return self._state.snapshot(scores=scores)
+
+    def _contents(self) -> tuple[Snapshot, Vocabulary]:
+        with self._intake.lock:
+            return self.snapshot(), self._intake.vocabulary.without_groups()
+
+    def _replace_contents(self, snapshot: Snapshot, vocabulary: Vocabulary) -> None:
+        with self._intake.lock:
+            self._state = State(snapshot)
+            self._intake.restart(vocabulary, self._state.add)
+
+    def merge(self, other: Accumulator) -> Self:
+        """Add the rows of ``other``, which is left unchanged, and return this accumulator."""
+        if not isinstance(other, Accumulator):
+            raise TypeError(f"cannot merge a {type(other).__name__} into {type(self).__name__}")
+        self.settings.require_same(other.settings, "merge")
+        # One lock at a time, so that a.merge(b) cannot block b.merge(a).
+        snapshot, vocabulary = other._contents()
+        with self._intake.lock:
+            self._intake.flush()
+            self._intake.vocabulary.merge(vocabulary)
+            self._state.merge(snapshot)
+        return self
+
+    def copy(self) -> Self:
+        """An independent accumulator with the same rows."""
+        return self.holding(*self._contents())
+
+    def empty(self, **changes: Any) -> Self:
+        """A new accumulator with no rows and the same settings, but for any given here."""
+        settings = self.settings.changed(**changes) if changes else self.settings
+        return self.holding(Snapshot.empty(settings), Vocabulary())
+
+    def reset(self) -> Self:
+        """Forget all rows, keep the settings, and return this accumulator."""
+        self._replace_contents(Snapshot.empty(self.settings), Vocabulary())
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Accumulator):
+            return NotImplemented
+        (mine, my_labels), (theirs, their_labels) = self._contents(), other._contents()
+        return mine == theirs and my_labels.has_same_labels(their_labels)
+
+    def to_bytes(self) -> bytes:
+        """The settings and state, for ``streamscore.from_bytes``."""
+        snapshot, vocabulary = self._contents()
+        return Saved(
+            "accumulator", self.settings, [snapshot], vocabulary.to_header(), {}
+        ).to_bytes()
+
+    def state_dict(self) -> dict[str, bytes]:
+        """A checkpoint that ``torch.load(weights_only=True)`` accepts."""
+        return {"streamscore": self.to_bytes()}
+
+    def load_state_dict(self, state_dict: Mapping[str, bytes]) -> None:
+        """Replace the rows with those of a checkpoint that has the same settings."""
+        if "streamscore" not in state_dict:
+            raise StateError("this is not the state_dict() of an accumulator")
+        with opened(state_dict["streamscore"], NO_LIMIT) as saved:
+            if saved.kind != "accumulator":
+                raise StateError(f"this is the state of a {saved.kind}, not of an accumulator")
+            (snapshot,), vocabulary = (
+                saved.snapshots,
+                Vocabulary.from_header(saved.header, saved.settings),
+            )
+        self.settings.require_same(saved.settings, "load this state")
+        self._replace_contents(snapshot, vocabulary.without_groups())
 
     @property
     def rows(self) -> int:
@@ -191,8 +308,11 @@ S = TypeVar("S", bound=Saveable)
 
 def merge(parts: Iterable[S]) -> S:
     """A new accumulator with the rows of all ``parts``. Like ``sum``, but quicker for many."""
-    copies = (part.copy() for part in parts)
-    first = next(copies, None)
+    remaining = iter(parts)
+    first = next(remaining, None)
     if first is None:
         raise ValueError("merge needs at least one accumulator")
-    return tree_reduce(lambda left, right: left.merge(right), itertools.chain([first], copies))
+    if not isinstance(first, Accumulator):  # Groups and panes are each merged with few others.
+        return functools.reduce(lambda total, part: total.merge(part), remaining, first.copy())
+    copies = (part.copy() for part in itertools.chain([first], remaining))
+    return tree_reduce(lambda left, right: left.merge(right), copies)

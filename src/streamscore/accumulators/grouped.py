@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any, Generic, Self
 
 import numpy as np
 
 from ..formulas.averaging import mean_over
-from ..inputs.groups import Key, as_key, group_codes
-from ..inputs.reader import Reader
-from ..kernels.locks import new_lock
+from ..inputs.errors import InputError
+from ..inputs.groups import NOT_A_GROUP, Key, as_key
+from ..inputs.intake import Intake
+from ..inputs.vocabulary import UNGROUPED, Vocabulary
+from ..state.batch import Batch
 from ..state.settings import whole_number
-from ..state.snapshot import Facts, Snapshot
-from ..state.state import State
-from ..storage import states
-from ..storage.container import pack
+from ..state.snapshot import Snapshot
+from ..state.state import State, merge_snapshots
 from ..storage.saveable import Saveable
-from .accumulator import A, merge
+from ..storage.states import Saved
+from .accumulator import A
+
+_LARGEST_CAP = 2**31
 
 
 class Grouped(Saveable, Mapping[Key, A], Generic[A]):
@@ -33,11 +38,12 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
     """
 
     def __init__(self, template: A, *, max_groups: int = 1_000_000) -> None:
-        self._template = template.empty()
-        self._max_groups = whole_number("max_groups", max_groups, 1, 2**31)
-        self._states: dict[Key, State] = {}
-        self._labels = Facts()  # The negative label, which all groups must agree on.
-        self._lock = new_lock()
+        self._template, settings = template.empty(), template.settings
+        self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
+        self._states: dict[int, State] = defaultdict(
+            functools.partial(State, Snapshot.empty(settings))
+        )
+        self._intake = Intake(settings, self._vocabulary, functools.partial(_count, self._states))
 
     def update(
         self,
@@ -49,120 +55,96 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         sample_weight: Any = None,
     ) -> Self:
         """Add rows. ``group`` is one key or a key per row; a tuple or frame gives several keys."""
-        reader = Reader(self._template.settings, y_true, y_score, y_pred, sample_weight)
-        keys, codes = group_codes(group, reader.shape)
-        with self._lock:
-            check_room(self._states, keys, self._max_groups)
-            for batch in reader.batches(self._labels.negative):
-                mine, codes = codes[: len(batch.truth)], codes[len(batch.truth) :]
-                for code, rows in batch.split(mine):
-                    if not rows.is_empty():
-                        self._state(keys[code]).add(rows)
-                self._labels = Facts(negative=batch.negative)
+        if group is None:
+            raise InputError("group", (0,), None, NOT_A_GROUP)
+        self._intake.add(y_true, y_score, y_pred, sample_weight, group)
         return self
 
-    def _state(self, key: Key) -> State:
-        if key not in self._states:
-            self._states[key] = State(Snapshot.empty(self._template.settings))
-        return self._states[key]
+    def _contents(self) -> Saved:
+        """Everything at one moment, with the groups in their order."""
+        with self._intake.lock:
+            self._intake.flush()
+            vocabulary, numbers = self._vocabulary.in_order()
+            snapshots = [self._states[number].snapshot() for number in numbers]
+        return Saved("grouped", self._template.settings, snapshots, vocabulary.to_header(), {})
 
-    def _absorb(self, others: Mapping[Key, Snapshot]) -> Self:
-        with self._lock:
-            check_room(self._states, others, self._max_groups)
-            labels = self._labels
-            for state in others.values():
-                labels = labels.joined(Facts(negative=state.facts.negative))
-            for key, state in others.items():
-                self._state(key).merge(state)
-            self._labels = labels
+    def _add_contents(self, contents: Saved) -> Self:
+        vocabulary = Vocabulary.from_header(contents.header, contents.settings)
+        with self._intake.lock:
+            numbers = self._vocabulary.merge(vocabulary)[1:]
+            for number, snapshot in zip(numbers, contents.snapshots, strict=True):
+                self._states[number].merge(snapshot)
         return self
-
-    def _snapshot(self) -> dict[Key, Snapshot]:
-        with self._lock:
-            return {key: state.snapshot() for key, state in self._states.items()}
 
     def merge(self, other: Grouped[A]) -> Self:
         """Add the rows of ``other``, group by group, and return this mapping."""
         if not isinstance(other, Grouped):
             raise TypeError(f"cannot merge a {type(other).__name__} into Grouped")
         self._template.settings.require_same(other._template.settings, "merge")
-        return self._absorb(other._snapshot())
+        return self._add_contents(other._contents())
 
     def empty(self) -> Self:
         """A new mapping with the same settings and no rows."""
-        return type(self)(self._template, max_groups=self._max_groups)
+        return type(self)(self._template, max_groups=self._vocabulary.max_groups)
 
     def __getitem__(self, group: Any) -> A:
-        with self._lock:
-            key = as_key(group)
-            if key is None or key not in self._states:
+        with self._intake.lock:
+            self._intake.flush()
+            number = self._vocabulary.number(as_key(group))
+            if number is None or number == UNGROUPED:
                 raise KeyError(group)
-            return self._template.holding(self._states[key].snapshot())
+            return self._template.holding(self._states[number].snapshot(), self._vocabulary)
 
     def __iter__(self) -> Iterator[Key]:
-        with self._lock:
-            return iter(sorted(self._states, key=sort_key))
+        with self._intake.lock:
+            return iter(self._vocabulary.sorted_keys())
 
     def __len__(self) -> int:
-        return len(self._states)
+        return len(self._vocabulary.keys) - 1
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Grouped):
             return NotImplemented
-        return bool(self._template == other._template and self._snapshot() == other._snapshot())
+        return bool(self._template == other._template and dict(self) == dict(other))
 
     def __repr__(self) -> str:
         return f"<Grouped: {len(self):,} groups of {type(self._template).__name__}>"
 
     def total(self) -> A:
         """All groups together."""
-        return merge([self._template, *self.values()])
+        contents = self._contents()
+        return self._template.holding(
+            merge_snapshots(contents.settings, contents.snapshots), self._vocabulary
+        )
 
     def worst(self, metric: str = "roc_auc", n: int | None = None) -> list[tuple[Key, float]]:
         """The groups and their values, worst first. Those where it is undefined come last."""
-        sign = 1 if self._template.describe(metric).higher_is_better else -1
-        values = [(key, m.read(metric)) for key, m in self.items()]
+        named, contents = self._template.describe(metric), self._contents()
+        sign = 1 if named.higher_is_better else -1
+        values = zip(contents.header["groups"], map(named.read, contents.snapshots), strict=True)
         return sorted(values, key=lambda pair: (math.isnan(pair[1]), sign * pair[1]))[:n]
 
     def gauc(self) -> float:
         """The mean ROC-AUC of the groups that have one, weighted by their summed row weights."""
-        pairs = np.array([(m.roc_auc(), m.weight) for m in self.values()]).reshape(-1, 2)
-        return mean_over(pairs[:, 0], np.ones(len(pairs), bool), pairs[:, 1])
+        roc_auc, snapshots = self._template.describe("roc_auc"), self._contents().snapshots
+        values, weights = (
+            np.array([(roc_auc.read(s), s.weight) for s in snapshots]).reshape(-1, 2).T
+        )
+        return mean_over(values, np.ones(len(values), bool), weights)
 
     def to_bytes(self) -> bytes:
         """The settings and all groups, for ``streamscore.from_bytes``."""
-        snapshot = self._snapshot()
-        keys = sorted(snapshot, key=sort_key)
-        header, arrays = states.encode(self._template.settings, [snapshot[key] for key in keys])
-        return pack(
-            {"kind": "grouped", "max_groups": self._max_groups, "groups": keys, **header}, arrays
-        )
+        return self._contents().to_bytes()
 
     @classmethod
-    def _restore(cls, template: A, header: Mapping[str, Any], loaded: list[Snapshot]) -> Grouped[A]:
-        groups = dict(zip(saved_keys(header["groups"]), loaded, strict=True))
-        return cls(template, max_groups=header["max_groups"])._absorb(groups)
+    def from_saved(cls, template: A, saved: Saved) -> Grouped[A]:
+        """The groups of an opened state."""
+        groups = cls(template, max_groups=saved.header["max_groups"])
+        return groups._add_contents(saved)
 
 
-def sort_key(key: Key) -> list[tuple[bool, Any]]:
-    """Orders keys of any mix of types."""
-    return [(isinstance(part, str), part) for part in (key if isinstance(key, tuple) else (key,))]
-
-
-def check_room(present: Mapping[Any, Any], arriving: Iterable[Key], max_groups: int) -> None:
-    """Refuse groups beyond the cap."""
-    new = [key for key in arriving if key not in present]
-    room = max_groups - len(present) + (None in present)  # A monitor lists ungrouped rows too.
-    if len(new) > room:
-        raise ValueError(
-            f"the group {new[room]!r} would be one more than max_groups={max_groups:,}; "
-            "group by something coarser, or raise max_groups"
-        )
-
-
-def saved_keys(entries: Iterable[Any]) -> list[Key]:
-    """Group keys as they come back from JSON."""
-    keys = [as_key(entry) for entry in entries]
-    if None in keys or len(set(keys)) < len(keys):
-        raise ValueError("the groups are not distinct keys")
-    return keys  # type: ignore[return-value]
+def _count(states: Mapping[int, State], batch: Batch) -> None:
+    assert batch.groups is not None
+    for number, rows in batch.split(batch.groups):
+        if not rows.is_empty():
+            states[number].add(rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, cast
 
+from ..inputs.vocabulary import Vocabulary
 from ..state.settings import Label, as_label
 from .accumulator import Accumulator
 from .binary import BinaryMetrics
@@ -26,7 +27,7 @@ class OneVsRest(Accumulator):
         position = self.settings.positions.get(cast(Label, as_label(label)))
         if position is None:
             raise ValueError(f"{label!r} is not one of the {self.settings.width} classes")
-        return BinaryMetrics.holding(self.snapshot().for_class(position))
+        return BinaryMetrics.holding(self.snapshot().for_class(position), Vocabulary())
 
     if not TYPE_CHECKING:  # It would make every misspelt name pass a type check.
 

@@ -10,7 +10,6 @@ import click
 
 from .. import Grouped, Monitor
 from ..inputs.times import SECOND, duration
-from ..monitoring.panes import RETIRED
 from .files.chunk import Dialect
 from .files.sources import READ_ERRORS, read_file
 from .job import Job
@@ -43,9 +42,7 @@ def score_files(
                 raise ValueError(f"{'standard input' if path == '-' else path}: {error}") from None
     if rows == skipped:
         raise ValueError(f"there are no rows to score ({skipped:,} were skipped)")
-    if every and any(
-        panes.oldest_whole() > RETIRED for state in states.values() for panes in state._panes
-    ):
+    if every and not all(state.is_complete for state in states.values()):
         raise ValueError(
             f"the times span over {_MOST_PERIODS:,} periods of {every}; choose a longer --every"
         )

@@ -20,13 +20,15 @@ from .files.numbers import Ambiguous, Numbers, vectors
 from .job import Job
 from .spelling import MISSING_WORDS, as_text, fold, read_label, tidy
 
-_REMEDIES = {  # The library's words for an option, and the command's.
-    "score_type='logit' or 'raw'": "--score-type logit or raw",
-    "use MulticlassMetrics": "name all the --classes",
-    "add it to them": "name them with --classes, or compare models with --task binary",
-    "pos_label": "--pos-label",
-    "ignore_label": "--ignore-label",
-    "max_ahead=": "",
+_REMEDIES = {  # By the code of an InputError, where the library's remedy names a Python argument.
+    "not_a_probability": "for other scores pass --score-type logit or raw",
+    "third_label": "leave such rows out with --ignore-label, or name all the --classes",
+    "unknown_class": "name them with --classes, or compare models with --task binary",
+    "unknown_positive": "for any others, pass --pos-label",
+    "label_type": "check --pos-label",
+    "ignored_prediction": "check --ignore-label",
+    "future_time": "numbers must be seconds or milliseconds, and times without a zone must be UTC",
+    "too_many_groups": "group by something coarser",
 }
 
 
@@ -134,9 +136,8 @@ class Scorer:
                 self._states[model].update(**arguments)
             except InputError as error:
                 row, *column = error.index
-                names, remedy = roles[error.argument], error.remedy
-                for ours, theirs in _REMEDIES.items():
-                    remedy = remedy.replace(ours, theirs)
+                names = roles[error.argument]
+                remedy = f"{error.reason}; {_REMEDIES.get(error.code, error.remedy)}"
                 name = names[column[0] if column and len(names) > 1 else 0]
                 raise ValueError(
                     str(_problem(chunk, name, row if kept is None else kept[row], remedy))
@@ -194,7 +195,7 @@ def _argument(role: str, columns: list[Converted], kept: Array | None) -> Any:
     codes = []
     for part in parts:
         codes.append(part.values + len(vocabulary))
-        vocabulary += part.vocabulary or []
+        vocabulary += part.categories or []
     return Column(role, np.column_stack(codes), vocabulary)
 
 

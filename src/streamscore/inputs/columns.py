@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.types import Array
+from .errors import MISSING, Fault, is_missing
 
 
 @dataclasses.dataclass(slots=True)
@@ -24,37 +25,50 @@ class Column:
 
     name: str
     values: Array
-    vocabulary: list[Any] | None = None
+    categories: list[Any] | None = None
     """For text and categories, ``values`` are indices into this list. Its last item is None."""
     bfloat16: bool = False
     """NumPy has no bfloat16, so ``values`` hold its bits."""
     headers: list[Any] | None = None
     """A data frame's column names, or the text index of one of its rows."""
 
+    def is_numeric(self) -> bool:
+        """Whether ``values`` are the numbers themselves."""
+        return self.categories is None and not self.bfloat16 and self.values.dtype.kind in "biuf"
+
     def having(self, values: Array) -> Column:
         """The same column with its values cut or reshaped."""
-        return Column(self.name, values, self.vocabulary, self.bfloat16)
+        return Column(self.name, values, self.categories, self.bfloat16)
 
     def plain(self) -> Array:
         """The values themselves, in an ordinary dtype."""
         if self.bfloat16:
             return (self.values.astype(np.uint32) << np.uint32(16)).view(np.float32)
-        if self.vocabulary is not None:
-            return np.fromiter(self.vocabulary, object)[self.values]
+        if self.categories is not None:
+            return np.fromiter(self.categories, object)[self.values]
         return self.values
 
     def item(self, index: int) -> Any:
         """One value, by its flat index, for a message."""
         value = self.having(self.values.reshape(-1)[index : index + 1]).plain()[0]
         if isinstance(value, np.floating):
-            return float(
-                value if value.is_integer() else str(value)
-            )  # 0.05 as a float32 should read 0.05.
+            # Through its text, so that 0.05 as a float32 reads 0.05.
+            return float(value if value.is_integer() else str(value))
         return value.item() if isinstance(value, np.generic) else value
+
+
+class BadEntry(Exception):
+    """Raised by checks, which see only a window of the batch. The reader makes it an InputError."""
+
+    def __init__(self, column: Column, index: int, fault: Fault) -> None:
+        self.column, self.index, self.value = column, index, column.item(index)
+        self.fault = MISSING if is_missing(self.value) and fault.code != "not_a_weight" else fault
 
 
 def column(name: str, value: Any, *, dates: bool = False) -> Column:
     """Read the argument called ``name``, which may hold times only if ``dates``."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return Column(name, value)
     if isinstance(value, Column):
         return value
     result = _reader_for(type(value))(name, value)  # type: ignore[arg-type]
@@ -87,11 +101,10 @@ def unwrapped(name: str, value: Any) -> Any:
     if is_tensor(value):
         if not value.is_cpu:
             return value
-        if value.dtype.itemsize > 2:
+        if value.dtype.itemsize > 2:  # NumPy lacks some of the narrower floats.
             return (value.detach() if value.requires_grad else value).numpy()
     found = column(name, value)
-    bare = found.vocabulary is None and found.headers is None and not found.bfloat16
-    return found.values if bare and found.values.dtype.kind in "biuf" else found
+    return found.values if found.is_numeric() and found.headers is None else found
 
 
 def _from_numpy(name: str, value: Any) -> Column:

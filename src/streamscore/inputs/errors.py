@@ -3,36 +3,50 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-from .columns import Column
+
+class Fault(NamedTuple):
+    """What is wrong with a value."""
+
+    code: str
+    """The kind of fault, for programs. The command line chooses its own remedy by it."""
+    reason: str
+    """Why the value cannot be counted. It names no argument or option."""
+    remedy: str
+    """What to do about it in Python."""
+
+
+MISSING = Fault(
+    "missing", "a missing value cannot be counted", "drop the row or give it sample_weight 0"
+)
 
 
 class InputError(ValueError):
-    """A bad value in a batch. Nothing of that batch was counted."""
+    """A bad value in a batch. Nothing of that batch was counted.
 
-    def __init__(self, argument: str, index: tuple[int, ...], value: Any, remedy: str) -> None:
-        super().__init__(argument, index, value, remedy)
-        self.argument = argument
-        self.index = index
-        """Where the value is: its row, or its position in a mask, then its column if it has one."""
-        self.value = value
-        self.remedy = remedy
+    Attributes:
+        argument: The name of the argument that holds it.
+        index: Its row, or its position in a mask, then its column if it has one.
+        value: The value itself.
+        code, reason, remedy: The kind of fault, why it is one, and what to do.
+        source: Where the argument came from, if an adapter has said so.
+    """
+
+    def __init__(self, argument: str, index: tuple[int, ...], value: Any, fault: Fault) -> None:
+        super().__init__(argument, index, value, fault)
+        self.argument, self.index, self.value = argument, index, value
+        self.code, self.reason, self.remedy = fault
+        self.source: str | None = None
 
     def __str__(self) -> str:
         row, *rest = self.index or (0,)
-        place = f"row {row}" + (f", position {', '.join(map(str, rest))}" if rest else "")
-        shown = "NaN" if isinstance(self.value, float) and math.isnan(self.value) else None
-        return f"{self.argument} has {shown or repr(self.value)} at {place}: {self.remedy}"
-
-
-class BadEntry(Exception):
-    """Raised by checks, which see only a window of the batch. The caller makes it an InputError."""
-
-    def __init__(self, column: Column, index: int, remedy: str) -> None:
-        self.column = column
-        self.index = index
-        self.remedy = remedy
+        place = f"row {row}, position {', '.join(map(str, rest))}" if rest else f"row {row}"
+        shown = (
+            "NaN" if isinstance(self.value, float) and math.isnan(self.value) else repr(self.value)
+        )
+        message = f"{self.argument} has {shown} at {place}: {self.reason}; {self.remedy}"
+        return message if self.source is None else f"in {self.source}, {message}"
 
 
 def is_missing(value: Any) -> bool:
@@ -42,6 +56,3 @@ def is_missing(value: Any) -> bool:
         or type(value).__name__ in ("NAType", "NaTType")
         or (isinstance(value, float) and math.isnan(value))
     )
-
-
-MISSING = "a missing value cannot be counted; drop the row or give it sample_weight 0"

@@ -7,22 +7,32 @@ import itertools
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..kernels.text import numbered
+from ..kernels.text import MANY_TEXTS, numbered
 from ..kernels.types import Ints
 from ..state.settings import Label, as_label
 from .columns import Column, column
-from .errors import InputError
-from .shapes import per_row
+from .errors import Fault, InputError
+from .shapes import Layout
 from .times import as_datetime, instant
 
 Key: TypeAlias = Label | tuple[Label, ...]
 
-_MOST_LIKELY_KEYS = 3
+NOT_A_GROUP = Fault(
+    "not_a_group", "a group is text, a whole number or a date", "give missing ones a name"
+)
+
+
+class Groups(NamedTuple):
+    """The groups of one update."""
+
+    keys: Sequence[Any]
+    codes: Ints
+    """Each row's index into ``keys``."""
 
 
 def as_key(value: Any) -> Key | None:
@@ -36,13 +46,18 @@ def as_key(value: Any) -> Key | None:
     if isinstance(value, datetime.date | np.datetime64):
         ticks = instant(value)
         text = None if ticks is None else as_datetime(ticks).replace(tzinfo=None).isoformat()
-        return text and text.removesuffix("T00:00:00")
+        return None if text is None else text.removesuffix("T00:00:00")
     if type(value).__name__ in ("Interval", "Period", "UUID"):
         return str(value)
     return int(value) if isinstance(value, int | np.integer) else as_label(value)
 
 
-def group_codes(group: Any, rows: tuple[int, ...]) -> tuple[list[Key], Ints]:
+def sort_key(key: Key) -> list[tuple[bool, Any]]:
+    """Orders keys of any mix of types."""
+    return [(isinstance(part, str), part) for part in (key if isinstance(key, tuple) else (key,))]
+
+
+def read_groups(group: Any, layout: Layout) -> Groups:
     """``group`` is a key for the batch or one per row; a tuple, dict or frame has several keys."""
     if isinstance(group, Mapping):
         parts = list(group.values())
@@ -54,46 +69,43 @@ def group_codes(group: Any, rows: tuple[int, ...]) -> tuple[list[Key], Ints]:
         parts = [list(part) for part in zip(*group, strict=True)]
     else:
         parts = list(group) if isinstance(group, tuple) else [group]
-    per_row_tuple = isinstance(group, tuple) and len(group) == math.prod(rows) > _MOST_LIKELY_KEYS
-    if not parts or (per_row_tuple and not np.ndim(parts[0]) and not isinstance(parts[0], Column)):
+    if not parts:
         raise ValueError(
-            "group must be one key, a list or array with a key per row, or a dict of several such; "
-            "a tuple counts as several keys, so turn one with a key per row into a list"
+            "group must be one key, a list or array with a key per row, or a dict of several such"
         )
 
-    keys, codes = _one_key(parts[0], rows)
+    keys, codes = _one_key(parts[0], layout)
     for position, part in enumerate(parts[1:]):
-        more, more_codes = _one_key(part, rows)
+        more, more_codes = _one_key(part, layout)
         pairs, codes = np.unique(codes * len(more) + more_codes, return_inverse=True)
         earlier: list[Any] = keys if position else [(key,) for key in keys]
         keys = [(*earlier[pair // len(more)], more[pair % len(more)]) for pair in pairs.tolist()]
-    return keys, codes
+    return Groups(keys, codes)
 
 
-def _one_key(values: Any, rows: tuple[int, ...]) -> tuple[list[Key], Ints]:
+def _one_key(values: Any, layout: Layout) -> tuple[list[Key], Ints]:
     source = column("group", values, dates=True)
-    found, codes = _distinct(source, per_row(source, rows))
+    found, codes = _distinct(source, layout.per_row(source))
     keys: dict[Key, int] = {}
     merged = np.zeros(len(found), np.int64)
     for index in np.bincount(codes).nonzero()[0].tolist():
         key = as_key(found[index])
         if key is None:
-            remedy = "a group is text, a whole number or a date; give missing ones a name"
-            raise InputError("group", (int((codes == index).argmax()),), found[index], remedy)
+            raise InputError("group", (int((codes == index).argmax()),), found[index], NOT_A_GROUP)
         merged[index] = keys.setdefault(key, len(keys))
-    return list(keys), np.broadcast_to(merged[codes], math.prod(rows))
+    return list(keys), np.broadcast_to(merged[codes], math.prod(layout.rows))
 
 
 def _distinct(source: Column, values: Any) -> tuple[list[Any], Ints]:
-    if source.vocabulary is not None:
-        return source.vocabulary, values.astype(np.int64) % len(source.vocabulary)
+    if source.categories is not None:
+        return source.categories, values.astype(np.int64) % len(source.categories)
     if (
         values.dtype.kind in "iu"
         and len(values)
         and 0 <= values.min() <= values.max() < len(values)
     ):
         return list(range(int(values.max()) + 1)), values.astype(np.int64, copy=False)
-    if values.dtype.kind == "U" and len(values) > 256:
+    if values.dtype.kind == "U" and len(values) > MANY_TEXTS:
         return numbered(values)
     if values.dtype.kind in "UO":
         index: dict[Any, int] = defaultdict(itertools.count().__next__)

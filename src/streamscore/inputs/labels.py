@@ -9,95 +9,126 @@ from typing import Any
 import numpy as np
 
 from ..kernels.rows import encode_labels
-from ..kernels.text import numbered
+from ..kernels.text import MANY_TEXTS, numbered
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import NO, NO_CLASS, SKIP, UNKNOWN, YES, Array, Codes, Ints
 from ..state.settings import Label, Settings, as_label
-from .columns import Column
-from .errors import MISSING, BadEntry, is_missing
+from .columns import BadEntry, Column
+from .errors import Fault
+
+LABEL_DTYPES = frozenset(map(np.dtype, ("u1", "i1", "i4", "i8", "f4", "f8")))
+"""The dtypes that are common enough to compile kernels for."""
 
 _NOT_A_CLASS = -2
+_CLASSES_LISTED = 12
+_LOOK_UPS_PER_LABEL = 4
+"""Sorting the known labels for a search costs about this many look-ups for each."""
+
+_SOFT_LABEL = Fault(
+    "soft_label", "labels must be hard classes, not scores or soft labels", "y_true comes first"
+)
+_NOT_ONE_HOT = Fault(
+    "not_one_hot",
+    "a one-hot row must hold a single 1 among zeros",
+    "mend the row, or give it sample_weight 0",
+)
 
 
 def binary_codes(
-    settings: Settings, column: Column, negative: Label | None, skip: Array | None, *, truth: bool
+    settings: Settings, column: Column, negative: Label | None, skip: Array | None, *, true: bool
 ) -> tuple[Codes, Label | None]:
-    """The code of each label, and the negative label as far as it is now known."""
-    ignored = settings.ignore_label if truth else None
-    codes, complete = _encode(column, settings.positive, negative, ignored)
+    """The code of each label, and the negative label as far as it is now known.
+
+    ``skip`` has a row for each of the column's, and says which of its entries do not count.
+    """
+    codes, complete = _encode(settings, column, negative, true=true)
+    codes = codes.reshape(len(codes), -1)
     if skip is not None:
         codes = np.where(skip, np.uint8(SKIP), codes)
     if complete or codes.max() < UNKNOWN:
         return codes, negative
     index = int(codes.argmax())
-    if remedy := _why_not_negative(settings, column.item(index), negative):
-        raise BadEntry(column, index, remedy)
-    return binary_codes(settings, column, as_label(column.item(index)), skip, truth=truth)
+    if fault := _why_not_negative(settings, as_label(column.item(index)), negative):
+        raise BadEntry(column, index, fault)
+    return binary_codes(settings, column, as_label(column.item(index)), skip, true=true)
 
 
-def coded(settings: Settings, truth: Column, negative: Label | None) -> Array:
-    """True labels as codes or class positions, unchecked. An unknown label gets an invalid one."""
+def unchecked_codes(settings: Settings, truth: Column, negative: Label | None) -> Array:
+    """True labels as codes or class positions. An unknown label gets an invalid one."""
     if settings.task == "multiclass":
         return _look_up(truth, settings.true_positions, _NOT_A_CLASS, np.int64)
-    return _encode(truth, settings.positive, negative, settings.ignore_label)[0]
+    return _encode(settings, truth, negative, true=True)[0]
+
+
+def stand_in_truth(settings: Settings, rows: int, skip: Array | None = None) -> Array:
+    """For scores with no labels: every row is a positive, or of the first class that counts."""
+    if settings.task == "multiclass":
+        truth, skipped = np.full(rows, settings.averaged.argmax(), np.int64), NO_CLASS
+    else:
+        truth, skipped = np.full((rows, settings.width), YES, np.uint8), SKIP
+    if skip is not None:
+        truth[skip.ravel()] = skipped
+    return truth
 
 
 def kernel_labels(
-    positive: Label, negative: Label | None, ignored: Label | None
-) -> tuple[int, int, int] | None:
-    """The three labels as the kernels take them, or None if the labels are text."""
-    if not isinstance(positive, int):
-        return None
-    return (
-        positive,
-        negative if isinstance(negative, int) else positive,
-        ignored if isinstance(ignored, int) else positive,
-    )
+    settings: Settings, negative: Label | None, *, true: bool = True
+) -> tuple[Label, ...]:
+    """The positive, negative and ignored label for a kernel. The positive stands in for "none"."""
+    others = negative, settings.ignore_label if true else None
+    return settings.positive, *(n if isinstance(n, int) else settings.positive for n in others)
 
 
 def _encode(
-    column: Column, positive: Label, negative: Label | None, ignored: Label | None
+    settings: Settings, column: Column, negative: Label | None, *, true: bool
 ) -> tuple[Codes, bool]:
-    if _is_numeric(column) and (numbers := kernel_labels(positive, negative, ignored)):
-        values = _for_kernel(column.values)
+    """The codes, and whether it is certain that none is UNKNOWN."""
+    if column.is_numeric() and settings.plain_labels:
+        values, meanings = _for_kernel(column.values), kernel_labels(settings, negative, true=true)
         codes = np.empty(values.shape, np.uint8)
         source, target = values.ravel(), codes.ravel()
+        encode: Any = encode_labels
         known = share_out(
-            lambda s: encode_labels(source[s], *numbers, target[s]), len(source), least=LIGHT_WORK
+            lambda s: encode(source[s], *meanings, target[s]), len(source), least=LIGHT_WORK
         )
         return codes, all(known)
-    meanings = {ignored: SKIP, negative: NO, positive: YES}
-    table = {label: code for label, code in meanings.items() if label is not None}
+    table = {settings.ignore_label if true else None: SKIP, negative: NO, settings.positive: YES}
+    table.pop(None, None)
     return _look_up(column, table, UNKNOWN, np.uint8), False
 
 
-def _why_not_negative(settings: Settings, value: Any, negative: Label | None) -> str | None:
-    label, positive = as_label(value), settings.positive
-    if is_missing(value):
-        return MISSING
+def _why_not_negative(
+    settings: Settings, label: Label | None, negative: Label | None
+) -> Fault | None:
+    positive = settings.positive
     if label is None:
-        return "labels must be hard classes, not scores or soft labels, and y_true comes first"
+        return _SOFT_LABEL
     if negative is not None:
-        return (
-            f"it is a third label, beside {positive!r} and {negative!r}; "
-            "leave such rows out with ignore_label, or use MulticlassMetrics"
+        reason = f"it is a third label, beside {positive!r} and {negative!r}"
+        return Fault(
+            "third_label", reason, "leave such rows out with ignore_label, or use MulticlassMetrics"
         )
     if label == settings.ignore_label:
-        return "ignore_label marks true labels only, and this row's true label counts"
+        return Fault(
+            "ignored_prediction", "only a true label can be ignored", "give the row sample_weight 0"
+        )
     if settings.pos_label is None and label not in (0, -1):
-        remedy = "pass pos_label" if settings.task == "binary" else "give a 0 or 1 for each label"
-        return f"labels must be 0/1, -1/+1 or booleans; for any others, {remedy}"
+        reason = "labels must be 0/1, -1/+1 or booleans"
+        if settings.task == "binary":
+            return Fault("unknown_positive", reason, "for any others, pass pos_label")
+        return Fault("not_an_indicator", reason, "give a 0 or 1 for each label")
     if type(label) is not type(positive):
-        return f"pos_label is {positive!r}, a different type; spell both the same way"
+        reason = f"it differs in type from the positive label, {positive!r}"
+        return Fault("label_type", reason, f"pos_label is {positive!r}, so spell both the same way")
     return None
 
 
-def class_positions(settings: Settings, column: Column, skip: Array | None, *, truth: bool) -> Ints:
+def class_positions(settings: Settings, column: Column, skip: Array | None, *, true: bool) -> Ints:
     """The position of each row's class, or NO_CLASS for a row that does not count."""
-    ignored = settings.ignore_label if truth else None
+    ignored = settings.ignore_label if true else None
     if column.values.ndim == 2:
         positions = _from_one_hot(column, skip)
-    elif _is_numeric(column) and column.values.dtype.kind != "f" and settings.numbered:
+    elif column.is_numeric() and column.values.dtype.kind != "f" and settings.numbered:
         positions = np.ascontiguousarray(column.values, np.int64)
         if positions.view(np.uint64).max() >= settings.width:  # Negatives wrap round to huge.
             inside = positions.view(np.uint64) < settings.width
@@ -106,32 +137,48 @@ def class_positions(settings: Settings, column: Column, skip: Array | None, *, t
         elif skip is None and ignored not in settings.positions:
             return positions
     else:
-        known = settings.true_positions if truth else settings.positions
+        known = settings.true_positions if true else settings.positions
         positions = _look_up(column, known, _NOT_A_CLASS, np.int64)
     if ignored in settings.positions:
         positions = np.where(positions == settings.positions[ignored], NO_CLASS, positions)
     if skip is not None:
         positions = np.where(skip, NO_CLASS, positions)
     if positions.min() == _NOT_A_CLASS:
-        index = int(positions.argmin())
-        shown = ", ".join(map(repr, settings.classes[:12])) + ", ..." * (settings.width > 12)
-        remedy = f"the classes are {shown}" + "; add it to them, or set ignore_label" * truth
-        raise BadEntry(column, index, MISSING if is_missing(column.item(index)) else remedy)
+        remedy = "add it to them, or set ignore_label" if true else "add it to them"
+        raise BadEntry(
+            column, int(positions.argmin()), Fault("unknown_class", _listed(settings), remedy)
+        )
     return positions
 
 
+def _listed(settings: Settings) -> str:
+    shown = ", ".join(map(repr, settings.classes[:_CLASSES_LISTED]))
+    return (
+        f"the classes are {shown}, ..."
+        if settings.width > _CLASSES_LISTED
+        else f"the classes are {shown}"
+    )
+
+
 def _from_one_hot(column: Column, skip: Array | None) -> Ints:
-    codes = _encode(column, 1, 0, None)[0]
-    bad = (codes.sum(axis=1) != YES) & (True if skip is None else ~skip)
+    codes = (
+        _look_up(column, {0: NO, 1: YES}, UNKNOWN, np.uint8)
+        if not column.is_numeric()
+        else _indicator(column)
+    )
+    bad = codes.sum(axis=1) != YES
+    if skip is not None:
+        bad &= ~skip
     if bad.any():
         row = int(bad.argmax())
-        index = row * codes.shape[1] + int(codes[row].argmax())
-        raise BadEntry(column, index, "a one-hot row must hold a single 1 among zeros")
+        raise BadEntry(column, row * codes.shape[1] + int(codes[row].argmax()), _NOT_ONE_HOT)
     return np.asarray(codes.argmax(axis=1))
 
 
-def _is_numeric(column: Column) -> bool:
-    return column.vocabulary is None and not column.bfloat16 and column.values.dtype.kind in "biuf"
+def _indicator(column: Column) -> Codes:
+    codes = np.empty(column.values.shape, np.uint8)
+    encode_labels(_for_kernel(column.values).ravel(), 1, 0, 1, codes.ravel())
+    return codes
 
 
 def _for_kernel(values: Array) -> Array:
@@ -143,19 +190,16 @@ def _for_kernel(values: Array) -> Array:
     return np.ascontiguousarray(values, np.float64 if values.dtype.kind == "f" else np.int64)
 
 
-LABEL_DTYPES = frozenset(map(np.dtype, ("u1", "i1", "i4", "i8", "f4", "f8")))
-
-
 def _look_up(column: Column, known: Mapping[Any, int], default: int, dtype: type) -> Array:
     """Map labels through ``known``, by the quickest route that their storage allows."""
-    vocabulary, values = column.vocabulary, column.values
-    if values.dtype.kind == "U" and values.size > 256:
-        vocabulary, values = numbered(values)
-    if vocabulary is not None:
-        table: Array = np.array([known.get(label, default) for label in vocabulary], dtype)
+    categories, values = column.categories, column.values
+    if values.dtype.kind == "U" and values.size > MANY_TEXTS:
+        categories, values = numbered(values)
+    if categories is not None:
+        table: Array = np.array([known.get(label, default) for label in categories], dtype)
         return table.take(values)
     values = column.plain()
-    if values.dtype.kind in "UO" or values.size < 4 * len(known):
+    if values.dtype.kind in "UO" or values.size < _LOOK_UPS_PER_LABEL * len(known):
         try:
             found = map(known.get, values.ravel().tolist(), itertools.repeat(default))
             return np.fromiter(found, dtype, values.size).reshape(values.shape)

@@ -3,74 +3,118 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..kernels.types import Array
 from ..state.settings import Settings
-from .columns import Column
+from .columns import Column, column
 
 
 class Arguments(NamedTuple):
     """The arguments of one update. Those not given are None."""
 
-    truth: Column
+    truth: Column | None
     scores: Column | None
     predicted: Column | None
     weights: Column | None
 
-
-def line_up(settings: Settings, given: Arguments) -> tuple[tuple[int, ...], Arguments]:
-    """The shape of the rows, and views of the arguments that all start with it."""
-    truth, scores, predicted, weights = given
-    lead = scores or predicted
-    assert lead is not None
-    if settings.task == "binary":
-        rows = truth.values.shape
-        if scores and scores.values.shape == (*rows, 2):
-            hint = "; pass only the positive class's scores, as in y_score[:, 1]"
-            raise ValueError(_mismatch(scores, truth) + hint)
-        scores, predicted = (c and _shaped(c, rows, truth) for c in (scores, predicted))
-    elif settings.task == "multilabel":
-        truth, scores, predicted = (c and _classes_last(settings, c) for c in given[:3])  # type: ignore[assignment]
-        rows = truth.values.shape[:-1]
-        scores, predicted = (
-            c and _shaped(c, truth.values.shape, truth) for c in (scores, predicted)
+    @classmethod
+    def of(cls, y_true: Any, y_score: Any, y_pred: Any, sample_weight: Any) -> Arguments:
+        """From whatever the user passed."""
+        return cls(
+            None if y_true is None else column("y_true", y_true),
+            None if y_score is None else column("y_score", y_score),
+            None if y_pred is None else column("y_pred", y_pred),
+            None if sample_weight is None else column("sample_weight", sample_weight),
         )
+
+    @property
+    def first(self) -> Column:
+        """The scores, or else the labels."""
+        found = self.scores or self.truth
+        assert found is not None
+        return found
+
+    def plain_shapes(self) -> list[tuple[int, ...] | None] | None:
+        """The shapes, unless more than they bear on what the arguments mean."""
+        shapes: list[tuple[int, ...] | None] = []
+        for given in self:
+            if given is not None and given.headers is not None:
+                return None
+            shapes.append(None if given is None else given.values.shape)
+        return shapes
+
+
+class Layout(NamedTuple):
+    """What the arguments mean."""
+
+    rows: tuple[int, ...]
+    """The shape of the rows: that of a mask, say."""
+    arguments: Arguments
+    """Views that all start with that shape, and end with the class axis if they have one."""
+
+    def position(self, row: int) -> tuple[int, ...]:
+        """Where the user would look for this row."""
+        return tuple(map(int, np.unravel_index(row, self.rows)))
+
+    def per_row(self, source: Column) -> Array:
+        """A further argument with a value for each row, flattened, or with one for them all."""
+        if source.values.ndim and not _alike(source.values.shape, self.rows):
+            raise ValueError(
+                f"{source.name} has shape {source.values.shape} but the rows have shape "
+                f"{self.rows}; give one for each row, or a single value"
+            )
+        return source.values.reshape(-1)
+
+    def only_flattens(self, given: Arguments) -> bool:
+        """Whether every value stayed in its place, so that flattening ``given`` would do."""
+        return all(
+            before is after
+            or (before.values.flags.c_contiguous and after.values.flags.c_contiguous)
+            for before, after in zip(given, self.arguments, strict=True)
+            if before and after
+        )
+
+
+def line_up(settings: Settings, given: Arguments) -> Layout:
+    """Decide what the arguments mean."""
+    if not any(c.values.size for c in given if c):
+        return Layout((0,), given)
+    truth, scores, predicted, weights = given
+    lead = given.first
+    if settings.task == "binary":
+        rows = (truth or lead).values.shape
+        if (
+            scores
+            and scores.values.shape[-1:] == (2,)
+            and scores.values.ndim == (len(rows) + 1 if truth else 2)
+        ):
+            raise ValueError(
+                f"{_mismatch(scores, truth or lead)}; pass only the positive class's scores, "
+                "as in y_score[:, 1]"
+            )
+        scores, predicted = (c and _shaped(c, rows, truth or lead) for c in (scores, predicted))
+    elif settings.task == "multilabel":
+        truth, scores, predicted = (c and _classes_last(settings, c) for c in given[:3])
+        like = truth or scores or lead
+        rows = like.values.shape[:-1]
+        scores, predicted = (c and _shaped(c, like.values.shape, like) for c in (scores, predicted))
     else:
         scores = scores and _classes_last(settings, scores)
-        if scores and scores.values.ndim == 1 and truth.values.size > 1:
+        if scores and truth and scores.values.ndim == 1 and truth.values.size > 1:
             raise ValueError(
                 f"{_mismatch(scores, truth)}; give each row a score for each of the "
                 f"{settings.width} classes, or use BinaryMetrics for one score per row"
             )
-        rows = scores.values.shape[:-1] if scores else _label_rows(settings, truth, lead)
-        truth = _class_labels(settings, truth, rows, lead)
-        predicted = predicted and _class_labels(settings, predicted, rows, given.scores or truth)
-    return rows, Arguments(truth, scores, predicted, weights and _shaped(weights, rows, truth))
-
-
-def per_row(column: Column, rows: tuple[int, ...]) -> Array:
-    """An argument with a value for each row, flattened, or with one for them all."""
-    if column.values.ndim and not _alike(column.values.shape, rows):
-        raise ValueError(
-            f"{column.name} has shape {column.values.shape} but the rows have shape {rows}; "
-            "give one for each row, or a single value"
+        rows = (
+            scores.values.shape[:-1] if scores else _label_rows(settings, lead, predicted or lead)
         )
-    return column.values.reshape(-1)
-
-
-def windows(rows: tuple[int, ...], most: int) -> Iterator[tuple[Any, ...]]:
-    """Indices that cut an array into runs of at most ``most`` rows, in order."""
-    inner = math.prod(rows[1:])
-    if inner > most:
-        for first in range(rows[0]):
-            yield from ((first, *rest) for rest in windows(rows[1:], most))
-    else:
-        step = math.ceil(rows[0] / math.ceil(rows[0] / (most // inner)))
-        yield from ((slice(start, start + step),) for start in range(0, rows[0], step))
+        truth = truth and _class_labels(settings, truth, rows, given.scores or predicted or lead)
+        predicted = predicted and _class_labels(settings, predicted, rows, lead)
+    weights = weights and _shaped(weights, rows, given.truth or lead)
+    return Layout(rows, Arguments(truth, scores, predicted, weights))
 
 
 def _alike(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
@@ -131,7 +175,7 @@ def _label_rows(settings: Settings, truth: Column, predicted: Column) -> tuple[i
 
 def _is_one_hot(column: Column) -> bool:
     values = column.values
-    if column.vocabulary is not None or values.dtype.kind not in "biuf" or values.ndim != 2:
+    if column.categories is not None or values.dtype.kind not in "biuf" or values.ndim != 2:
         return False
     return bool(((values != 0).sum(axis=1) == 1).all() and (column.plain().sum(axis=1) == 1).all())
 

@@ -10,9 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..kernels.types import Ints
-from .columns import column
-from .errors import InputError, is_missing
-from .shapes import per_row
+from .columns import Column
+from .errors import Fault, InputError, is_missing
 
 Duration: TypeAlias = "str | float | dt.timedelta | np.timedelta64"
 
@@ -24,6 +23,11 @@ _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _TICK = dt.timedelta(microseconds=1)
 _EARLIEST, _LATEST = -62_135_596_800, 253_402_300_799  # The years 1 to 9999, in seconds.
+_NOT_A_TIME = Fault(
+    "not_a_time",
+    "it is not a time",
+    "give a datetime, ISO 8601 text, or seconds (not milliseconds) since 1970",
+)
 
 
 def duration(name: str, value: Duration) -> int:
@@ -76,10 +80,8 @@ def instant(value: Any) -> int | None:
     return instant(value.item()) if isinstance(value, np.number) and value.itemsize <= 8 else None
 
 
-def instants(name: str, values: Any, rows: tuple[int, ...]) -> Ints:
-    """A time for each row, or a single one for all."""
-    source = column(name, values, dates=True)
-    source = source.having(per_row(source, rows))
+def instants(source: Column) -> Ints:
+    """The times of a flat column."""
     given = source.plain()
     if given.dtype.kind == "M":
         ticks = given.astype("M8[us]").view(np.int64)
@@ -93,8 +95,8 @@ def instants(name: str, values: Any, rows: tuple[int, ...]) -> Ints:
         good = np.array([tick is not None for tick in parsed], bool)
         ticks = np.array([tick or 0 for tick in parsed], np.int64)
     if not good.all():
-        remedy = "give a datetime, ISO 8601 text, or seconds (not milliseconds) since 1970"
-        raise InputError(name, (int(good.argmin()),), source.item(int(good.argmin())), remedy)
+        row = int(good.argmin())
+        raise InputError(source.name, (row,), source.item(row), _NOT_A_TIME)
     return ticks
 
 

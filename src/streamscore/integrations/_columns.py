@@ -38,6 +38,5 @@ class Columns(NamedTuple):
         try:
             return result.update(**{argument: select(part) for argument, part in given.items()})
         except InputError as error:
-            raise ValueError(
-                f"in a partition of column {given[error.argument]!r}, {error}"
-            ) from None
+            error.source = f"a partition of column {given[error.argument]!r}"
+            raise

@@ -77,7 +77,7 @@ class MonitorCollector(Collector):
         if len({alert.name for alert in self._alerts}) < len(self._alerts):
             raise ValueError("two alerts have the same name; give each its own with name=")
         for window in self._windows.values():  # Mistakes should show now, and not in a scrape.
-            monitor._time.require_kept(delay=delay, window=window)
+            monitor.check_spans(delay=delay, window=window)
             if reference is not None:
                 monitor.empty().drift(window, reference)
 
@@ -93,9 +93,8 @@ class MonitorCollector(Collector):
         families = dict(zip(_HELP, self.describe(), strict=True))
         for name, labels, value in self._samples():
             text = {k: v.encode(errors="backslashreplace").decode() for k, v in labels.items()}
-            families[name].add_sample(
-                families[name].name + "_total" * (name in _COUNTERS), text, value
-            )
+            suffix = "_total" if name in _COUNTERS else ""
+            families[name].add_sample(families[name].name + suffix, text, value)
         return [family for family in families.values() if family.samples]
 
     def _samples(self) -> Iterator[Sample]:
@@ -121,7 +120,7 @@ class MonitorCollector(Collector):
                 yield "alert_state", labels, float(status.state == state)
 
     def _window(self, window: Duration, now: Any, group: Any) -> Iterator[Sample]:
-        end = self._monitor._time.earlier(now, "delay", self._delay)
+        end = self._monitor.before(self._delay, now)
         m = self._monitor.window(window, end, group)
         yield "window_rows", {}, m.rows
         yield "label_coverage_ratio", {}, self._monitor.coverage(window, end, group)

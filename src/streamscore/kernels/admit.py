@@ -1,4 +1,4 @@
-"""A whole small update in one call: check a batch and copy it into an inbox, from row ``at``.
+"""A whole small update in one call: check a batch and copy it into a buffer, from row ``at``.
 
 Each returns False, having written only past ``at``, if anything is out of the ordinary.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from .compiler import helper, kernel
 from .rows import MAX_WEIGHT, encode, within
-from .types import SKIP, Array, Floats, OutArray, OutCodes, OutFloats, OutInts
+from .types import NO_CLASS, SKIP, Array, Floats, OutArray, OutCodes, OutFloats, OutInts
 
 
 @helper
@@ -54,7 +54,6 @@ def admit_classes(
     width: int,
     ignoring: bool,
     ignored: int,
-    no_class: int,
     low: float,
     high: float,
     kept_truth: OutInts,
@@ -71,7 +70,7 @@ def admit_classes(
     for row in range(len(labels)):
         label = labels[row]
         if (ignoring and label == ignored) or (len(weights) and weights[row] == 0):
-            kept_truth[at + row] = no_class
+            kept_truth[at + row] = NO_CLASS
         elif 0 <= label < width and label == int(label):
             kept_truth[at + row] = label
         else:

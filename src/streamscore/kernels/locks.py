@@ -66,7 +66,7 @@ def _release_in_child() -> None:
         if lock.acquire(blocking=False):
             lock.release()
         else:  # Its holder did not come along. This is how logging frees its own locks.
-            lock._at_fork_reinit()
+            lock._at_fork_reinit()  # noqa: SLF001
 
 
 if hasattr(os, "register_at_fork"):

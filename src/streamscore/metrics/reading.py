@@ -140,7 +140,7 @@ def _warn_if_wide(
 def _depth_of_caller() -> int:
     """The stack level of the first frame outside this package, for a warning."""
     package = os.path.dirname(os.path.dirname(__file__)) + os.sep
-    frame, depth = sys._getframe(1), 1
+    frame, depth = sys._getframe(1), 1  # noqa: SLF001
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, depth = frame.f_back, depth + 1
     return depth

@@ -17,6 +17,7 @@ from .monitor import Monitor
 AlertState: TypeAlias = Literal["ok", "firing", "not_enough_data"]
 
 _WIDEST_USEFUL_INTERVAL = 0.5
+"""One that spans half of all possible values cannot vouch for a model."""
 _log = logging.getLogger("streamscore.alerts")
 logging.getLogger("streamscore").addHandler(logging.NullHandler())
 
@@ -83,9 +84,9 @@ class Alert:
         template = monitor.template
         template.confidence_interval(metric)  # Mistakes should show now, and not at night.
         earlier = None if isinstance(reference, Accumulator) else reference
-        monitor._time.require_kept(delay=delay, window=window, reference=earlier)
+        monitor.check_spans(delay=delay, window=window, reference=earlier)
 
-        self.name = name or f"{metric}_{window}" + "_by_group" * by_group
+        self.name = name or (f"{metric}_{window}_by_group" if by_group else f"{metric}_{window}")
         self._monitor, self._metric, self._window = monitor, metric, window
         self._limit = ceiling if floor is None else floor
         self._reference = reference.copy() if isinstance(reference, Accumulator) else reference
@@ -104,7 +105,7 @@ class Alert:
         with self._lock:
             self.statuses = []
             groups: list[Any] = self._monitor.groups() if self._by_group else [None]
-            end = self._monitor._time.earlier(end, "delay", self._delay)
+            end = self._monitor.before(self._delay, end)
             level = 1 - 2 * self._false_alarms / max(1, len(groups))
             self.statuses = statuses = [self._judge(group, end, level) for group in groups]
             changed = [
@@ -121,7 +122,8 @@ class Alert:
         limit = self._reference_limit(group, end, level) if self._limit is None else self._limit
         limit -= self._sign * self._tolerance
         state: AlertState = "ok"
-        if upper < limit if self._sign > 0 else lower > limit:
+        best_case = upper if self._sign > 0 else lower
+        if self._sign * (best_case - limit) < 0:
             state = "firing"
         elif math.isnan(limit) or not upper - lower <= _WIDEST_USEFUL_INTERVAL:
             state = "not_enough_data"
@@ -132,7 +134,7 @@ class Alert:
     def _reference_limit(self, group: Key | None, end: dt.datetime, level: float) -> float:
         reference: Any = self._reference
         if not isinstance(reference, Accumulator):
-            start = self._monitor._time.earlier(end, "window", self._window)
+            start = self._monitor.before(self._window, end)
             reference = self._monitor.window(reference, start, group)
         lower, upper = reference.confidence_interval(self._metric, level)
         if not upper - lower <= _WIDEST_USEFUL_INTERVAL:

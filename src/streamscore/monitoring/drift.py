@@ -10,6 +10,7 @@ from ..accumulators.accumulator import Accumulator
 from ..formulas import drift as formulas
 from ..formulas.averaging import mean_over
 from ..state.settings import whole_number
+from ..state.snapshot import Snapshot
 
 
 class Scores:
@@ -22,6 +23,10 @@ class Scores:
     def rows(self) -> int:
         """The number of rows."""
         return self._accumulator.rows
+
+    def snapshot(self) -> Snapshot:
+        """The bins, in which every row stands as a positive, or as the first class."""
+        return self._accumulator.snapshot()
 
 
 class Drift(NamedTuple):
@@ -37,13 +42,13 @@ def drift(
     current: Accumulator | Scores, reference: Accumulator | Scores, *, n_bins: int = 10
 ) -> Drift:
     """Compare two sets of scores, whatever their labels. PSI uses the reference's quantiles."""
-    a, b = (s._accumulator if isinstance(s, Scores) else s for s in (current, reference))
-    if not isinstance(a, Accumulator) or not isinstance(b, Accumulator):
+    if not all(isinstance(side, Accumulator | Scores) for side in (current, reference)):
         raise TypeError("drift compares accumulators, or what Monitor.scores returns")
+    a, b = current.snapshot(), reference.snapshot()
     for setting in ("score_type", "classes") if a.settings.width > 1 else ("score_type", "width"):
         if getattr(a.settings, setting) != getattr(b.settings, setting):
             raise ValueError(f"cannot compare scores: the setting {setting} differs")
     whole_number("n_bins", n_bins, 2, 10_000)
-    pairs = zip(a.snapshot().class_bins(), b.snapshot().class_bins(), strict=True)
+    pairs = zip(a.class_bins(), b.class_bins(), strict=True)
     values = np.array([(formulas.psi(x, y, n_bins), formulas.ks(x, y)) for x, y in pairs])
     return Drift(*(mean_over(column, a.settings.averaged) for column in values.T))

@@ -8,27 +8,29 @@ import sqlite3
 import time as system_time
 import uuid
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, Self
+from typing import Any, Generic, NamedTuple, Self, cast
 
 import numpy as np
 
 from ..accumulators.accumulator import A
-from ..accumulators.grouped import check_room, saved_keys
 from ..inputs.columns import column
-from ..inputs.errors import InputError
-from ..inputs.reader import Reader
-from ..inputs.shapes import per_row
+from ..inputs.errors import Fault, InputError
+from ..inputs.groups import Groups
+from ..inputs.intake import Checked
+from ..inputs.labels import stand_in_truth
+from ..inputs.shapes import Layout
 from ..inputs.times import SECOND, Duration, duration
-from ..kernels.types import Array
+from ..inputs.vocabulary import Vocabulary
+from ..kernels.types import Array, Ints
 from ..state.batch import UNWEIGHTED, Batch
 from ..state.precision import FORMATS
 from ..state.snapshot import Snapshot
-from ..storage import container, states
+from ..storage.container import NO_LIMIT
 from ..storage.files import PathLike
+from ..storage.states import opened
 from .ledger import Changes, Ledger
 from .monitor import Monitor
 from .panes import RETIRED
-from .recorder import LABELLED, OBSERVED, Placement
 
 
 class JoinCounts(NamedTuple):
@@ -67,7 +69,7 @@ class LabelJoin(Generic[A]):
         wait: Duration | None = None,
         checkpoint_every: Duration = "10min",
     ) -> None:
-        if not isinstance(monitor, Monitor) or monitor._time.latest is not None:
+        if not isinstance(monitor, Monitor) or monitor != monitor.empty():
             raise ValueError("LabelJoin needs an empty Monitor, which it fills from the file")
         self.monitor = monitor
         self._settings = settings = monitor.template.settings
@@ -89,7 +91,7 @@ class LabelJoin(Generic[A]):
             else np.dtype(("u1", (settings.width,)))
         )
         self._pair = np.dtype([("prediction", self._prediction), ("label", self._label)])
-        self._lock = monitor._lock
+        self._intake, self._lock = monitor.intake, monitor.intake.lock
         self._ledger = Ledger(path)
         self._in_step = False
         try:
@@ -105,18 +107,18 @@ class LabelJoin(Generic[A]):
         if not ledger.checkpoint():
             with ledger.transaction():
                 ledger.put_checkpoint(monitor.to_bytes())
-                ledger.note(**_FIRST_NOTES, wait=monitor._time.step * monitor._time.kept)
-        with container.unpacked(ledger.checkpoint(), container.NO_LIMIT) as (header, arrays):
-            settings, loaded = states.decode(header, arrays, container.NO_LIMIT)
-            saved = Monitor._restore(
-                monitor.template.holding(Snapshot.empty(settings)), header, arrays, loaded
-            )
-        monitor._require_same(saved, "open this label join")
+                ledger.note(**_FIRST_NOTES, wait=monitor.timeline.step * monitor.timeline.kept)
+        with opened(ledger.checkpoint(), NO_LIMIT) as contents:
+            template = monitor.template.holding(Snapshot.empty(contents.settings), Vocabulary())
+            saved = Monitor.from_saved(template, contents)
+        self._settings.require_same(contents.settings, "open this label join")
+        monitor.timeline.require_same(saved.timeline, "open this label join")
         monitor.merge(saved)
         if wait is not None:
             ledger.note(wait=wait)
         self._notes = ledger.notes()
-        self._keys = [None, *saved_keys(self._notes["groups"])]
+        self._vocabulary = self._noted_vocabulary()
+        self._intake.accept(Checked((), self._notes["negative"]))
         for changes in ledger.since(self._notes["checkpointed"]):
             self._count(changes)
 
@@ -130,39 +132,52 @@ class LabelJoin(Generic[A]):
         sample_weight: Any = None,
     ) -> None:
         """Log one prediction or a batch. The other arguments are as for ``Monitor.update``."""
-        reader = Reader.unlabelled(self._settings, y_score, sample_weight)
-        names = _ids(ids, reader.shape)
+        layout = self._intake.line_up(None, column("y_score", y_score), None, sample_weight)
+        names = _ids(ids, layout)
         if not len(names):
             return
         with self._lock:
             self._require_in_step()
-            place = self.monitor._place(reader, time, group)
-            batch = Batch.join(list(reader.batches(None)))
-            numbers = {key: number for number, key in enumerate(self._keys)}
-            check_room(numbers, place.keys, self.monitor._max_groups)
-            groups = np.array([numbers.setdefault(key, len(numbers)) for key in place.keys])
-            records = np.empty(len(names), self._prediction)
-            records["time"], records["group"] = place.ticks, groups[place.codes]
-            records["format"], records["scores"] = FORMATS.index(batch.number_format), batch.scores
+            update = self._intake.check(layout, group, time)
+            batch = Batch.join(list(update.batches))
+            records = np.zeros(len(names), self._prediction)
+            records["time"], records["scores"] = update.times, batch.scores
+            records["format"] = FORMATS.index(cast(str, batch.number_format))
             records["weight"] = batch.weights if len(batch.weights) else 1.0
             # An expired id is forgotten, so a prediction that old may be a repeat.
             timely = records["time"] > self._notes["forgotten"]
             notes = self._added(stale_predictions=int((~timely).sum()))
-            if len(numbers) > len(self._keys):
-                notes["groups"] = list(numbers)[1:]
+            if update.groups:
+                records["group"] = self._group_numbers(update.groups, notes)
             self._write(self._ledger.put_predictions, names[timely], records[timely], notes)
+
+    def _group_numbers(self, groups: Groups, notes: dict[str, Any]) -> Ints:
+        """The file's number for each row's group. New groups go into ``notes``."""
+        vocabulary = self._vocabulary
+        if any(vocabulary.number(key) is None for key in groups.keys):
+            vocabulary = self._noted_vocabulary()  # A copy, in case the write fails.
+            vocabulary.require_room(groups)
+        numbers = np.array([vocabulary.add_group(key) for key in groups.keys])
+        if vocabulary is not self._vocabulary:
+            notes["groups"] = vocabulary.to_header()["groups"]
+        return numbers[groups.codes]
+
+    def _noted_vocabulary(self) -> Vocabulary:
+        """The file numbers groups by itself, as it also holds predictions that do not count."""
+        header = self._intake.vocabulary.to_header() | self._notes
+        return Vocabulary.from_header(header, self._settings)
 
     def log_labels(self, ids: Any, y_true: Any) -> None:
         """Log one label or a batch. The first label for an id stands."""
-        reader = Reader.labels_only(self._settings, y_true)
-        names = _ids(ids, reader.shape)
+        layout = self._intake.line_up(column("y_true", y_true), None, None, None)
+        names = _ids(ids, layout)
         if not len(names):
             return
         with self._lock:
             self._require_in_step()
-            batches = list(reader.batches(self._notes["negative"]))
-            truth = np.concatenate([batch.truth for batch in batches])
-            notes = {"negative": batches[-1].negative}
+            update = self._intake.check(layout)
+            truth = np.concatenate([batch.truth for batch in update.batches])
+            notes = {"negative": update.negative}
             self._write(self._ledger.put_labels, names, truth.astype(self._label.base), notes)
 
     def _added(self, **increases: int) -> dict[str, Any]:
@@ -172,7 +187,7 @@ class LabelJoin(Generic[A]):
         self, put: Callable[..., Changes], ids: Array, rows: Array, notes: dict[str, Any]
     ) -> None:
         """Commit a batch, and only then let the monitor count it."""
-        notes["written"] = max(self.monitor._time.wall(), self._notes["written"] + 1)
+        notes["written"] = max(self.monitor.timeline.wall(), self._notes["written"] + 1)
         try:
             with self._ledger.transaction():
                 changes = put(json.dumps(ids.tolist()), rows, notes["written"])
@@ -185,7 +200,7 @@ class LabelJoin(Generic[A]):
             raise
         self._notes |= notes
         if "groups" in notes:
-            self._keys = [None, *notes["groups"]]
+            self._vocabulary = self._noted_vocabulary()
         self._count(changes)
         self._in_step = True
         if system_time.monotonic() - self._checkpointed_at >= self._checkpoint_every:
@@ -196,21 +211,23 @@ class LabelJoin(Generic[A]):
             raise RuntimeError("this label join is closed or was interrupted; open its file again")
 
     def _count(self, changes: Changes) -> None:
+        self.monitor.timeline.read_clock(self._intake.flush)
+        self._intake.accept(Checked((), self._notes["negative"]))  # Also if no pair is whole yet.
         served = np.frombuffer(changes.predictions, self._prediction)
-        self._record(OBSERVED, served, Reader.stand_in_truth(self._settings, len(served)))
+        self._accept(served, stand_in_truth(self._settings, len(served)), labelled=False)
         pairs = np.frombuffer(changes.pairs, self._pair)
-        self._record(LABELLED, pairs["prediction"], pairs["label"])
+        self._accept(pairs["prediction"], pairs["label"], labelled=True)
 
-    def _record(self, side: int, records: Array, truth: Array) -> None:
+    def _accept(self, records: Array, truth: Array, *, labelled: bool) -> None:
+        """Hand records, which were checked before they were written, to the monitor."""
         for index in np.bincount(records["format"]).nonzero()[0].tolist():
             rows = (records["format"] == index) & (records["weight"] > 0)
             some, number_format = records[rows], FORMATS[index]
             scores = some["scores"].astype(np.float64 if number_format == "float64" else np.float32)
             weights = UNWEIGHTED if (some["weight"] == 1).all() else some["weight"].copy()
-            batch = Batch(
-                truth[rows], None, scores, weights, number_format, self._notes["negative"]
-            )
-            self.monitor._record(side, batch, Placement(some["time"], self._keys, some["group"]))
+            batch = Batch(truth[rows], None, scores, weights, None, None, number_format, labelled)
+            groups = Groups(self._vocabulary.keys, some["group"])
+            self._intake.accept(Checked([batch], self._notes["negative"], groups, some["time"]))
 
     def checkpoint(self) -> None:
         """Save the monitor into the file, and drop the entries that are older than ``wait``."""
@@ -218,7 +235,7 @@ class LabelJoin(Generic[A]):
             self._require_in_step()
             self._checkpointed_at = system_time.monotonic()
             notes = self._notes | {"checkpointed": self._notes["written"]}
-            before = self.monitor._time.wall() - notes["wait"]
+            before = self.monitor.timeline.wall() - notes["wait"]
             with self._ledger.transaction():
                 self._ledger.put_checkpoint(self.monitor.to_bytes())
                 for predictions, unlabelled, unpredicted in self._ledger.expire(before):
@@ -253,6 +270,7 @@ class LabelJoin(Generic[A]):
         self.close()
 
 
+_NOT_AN_ID = Fault("not_an_id", "an id must be text, an integer or a UUID", "convert it to one")
 _FIRST_NOTES: dict[str, Any] = {
     **dict.fromkeys(("joined", "duplicates", "stale_predictions"), 0),
     **dict.fromkeys(("expired_predictions", "expired_labels"), 0),
@@ -262,12 +280,12 @@ _FIRST_NOTES: dict[str, Any] = {
 }
 
 
-def _ids(ids: Any, rows: tuple[int, ...]) -> Array:
+def _ids(ids: Any, layout: Layout) -> Array:
     """Ids as integers or text. The file holds them all as text, so 42 and "42" are the same."""
     source = column("ids", ids)
-    values = source.having(per_row(source, rows)).plain()
-    if len(values) != math.prod(rows):
-        raise ValueError(f"there are {len(values):,} ids for {math.prod(rows):,} rows")
+    values = source.having(layout.per_row(source)).plain()
+    if len(values) != math.prod(layout.rows):
+        raise ValueError(f"there are {len(values):,} ids for {math.prod(layout.rows):,} rows")
     if values.dtype.kind == "i":
         return values
     items = values.tolist()
@@ -275,6 +293,6 @@ def _ids(ids: Any, rows: tuple[int, ...]) -> Array:
         for row, item in enumerate(items):
             # A float may have lost an id's last digits, and SQLite would cut text at a NUL.
             if not isinstance(item, str | int | np.integer | uuid.UUID) or "\0" in str(item):
-                raise InputError("ids", (row,), item, "an id must be text, an integer or a UUID")
+                raise InputError("ids", (row,), item, _NOT_AN_ID)
         items = list(map(str, items))
     return np.array(items, object)

@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime as dt
+import itertools
 import math
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, Self, TypeAlias
 
 import numpy as np
 
 from ..accumulators.accumulator import A, Accumulator
-from ..accumulators.grouped import Grouped, sort_key
+from ..accumulators.grouped import Grouped
+from ..inputs.columns import column
 from ..inputs.groups import Key, as_key, group_names
+from ..inputs.intake import Intake
 from ..inputs.times import Duration, as_datetime, duration_text
+from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array
-from ..state.snapshot import Snapshot
+from ..state.settings import whole_number
+from ..storage.saveable import Saveable
+from ..storage.states import Saved
 from .drift import Drift, Scores, drift
-from .panes import ALL_GROUPS, Panes
-from .recorder import LABELLED, OBSERVED, Recorder
+from .panes import ALL_GROUPS, RETIRED, Panes
+from .recording import LABELLED, OBSERVED, Recording, check_recording, entries_of
+from .timeline import Clock, Timeline
 
 Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
 
+_LARGEST_CAP = 2**20
 
-class Monitor(Recorder[A]):
+
+class Monitor(Saveable, Generic[A]):
     """Rows in panes of event time, from which any window is merged on demand.
 
     Args:
@@ -41,6 +51,61 @@ class Monitor(Recorder[A]):
     1.0
     """
 
+    def __init__(
+        self,
+        template: A,
+        step: Duration = "5min",
+        keep: Duration = "7d",
+        *,
+        max_groups: int = 1000,
+        max_ahead: Duration = "1h",
+        clock: Clock = "auto",
+    ) -> None:
+        self._template, settings = template.empty(), template.settings
+        self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
+        # A label join shares these two parts.
+        self.timeline = Timeline(step, keep, max_ahead, clock)
+        self._recording = Recording(settings, self.timeline)
+        self.intake = Intake(
+            settings, self._vocabulary, self._recording.add, timekeeper=self.timeline
+        )
+
+    def update(
+        self,
+        y_true: Any,
+        y_score: Any = None,
+        *,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        time: Any = None,
+        group: Any = None,
+    ) -> Self:
+        """Add one row or a batch, as for an accumulator. It counts whole or not at all.
+
+        Args:
+            time: When the predictions were made, for the batch or per row: datetimes (naive ones
+                are UTC), ``datetime64``, ISO text, or seconds since 1970. By default now.
+            group: A key for the batch or per row. A tuple, dict or frame gives several keys.
+        """
+        self.intake.add(y_true, y_score, y_pred, sample_weight, group, time)
+        return self
+
+    def observe(
+        self, y_score: Any, *, sample_weight: Any = None, time: Any = None, group: Any = None
+    ) -> Self:
+        """Note predictions as they are served, for ``drift`` and ``coverage`` only."""
+        layout = self.intake.line_up(None, column("y_score", y_score), None, sample_weight)
+        with self.intake.lock:
+            self.intake.accept(self.intake.check(layout, group, time))
+        return self
+
+    @contextlib.contextmanager
+    def _settled(self) -> Iterator[tuple[Panes, Panes]]:
+        """Both sides' panes, with every accepted row in them, and no update until the end."""
+        with self.intake.lock:
+            self.intake.flush()
+            yield self._recording.sides
+
     @property
     def template(self) -> A:
         """An empty accumulator with this monitor's settings."""
@@ -49,44 +114,58 @@ class Monitor(Recorder[A]):
     @property
     def rows(self) -> int:
         """The number of labelled rows ever counted."""
-        with self._lock:
-            return self._side(LABELLED).rows
+        with self._settled() as sides:
+            return sides[LABELLED].rows
 
     @property
     def late_rows(self) -> int:
         """The labelled rows that were older than ``keep`` when they arrived."""
-        return self._late
+        with self._settled():
+            return self._recording.late_rows
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether windows can still reach every row, as none is older than ``keep``."""
+        with self._settled() as sides:
+            return all(panes.oldest_whole() == RETIRED for panes in sides)
 
     @property
     def end(self) -> dt.datetime:
         """Where windows end by default: at the end of the pane that holds now."""
-        return as_datetime((self._time.now() // self._time.step + 1) * self._time.step)
+        return self.before(None)
 
-    def _side(self, side: int) -> Panes:
-        self._settle()
-        return self._panes[side]
+    def before(self, span: Duration | None, end: Any = None) -> dt.datetime:
+        """The time that lies ``span`` before ``end``, or before the end of the current pane."""
+        with self._settled():
+            return self.timeline.earlier(end, span)
+
+    def check_spans(self, **spans: Duration | None) -> None:
+        """Refuse spans that do not fit the step or, laid end to end, reach back past ``keep``."""
+        self.timeline.require_kept(**spans)
 
     def _number(self, group: Any) -> int:
         if group is None:
             return ALL_GROUPS
         if (key := as_key(group)) is None:
             raise ValueError(f"a group is text, a whole number or a tuple of them, not {group!r}")
-        return self._groups.get(key, len(self._groups))  # One never seen has no rows.
+        number = self._vocabulary.number(key)
+        return len(self._vocabulary.keys) if number is None else number  # A new one has no rows.
 
-    def _span(self, side: int, window: Duration, end: Any) -> tuple[int, int]:
-        start, stop = self._time.span(window, end)
-        panes = self._side(side)
+    def _span(self, panes: Panes, window: Duration, end: Any) -> tuple[int, int]:
+        start, stop = self.timeline.span(window, end)
         if start < panes.oldest_whole():
-            oldest = as_datetime(panes.horizon * self._time.step).isoformat()
+            oldest = as_datetime(panes.horizon * self.timeline.step).isoformat()
             raise ValueError(
                 f"this window reaches back past keep; the oldest pane is from {oldest}"
             )
         return start, stop
 
     def _window(self, side: int, window: Duration, end: Any, group: Any) -> A:
-        with self._lock:
-            state = self._side(side).window(*self._span(side, window, end), self._number(group))
-        return self._template.holding(state)
+        with self._settled() as sides:
+            snapshot = sides[side].window(
+                *self._span(sides[side], window, end), self._number(group)
+            )
+        return self._template.holding(snapshot, self._vocabulary)
 
     def window(self, window: Duration, end: Any = None, group: Any = None) -> A:
         """A new accumulator of the rows in ``[end - window, end)``, for one group or for all.
@@ -97,30 +176,35 @@ class Monitor(Recorder[A]):
 
     def total(self, group: Any = None) -> A:
         """A new accumulator of all rows ever counted, late ones included."""
-        with self._lock:
-            return self._template.holding(self._side(LABELLED).total(self._number(group)))
+        with self._settled() as sides:
+            return self._template.holding(
+                sides[LABELLED].total(self._number(group)), self._vocabulary
+            )
 
     def groups(self) -> list[Key]:
         """Every group seen so far."""
-        with self._lock:
-            return sorted((key for key in self._groups if key is not None), key=sort_key)
+        with self.intake.lock:
+            return self._vocabulary.sorted_keys()
 
     def by_group(self, window: Duration | None = None, end: Any = None) -> Grouped[A]:
         """The groups that have rows in a window, or with no window in the lifetime total."""
-        found: dict[Key, Snapshot] = {}
-        with self._lock:
-            panes = self._side(LABELLED)
-            span = None if window is None else self._span(LABELLED, window, end)
-            for key in self.groups():
-                number = self._groups[key]
-                state = panes.total(number) if span is None else panes.window(*span, number)
-                if state.rows:
-                    found[key] = state
-        return Grouped(self._template, max_groups=self._max_groups)._absorb(found)
+        with self._settled() as (panes, _):
+            span = None if window is None else self._span(panes, window, end)
+            vocabulary, numbers = self._vocabulary.in_order()
+            snapshots = [
+                panes.total(n) if span is None else panes.window(*span, n) for n in numbers
+            ]
+        filled = [snapshot.rows > 0 for snapshot in snapshots]
+        header = vocabulary.to_header()
+        header["groups"] = list(itertools.compress(header["groups"], filled))
+        snapshots = list(itertools.compress(snapshots, filled))
+        return Grouped.from_saved(
+            self._template, Saved("grouped", self._template.settings, snapshots, header, {})
+        )
 
     def scores(self, window: Duration, end: Any = None, group: Any = None) -> Scores:
         """The scores passed to ``observe`` in a window. If it was never called, to ``update``."""
-        side = OBSERVED if self._panes[OBSERVED].rows else LABELLED
+        side = OBSERVED if self._recording.sides[OBSERVED].rows else LABELLED
         return Scores(self._window(side, window, end, group))
 
     def drift(
@@ -141,13 +225,13 @@ class Monitor(Recorder[A]):
             found = reference.total() if group is None else reference.get(group)
             reference = self.template if found is None else found
         elif not isinstance(reference, Accumulator | Scores):
-            self._time.require_kept(window=window, reference=reference)
-            reference = self.scores(reference, self._time.earlier(end, "window", window), group)
+            self.check_spans(window=window, reference=reference)
+            reference = self.scores(reference, self.before(window, end), group)
         return drift(self.scores(window, end, group), reference, n_bins=n_bins)
 
     def coverage(self, window: Duration, end: Any = None, group: Any = None) -> float:
         """The labelled rows of a window, as a share of the predictions passed to ``observe``."""
-        with self._lock:
+        with self.intake.lock:
             end = self.end if end is None else end
             served = self._window(OBSERVED, window, end, group).rows
             return self.window(window, end, group).rows / served if served else math.nan
@@ -172,32 +256,97 @@ class Monitor(Recorder[A]):
             by_group: Give each group its own lines, and a ``group`` column.
             level: Add ``..._ci_lower`` and ``..._ci_upper``, where a metric has an interval.
         """
-        timeline, names = self._time, self._template.metric_names(metrics)
-        stride = 1 if every is None else timeline.panes_in("every", every)
-        length = stride if window is None else timeline.panes_in("window", window)
+        step, names = self.timeline.step, self._template.metric_names(metrics)
+        stride = 1 if every is None else self.timeline.panes_in("every", every)
+        length = stride if window is None else self.timeline.panes_in("window", window)
         banded = [name for name in names if level and self._template.describe(name).has_interval]
-        columns = ["start", "end", *["group"] * by_group, "rows", *names]
-        columns += [f"{name}_ci_{end}" for name in banded for end in ("lower", "upper")]
         keys = group_names(self.groups()) if by_group else {group: ""}
-        with self._lock:
-            panes = self._side(LABELLED)
-            occupied = panes.occupied()
-            stops = range(occupied[0] // stride + 1, occupied[-1] // stride + 2) if occupied else ()
-            oldest = panes.oldest_whole()
         lines = []
-        for stop in (stride * stop for stop in stops if stride * stop - length >= oldest):
-            for key, text in keys.items():
-                with self._lock:
-                    m = self._template.holding(panes.window(stop - length, stop, self._number(key)))
-                times = (stop - length) * timeline.step, stop * timeline.step
-                ends = [end for name in banded for end in m.confidence_interval(name, level or 0)]
-                lines.append([*times, *[text] * by_group, m.rows, *map(m.read, names), *ends])
-        dtypes = {"start": "M8[us]", "end": "M8[us]", "group": str, "rows": np.int64}
+        for stop, (key, text) in itertools.product(self._stops(stride, length), keys.items()):
+            with self._settled() as (panes, _):
+                snapshot = panes.window(stop - length, stop, self._number(key))
+            m = self._template.holding(snapshot, self._vocabulary)
+            ends = [end for name in banded for end in m.confidence_interval(name, level or 0)]
+            lines.append(
+                [(stop - length) * step, stop * step, text, m.rows, *map(m.read, names), *ends]
+            )
+        dtypes: dict[str, Any] = {
+            "start": "M8[us]",
+            "end": "M8[us]",
+            "group": str,
+            "rows": np.int64,
+        }
+        dtypes |= dict.fromkeys(names, float)
+        dtypes |= {f"{name}_ci_{end}": float for name in banded for end in ("lower", "upper")}
         return {
-            name: np.array([line[index] for line in lines], dtypes.get(name, float))  # type: ignore[call-overload]
-            for index, name in enumerate(columns)
+            name: np.array([line[index] for line in lines], dtype)
+            for index, (name, dtype) in enumerate(dtypes.items())
+            if by_group or name != "group"
         }
 
+    def _stops(self, stride: int, length: int) -> list[int]:
+        """Where the lines of a history end: from the first row to the last, if none is retired."""
+        with self._settled() as (panes, _):
+            occupied, oldest = panes.occupied(), panes.oldest_whole()
+        if not occupied:
+            return []
+        first = (occupied[0] // stride + 1) * stride
+        return [s for s in range(first, occupied[-1] + stride + 1, stride) if s - length >= oldest]
+
+    def _contents(self) -> Saved:
+        """Everything at one moment. A clock of the user's own is left out."""
+        options = self.timeline.options()
+        if callable(options["clock"]):
+            options["clock"] = "auto"
+        with self._settled():
+            return self._recording.contents({"options": options, **self._vocabulary.to_header()})
+
+    def _add_contents(self, contents: Saved) -> Self:
+        vocabulary = Vocabulary.from_header(contents.header, contents.settings)
+        with self._settled():
+            self._recording.merge(contents, self._vocabulary.merge(vocabulary))
+        return self
+
+    def merge(self, other: Monitor[A]) -> Self:
+        """Add the rows of another replica, pane by pane, and return this monitor."""
+        if not isinstance(other, Monitor):
+            raise TypeError(f"cannot merge: a {type(other).__name__} is not a Monitor")
+        self._template.settings.require_same(other._template.settings, "merge")
+        self.timeline.require_same(other.timeline, "merge")
+        return self._add_contents(other._contents())
+
+    def empty(self) -> Self:
+        """A new monitor with the same settings and no rows."""
+        return type(self)(
+            self._template, max_groups=self._vocabulary.max_groups, **self.timeline.options()
+        )
+
+    def __eq__(self, other: object) -> bool:
+        """The same rows in the same panes. Which of them came late depends on their order."""
+        if not isinstance(other, Monitor):
+            return NotImplemented
+        return self._compared() == other._compared() and self._vocabulary.has_same_labels(
+            other._vocabulary
+        )
+
+    def _compared(self) -> tuple[object, ...]:
+        contents, keys = self._contents(), self._vocabulary.keys
+        rows = {
+            (side, pane, keys[group]): s for (side, pane, group), s in entries_of(contents).items()
+        }
+        return contents.settings, self.timeline.step, self.timeline.kept, rows
+
+    def to_bytes(self) -> bytes:
+        """The settings and all panes, for ``streamscore.from_bytes``. A clock is not saved."""
+        return self._contents().to_bytes()
+
+    @classmethod
+    def from_saved(cls, template: A, saved: Saved) -> Monitor[A]:
+        """The monitor of an opened state."""
+        monitor = cls(template, max_groups=saved.header["max_groups"], **saved.header["options"])
+        check_recording(saved, monitor.timeline.step)
+        return monitor._add_contents(saved)
+
     def __repr__(self) -> str:
-        step, keep = (duration_text(self._time.step * n) for n in (1, self._time.kept))
+        step, keep = (duration_text(self.timeline.step * n) for n in (1, self.timeline.kept))
         return f"<Monitor: step={step}, keep={keep}, {self.rows:,} rows>"

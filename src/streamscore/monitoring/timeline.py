@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import datetime as dt
+import math
 import time
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..inputs.errors import InputError
-from ..inputs.times import Duration, as_datetime, duration, duration_text, instant, instants
+from ..inputs.columns import column
+from ..inputs.errors import Fault, InputError
+from ..inputs.shapes import Layout
+from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text, instant, instants
 from ..kernels.types import Array, Ints
 
 Clock: TypeAlias = Literal["auto", "event"] | Callable[[], Any]
 
 _MOST_PANES = 1_000_000
+_SHORTEST_STEP = 1000
 
 
 class Timeline:
@@ -29,7 +33,7 @@ class Timeline:
         if not callable(clock) and clock not in ("auto", "event"):
             raise ValueError(f"clock must be 'auto', 'event' or a function, not {clock!r}")
         self.step = duration("step", step)
-        if self.step < 1000:
+        if self.step < _SHORTEST_STEP:
             raise ValueError(f"step must be a millisecond or more, not {step!r}")
         self.kept = self.panes_in("keep", keep)
         if self.kept > _MOST_PANES:
@@ -38,6 +42,24 @@ class Timeline:
         self.clock = clock
         self.live = False
         self.latest: int | None = None
+        self._arrival = 0  # The wall clock when the rows that are not yet counted came.
+
+    def options(self) -> dict[str, Any]:
+        """The constructor's arguments, with spans in seconds."""
+        spans = {"step": self.step, "keep": self.step * self.kept, "max_ahead": self.max_ahead}
+        return {name: ticks / SECOND for name, ticks in spans.items()} | {"clock": self.clock}
+
+    def require_same(self, other: Timeline, action: str) -> None:
+        """Raise an error that names the first setting in which the panes of ``other`` differ."""
+        for name, same in (("step", self.step == other.step), ("keep", self.kept == other.kept)):
+            if not same:
+                raise ValueError(f"cannot {action}: the setting {name} differs")
+
+    def merge(self, latest: int | None, live: bool) -> None:
+        """Catch up with another timeline."""
+        if latest is not None:
+            self.latest = latest if self.latest is None else max(self.latest, latest)
+        self.live |= live and self.clock != "event"
 
     def panes_in(self, name: str, span: Duration) -> int:
         """The number of steps in a span."""
@@ -61,39 +83,60 @@ class Timeline:
         """The time at which windows end by default."""
         return self.wall() if self.live or self.latest is None else self.latest
 
-    def horizon(self) -> int:
-        """The oldest pane to keep. A row from the future never moves it."""
-        return min(self.now(), self.wall()) // self.step - self.kept
-
-    def read(self, times: Any, rows: tuple[int, ...]) -> Ints:
-        """The ``time`` argument, checked against the wall clock."""
+    def read_clock(self, flush: Callable[[], None]) -> None:
+        """Note when the next rows arrive. Rows that came in an earlier pane are counted first."""
         wall = self.wall()
-        ticks = np.array([wall]) if times is None else instants("time", times, rows)
-        if (ahead := ticks > wall + self.max_ahead).any():
+        if wall // self.step != self._arrival // self.step:
+            flush()
+        self._arrival = wall
+
+    def plain_time(self, time: Any) -> int | None:
+        """One row's time, unless it is bad, or would end a replay and so make earlier rows late."""
+        tick = self._arrival if time is None else instant(time)
+        if tick is None or tick > self._arrival + self.max_ahead:
+            return None
+        return tick if self.live or not self._goes_live_at(tick) else None
+
+    def checked_times(self, time: Any, layout: Layout) -> Ints:
+        """The ``time`` argument for each row, checked against the wall clock."""
+        ticks = np.array([self._arrival])
+        if time is not None:
+            source = column("time", time, dates=True)
+            ticks = instants(source.having(layout.per_row(source)))
+        ahead = ticks > self._arrival + self.max_ahead
+        if ahead.any():
             row = int(ahead.argmax())
-            raise InputError(
-                "time",
-                (row,),
-                as_datetime(ticks.item(row)).isoformat(),
-                f"that is over max_ahead={duration_text(self.max_ahead)} past the clock; "
-                "numbers must be seconds, not milliseconds, and times without a zone must be UTC",
+            reason = f"that is over {duration_text(self.max_ahead)} past the clock"
+            remedy = (
+                "numbers must be seconds, not milliseconds, and times without a zone must be UTC; "
+                "if the time is right, raise max_ahead"
             )
-        return ticks
+            shown = as_datetime(ticks.item(row)).isoformat()
+            raise InputError("time", (row,), shown, Fault("future_time", reason, remedy))
+        return np.broadcast_to(ticks, math.prod(layout.rows))
+
+    def _goes_live_at(self, tick: int) -> bool:
+        return self.clock != "event" and tick // self.step >= self._arrival // self.step - self.kept
 
     def advance(self, ticks: Ints) -> Array:
         """Move on to the newest of these times. Return which of them came too late for a pane."""
-        wall, newest, before = self.wall(), int(ticks.max()), self.latest
-        self.latest = newest if before is None else max(before, newest)
-        self.live |= self.clock != "event" and newest // self.step >= wall // self.step - self.kept
-        if self.live:
-            return ticks // self.step < wall // self.step - self.kept
-        so_far = np.maximum.accumulate(ticks if before is None else np.maximum(ticks, before))
-        late: Array = ticks // self.step < np.minimum(so_far, wall) // self.step - self.kept
+        before, newest = self.latest, int(ticks.max())
+        self.merge(newest, self._goes_live_at(newest))
+        now: Any = self._arrival
+        if not self.live:
+            so_far = np.maximum.accumulate(ticks if before is None else np.maximum(ticks, before))
+            now = np.minimum(so_far, now)
+        late: Array = ticks // self.step < now // self.step - self.kept
         return late
 
-    def earlier(self, end: Any, name: str, span: Duration | None) -> dt.datetime:
+    def horizon(self) -> int:
+        """The oldest pane to keep, as the last rows arrived. One from the future never moves it."""
+        now = self._arrival if self.live or self.latest is None else min(self.latest, self._arrival)
+        return now // self.step - self.kept
+
+    def earlier(self, end: Any, span: Duration | None) -> dt.datetime:
         """The time that lies ``span`` before ``end``, or before the end of the current pane."""
-        back = 0 if span is None else self.panes_in(name, span)
+        back = 0 if span is None else self.panes_in("span", span)
         return as_datetime((self._stop(end) - back) * self.step)
 
     def require_kept(self, **spans: Duration | None) -> None:
@@ -112,7 +155,7 @@ class Timeline:
     def _stop(self, end: Any) -> int:
         if end is None:
             return self.now() // self.step + 1
-        stop, rest = divmod(instants("end", end, ()).item(), self.step)
+        stop, rest = divmod(instants(column("end", [end], dates=True)).item(), self.step)
         if rest:
             raise ValueError(
                 f"end={end!r} is not on a step of {duration_text(self.step)}; "

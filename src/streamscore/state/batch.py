@@ -1,15 +1,14 @@
-"""Checked rows, in the one form that the state takes."""
+"""Checked rows, in the one form that everything behind the intake takes."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..kernels.types import NO_CLASS, SKIP, Array, Floats
-from .settings import Label
+from ..kernels.types import NO_CLASS, SKIP, Array, Floats, Ints
 
 UNWEIGHTED: Floats = np.empty(0)
 """Stands for a weight of 1 on every row."""
@@ -25,10 +24,17 @@ class Batch(NamedTuple):
     scores: Array | None
     """float32 or float64, a column per class."""
     weights: Floats
-    number_format: str
-    """The format in which the scores arrived."""
-    negative: Label | None = None
-    """The negative label, if this batch or an earlier one has shown it."""
+    groups: Ints | None = None
+    """The number of each row's group."""
+    times: Ints | None = None
+    """When each row happened, in microseconds since the epoch."""
+
+    number_format: str | None = None
+    """The format in which the scores arrived, or None if there were none."""
+    labelled: bool = True
+    """False for scores whose labels are unknown. Their ``truth`` only says which rows count."""
+    repeats: bool = False
+    """Whether each weight is the number of equal rows that its row stands for."""
 
     def counted(self) -> Array:
         """Which rows count: those neither ignored nor of weight 0."""
@@ -38,7 +44,7 @@ class Batch(NamedTuple):
         return counted
 
     def is_empty(self) -> bool:
-        """Whether no row counts."""
+        """Whether no row counts. The first row usually settles that."""
         skipped = NO_CLASS if self.truth.ndim == 1 else SKIP
         return not self.truth.size or (self.truth.item(0) == skipped and not self.counted().any())
 
@@ -50,44 +56,37 @@ class Batch(NamedTuple):
                 return array
             return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
 
-        return Batch(
-            pick(self.truth),
-            pick(self.predicted),
-            pick(self.scores),
-            pick(self.weights),
-            self.number_format,
-            self.negative,
-        )
+        return Batch._make([*map(pick, self[:_ARRAYS]), *self[_ARRAYS:]])
 
     def split(self, codes: Array) -> Iterator[tuple[int, Batch]]:
-        """The rows of each code, given a code per row."""
+        """The rows of each code, given a code per row. They no longer have groups or times."""
+        rows = self._replace(groups=None, times=None)
         low, high = int(codes.min()), int(codes.max())
         if low == high:
-            yield low, self
+            yield low, rows
             return
         # NumPy sorts 16-bit numbers by radix, many times faster than wider ones.
-        order = ((codes - low).astype(np.uint16) if high - low < 1 << 16 else codes).argsort(
-            kind="stable"
-        )
-        ordered, codes = self.take(order), codes[order]
+        narrow = high - low <= np.iinfo(np.uint16).max
+        order = ((codes - low).astype(np.uint16) if narrow else codes).argsort(kind="stable")
+        rows, codes = rows.take(order), codes[order]
         starts = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist(), len(codes)]
         for start, stop in itertools.pairwise(starts):
-            yield codes.item(start), ordered.take(slice(start, stop))
+            yield codes.item(start), rows.take(slice(start, stop))
 
     def kind(self) -> tuple[object, ...]:
         """Batches of one kind can be joined."""
-        given = (self.predicted is None, self.scores is None, not len(self.weights))
-        return (*given, self.number_format, self.negative)
+        return self.predicted is None, not len(self.weights), *self[_ARRAYS:]
 
     @staticmethod
     def join(batches: Sequence[Batch]) -> Batch:
         """Copy batches of one kind into a single batch."""
-        truth, predicted, scores, weights = (
-            None if arrays[0] is None else np.concatenate(arrays)
-            for arrays in list(zip(*batches, strict=True))[:4]
-        )
-        assert truth is not None
-        assert weights is not None
-        return Batch(
-            truth, predicted, scores, weights, batches[0].number_format, batches[0].negative
-        )
+        fields = list(zip(*batches, strict=True))[:_ARRAYS]
+        arrays = [None if parts[0] is None else np.concatenate(parts) for parts in fields]
+        return Batch._make([*arrays, *batches[0][_ARRAYS:]])
+
+
+_ARRAYS = Batch._fields.index("number_format")
+"""The fields before this one have an entry for each row."""
+
+Sink: TypeAlias = Callable[[Batch], object]
+"""Whatever counts the batches of an intake."""

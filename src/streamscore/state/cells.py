@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
@@ -64,7 +64,8 @@ class LabelCells:
             values, thresholds = batch.predicted, rounded((YES,) * width, "float64")
         else:
             assert batch.scores is not None
-            values, thresholds = batch.scores, self.thresholds(batch.number_format)
+            assert batch.number_format is not None
+            values, thresholds = batch.scores, self._thresholds(batch.number_format)
 
         def count(rows: slice) -> Sums:
             given, sums = (
@@ -78,9 +79,11 @@ class LabelCells:
             return sums
 
         parts = share_out(count, len(values), least=LIGHT_WORK // width + 1)
+        if batch.repeats:
+            parts = list(map(_as_repeats, parts))
         return LabelCells(self.settings, sum(parts, self._sums))
 
-    def thresholds(self, number_format: str) -> Floats:
+    def _thresholds(self, number_format: str) -> Floats:
         """The threshold for each label's scores, or NaN where there is none."""
         if self.settings.threshold is None:
             return np.full(self.settings.width, math.nan)
@@ -88,8 +91,8 @@ class LabelCells:
 
     def merged(self, other: Cells) -> LabelCells:
         """The counts of both."""
-        assert isinstance(other, LabelCells)
-        return LabelCells(self.settings, self._sums + other._sums)
+        theirs: LabelCells = cast(LabelCells, other)
+        return LabelCells(self.settings, self._sums + theirs._sums)
 
     def settled(self) -> LabelCells:
         """Nothing waits here."""
@@ -152,6 +155,11 @@ class PairCells:
                 hits = (ahead < k).nonzero()[0]
                 weights = batch.weights[hits] if len(batch.weights) else batch.weights
                 arriving.append((np.full(len(hits), width**2 + index), weights))
+        if batch.repeats:
+            counted = _summed(arriving, self.size(self.settings))
+            return self.merged(
+                PairCells(self.settings, Table(counted.keys, _as_repeats(counted.sums)))
+            )
         new = PairCells(self.settings, self._table)
         new._waiting = self._waiting + arriving
         new._waiting_rows = self._waiting_rows + len(arriving) * (
@@ -219,6 +227,11 @@ def cells_for(settings: Settings, table: Table = EMPTY) -> Cells:
     if settings.task == "multiclass":
         return PairCells(settings, table)
     return LabelCells.of(settings, table)
+
+
+def _as_repeats(sums: Sums) -> Sums:
+    """The sums that as many rows of weight 1 would give."""
+    return sums[:, WEIGHT, None].repeat(SUMS_PER_ROW, axis=1)
 
 
 def _summed(parts: list[tuple[Ints, Floats]], size: int) -> Table:

@@ -91,9 +91,13 @@ class Settings:
             _top_k(top_k, len(names)),
         )
 
+    def arguments(self) -> dict[str, Any]:
+        """What to pass to ``checked`` for these settings."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
     def changed(self, **changes: Any) -> Settings:
         """These settings with some of the constructor's options replaced."""
-        entries = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        entries = self.arguments()
         fixed = {"task", "classes", *_NOT_FOR[self.task]}
         if refused := changes.keys() - (entries.keys() - fixed):
             raise TypeError(f"{sorted(refused)} cannot be set for a {self.task} task")

@@ -44,7 +44,7 @@ class Sketch:
         self._backlog: Backlog | None = None
 
     def _successor(self, bins: list[Bins], seen: int, backlog: Backlog | None) -> Sketch:
-        new = Sketch.__new__(Sketch)
+        new: Sketch = Sketch.__new__(Sketch)
         new._bins, new._binner, new._seen, new._backlog = bins, self._binner, seen, backlog
         return new
 

@@ -9,7 +9,7 @@ from ..kernels.rows import CELLS
 from ..kernels.types import ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT
 from .bins import Bins
 from .cells import Cells, LabelCells, cells_for
-from .settings import Label, Settings
+from .settings import Settings
 
 
 class UnreadableError(ValueError):
@@ -25,22 +25,15 @@ class Facts(NamedTuple):
     """Whether some weight was not a whole number."""
     number_formats: frozenset[str] = frozenset()
     """The formats of the scores, in which a threshold chosen later must be compared."""
-    negative: Label | None = None
 
     def joined(self, other: Facts) -> Facts:
         """The facts of both sets of rows."""
         if other == self:
             return self
-        if None not in (self.negative, other.negative) and self.negative != other.negative:
-            raise ValueError(
-                f"cannot merge: one side has the negative label {self.negative!r} and the other "
-                f"{other.negative!r}, which with the positive label makes three"
-            )
         return Facts(
             self.unscored or other.unscored,
             self.fractional or other.fractional,
             self.number_formats | other.number_formats,
-            other.negative if self.negative is None else self.negative,
         )
 
 
@@ -109,7 +102,7 @@ class Snapshot:
         sums = self.cells.one_vs_rest()[position].reshape(CELLS, SUMS_PER_ROW).copy()
         return Snapshot(
             settings,
-            self.facts._replace(negative=0 if sums[:3].any() else None),
+            self.facts,
             LabelCells(settings, sums),
             self.bins[position : position + 1],
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..kernels.rows import highest
 from ..kernels.softmax import log_odds
-from ..kernels.types import NO, NO_CLASS, YES, Array, Floats, Ints
+from ..kernels.types import NO_CLASS, YES, Array, Floats, Ints
 from .batch import Batch
 from .bins import Bins
 from .settings import Settings
@@ -45,10 +45,6 @@ class State:
             bins += sketch.settled()
         return Snapshot(self.settings, self._facts, self._cells, bins)
 
-    @property
-    def facts(self) -> Facts:
-        return self._facts
-
     def add(self, batch: Batch) -> None:
         """Count checked rows. Nothing of the batch is referred to afterwards."""
         if batch.is_empty():
@@ -72,15 +68,11 @@ class State:
         if len(weights) and not fractional:
             uneven = weights != np.floor(weights)
             fractional = bool(uneven.any() and (uneven & batch.counted()).any())
-        negative = batch.negative
-        if negative is not None and self._facts.negative is None:
-            labels = (codes for codes in (batch.truth, batch.predicted) if codes is not None)
-            negative = negative if any(codes.min() == NO for codes in labels) else None
-        if batch.scores is None:
-            return Facts(True, fractional, negative=negative)
+        if batch.number_format is None:
+            return Facts(True, fractional)
         transformed = self.settings.task == "multiclass" and self.settings.score_type == "logit"
         number_format = "float64" if transformed else batch.number_format
-        return Facts(False, fractional, frozenset((number_format,)), negative)
+        return Facts(False, fractional, frozenset((number_format,)))
 
     def _by_class(self, truth: Array, scores: Array, top: Array, weights: Floats) -> list[Sketch]:
         if self.settings.score_type == "logit":

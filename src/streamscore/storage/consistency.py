@@ -47,7 +47,7 @@ def check_cells(settings: Settings, table: Table) -> None:
         require(table.sums[:, WEIGHT].all(), "a confusion cell has no weight")
 
 
-def check_state(snapshot: Snapshot) -> None:
+def check_snapshot(snapshot: Snapshot) -> None:
     """Bins that fit the settings, and hold the same weight as the confusion cells."""
     settings, facts = snapshot.settings, snapshot.facts
     counted = snapshot.cells.one_vs_rest()[..., WEIGHT].sum(axis=2)

@@ -16,7 +16,7 @@ import numpy as np
 from ..kernels.types import Array
 from .errors import StateError
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2 << 30
 """By default, loading refuses a state that would unpack to more than this."""
 
@@ -24,6 +24,10 @@ NO_LIMIT = 1 << 62
 """For pickles and checkpoints, whose source the caller already trusts."""
 
 _SEAL = 64
+"""The hexadecimal digits of a SHA-256."""
+_WORTH_DEFLATING = 128
+_JSON_GROWTH = 64
+"""Parsed JSON can take this many times the memory of its text."""
 _HEADER = "header.json"
 
 
@@ -36,7 +40,7 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in members.items():
-            method = zipfile.ZIP_DEFLATED if len(data) > 128 else zipfile.ZIP_STORED
+            method = zipfile.ZIP_DEFLATED if len(data) > _WORTH_DEFLATING else zipfile.ZIP_STORED
             archive.writestr(zipfile.ZipInfo(name), data, method, compresslevel=1)
         archive.comment = bytes(_SEAL)
     body = buffer.getbuffer()[:-_SEAL]
@@ -54,7 +58,7 @@ def unpacked(data: bytes, max_bytes: int) -> Iterator[tuple[dict[str, Any], dict
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             header_size = archive.getinfo(_HEADER).file_size
-            check_size(64 * header_size, max_bytes)  # Parsed JSON is many times its text.
+            check_size(_JSON_GROWTH * header_size, max_bytes)
             header = json.loads(_member(archive, _HEADER, header_size))
             if header["format"] != "streamscore" or header["version"] < 1:
                 raise StateError("this is not a saved streamscore state")

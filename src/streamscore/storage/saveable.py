@@ -25,6 +25,12 @@ class Saveable(abc.ABC):
         """An independent one with the same rows."""
         return self.empty().merge(self)
 
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()  # Going through bytes would lose a monitor's clock.
+
     def __add__(self, other: Self) -> Self:
         return self.copy().merge(other) if isinstance(other, Saveable) else NotImplemented
 

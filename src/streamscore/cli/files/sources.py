@@ -44,14 +44,14 @@ class _Stream(io.RawIOBase):
 
     def __init__(self, source: Any, advance: Callable[[int], object] = int) -> None:
         self.head: bytes = source.read(_HEAD)
-        self._unread, self._source, self._advance = io.BytesIO(self.head), source, advance
+        self._unread, self.source, self._advance = io.BytesIO(self.head), source, advance
 
     def readable(self) -> bool:
         return True
 
     def read(self, size: int = -1) -> bytes:
         data: bytes = self._unread.read(size)
-        data += bytes(self._source.read(size - len(data) if size >= 0 else None))
+        data += bytes(self.source.read(size - len(data) if size >= 0 else None))
         self._advance(len(data))
         return data
 
@@ -68,7 +68,7 @@ def read_file(
                 stream = _Stream(decompress(stream))
         start = stream.head.removeprefix(b"\xef\xbb\xbf").lstrip()
         if stream.head.startswith(b"PAR1\x15"):
-            if not (stream._source is file and path != "-" and file.seekable()):
+            if not (stream.source is file and path != "-" and file.seekable()):
                 file = stack.enter_context(tempfile.TemporaryFile())  # Its index is at its end.
                 shutil.copyfileobj(stream, file)
             yield from _read_parquet(file, wanted, advance)

@@ -1,0 +1,229 @@
+"""The one way in. Accumulators, groups, rolling windows, monitors and label joins all use it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..kernels.locks import new_lock
+from ..kernels.types import Ints
+from ..state.batch import Batch, Sink
+from ..state.settings import Label, Settings
+from .columns import on_device, unwrapped
+from .device import DeviceQueue, distinct_rows
+from .errors import MISSING, InputError
+from .groups import Groups, read_groups
+from .reader import read_batches
+from .shapes import Arguments, Layout, line_up
+from .single_rows import SingleRows
+from .small_batches import SmallBatches
+from .vocabulary import UNGROUPED, Vocabulary
+
+_NO_TIME = 0
+
+
+class Timekeeper(Protocol):
+    """What the intake of a monitor asks of its timeline. Times are microseconds since the epoch."""
+
+    def read_clock(self, flush: Callable[[], None]) -> None:
+        """Note when the next rows arrive, after flushing if that changes which rows are late."""
+
+    def plain_time(self, time: Any) -> int | None:
+        """One row's time, or None to leave the row to the general path."""
+
+    def checked_times(self, time: Any, layout: Layout) -> Ints:
+        """Each row's time."""
+
+
+class Checked(NamedTuple):
+    """An update that has passed every check, and has changed nothing yet."""
+
+    batches: Iterable[Batch]
+    negative: Label | None
+    groups: Groups | None = None
+    times: Ints | None = None
+
+
+class Intake:
+    """Turns the arguments of ``update`` into checked batches, and hands them to a sink in order.
+
+    Rows may wait here, so whoever reads what the sink has filled holds ``lock`` and calls
+    ``flush`` first. Only ``add`` takes the lock itself.
+
+    Args:
+        settings: What the arguments should be.
+        vocabulary: Learns the negative label and numbers the groups.
+        sink: Counts a batch, and copies whatever it keeps of it.
+        timekeeper: Gives rows their times. Without one, they have none.
+        wait_on_device: Lets batches on a GPU wait there, and so be counted out of order.
+    """
+
+    __slots__ = (
+        *("_device_batches", "_queue", "_settings", "_single", "_sink", "_small", "_timekeeper"),
+        *("_wait_on_device", "_waiting", "lock", "vocabulary"),
+    )
+
+    def __init__(
+        self,
+        settings: Settings,
+        vocabulary: Vocabulary,
+        sink: Sink,
+        *,
+        timekeeper: Timekeeper | None = None,
+        wait_on_device: bool = False,
+    ) -> None:
+        self.lock = new_lock()
+        self._settings, self._timekeeper, self._wait_on_device = (
+            settings,
+            timekeeper,
+            wait_on_device,
+        )
+        self.restart(vocabulary, sink)
+
+    def restart(self, vocabulary: Vocabulary, sink: Sink) -> None:
+        """Drop the rows that wait, and serve another sink."""
+        self.vocabulary, self._sink = vocabulary, sink
+        self._single = SingleRows(self._settings, sink)
+        self._small = SmallBatches(self._settings, vocabulary, sink)
+        self._waiting: SingleRows | SmallBatches = self._small  # Only one holds rows at a time.
+        self._queue, self._device_batches = DeviceQueue(), 0
+
+    def add(
+        self,
+        y_true: Any,
+        y_score: Any,
+        y_pred: Any,
+        weight: Any,
+        group: Any = None,
+        time: Any = None,
+    ) -> None:
+        """Count an update whole or not at all, by a short cut where one applies."""
+        with self.lock:
+            if y_pred is None and y_score is not None:
+                placed = group is not None or self._timekeeper is not None
+                if isinstance(y_score, float):
+                    if self._waiting is not self._single:
+                        self._wait_in(self._single)
+                    if weight is None and (
+                        self._keep_placed_row(y_true, y_score, group, time)
+                        if placed
+                        else self._single.keep(y_true, y_score, UNGROUPED, _NO_TIME)
+                    ):
+                        return
+                elif not placed:
+                    if self._waiting is not self._small:
+                        self._wait_in(self._small)
+                    if type(y_score) is not np.ndarray or type(y_true) is not np.ndarray:
+                        y_true, y_score = unwrapped("y_true", y_true), unwrapped("y_score", y_score)
+                    if self._small.keep(y_true, y_score, weight):
+                        return
+            if y_true is None:
+                raise InputError("y_true", (0,), None, MISSING)
+            if y_score is None and y_pred is None:
+                raise ValueError(
+                    "y_score is None or missing; give scores, or hard labels as y_pred="
+                )
+            if self._wait_on_device and any(map(on_device, (y_true, y_score, y_pred))):
+                self._add_from_device(y_true, y_score, y_pred, weight)
+            else:
+                self.accept(self.check(self.line_up(y_true, y_score, y_pred, weight), group, time))
+
+    def line_up(self, y_true: Any, y_score: Any, y_pred: Any, weight: Any) -> Layout:
+        """The first step of the general path: what the arguments mean. Any may be left out."""
+        return line_up(self._settings, Arguments.of(y_true, y_score, y_pred, weight))
+
+    def check(self, layout: Layout, group: Any = None, time: Any = None) -> Checked:
+        """The second: every check, but no change."""
+        groups = times = None
+        if self._timekeeper:
+            self._timekeeper.read_clock(self.flush)
+            times = self._timekeeper.checked_times(time, layout)
+        if group is not None:
+            groups = read_groups(group, layout)
+            self.vocabulary.require_room(groups)
+        batches, negative = read_batches(self._settings, layout, self.vocabulary.negative)
+        return Checked(batches, negative, groups, times)
+
+    def accept(self, update: Checked) -> None:
+        """The third: learn the update's names, and hand its rows to the sink."""
+        self._waiting.flush()
+        if update.negative is not None:
+            self.vocabulary.negative = update.negative
+            self._single.allow(update.negative)
+        start = 0
+        for batch in update.batches:
+            rows = slice(start, start + len(batch.truth))
+            start = rows.stop
+            if update.times is not None:
+                batch = batch._replace(times=update.times[rows])
+            if update.groups is not None:
+                batch = batch._replace(groups=self._numbered(update.groups, rows, batch))
+            self._sink(batch)
+
+    def flush(self) -> None:
+        """Hand every row that waits to the sink."""
+        self._waiting.flush()
+        if self._queue.batches:
+            self._bring_over()
+
+    def _numbered(self, groups: Groups, rows: slice, batch: Batch) -> Ints:
+        """Each row's group number. A group gets one only once a row of it counts."""
+        codes, numbers = groups.codes[rows], np.full(len(groups.keys), UNGROUPED)
+        for code in np.bincount(codes[batch.counted()]).nonzero()[0].tolist():
+            numbers[code] = self.vocabulary.add_group(groups.keys[code])
+        return numbers[codes]
+
+    def _wait_in(self, place: SingleRows | SmallBatches) -> None:
+        self._waiting.flush()
+        self._waiting = place
+
+    def _keep_placed_row(self, label: Any, score: float, group: Any, time: Any) -> bool:
+        """Keep one more row of a group seen before, or return False."""
+        tick: int | None = _NO_TIME
+        if self._timekeeper:
+            self._timekeeper.read_clock(self.flush)
+            tick = self._timekeeper.plain_time(time)
+        try:
+            number = self.vocabulary.number(group)
+        except TypeError:  # A list or an array.
+            return False
+        return (
+            tick is not None
+            and number is not None
+            and self._single.keep(label, score, number, tick)
+        )
+
+    def _add_from_device(self, *arguments: Any) -> None:
+        self._device_batches += 1
+        if distinct := distinct_rows(self._settings, *arguments):
+            try:
+                update = self.check(line_up(self._settings, distinct.arguments))
+            except InputError:
+                pass  # It crosses as it is, so that the error can name the right row.
+            else:
+                changes: dict[str, Any] = {"repeats": True, "number_format": distinct.number_format}
+                self.accept(
+                    update._replace(batches=(b._replace(**changes) for b in update.batches))
+                )
+                return
+        if self._queue.is_too_large(arguments):
+            self.accept(self.check(self.line_up(*arguments)))
+        elif self._queue.put(self._device_batches, arguments):
+            self._bring_over()
+
+    def _bring_over(self) -> None:
+        refused = []
+        for number, arguments in self._queue.bring_over():
+            try:
+                self.accept(self.check(self.line_up(*arguments)))
+            except (ValueError, TypeError) as error:
+                refused.append((number, error))
+        if refused:
+            (number, first), others = refused[0], [number for number, _ in refused[1:]]
+            also = f" So were batches {others}." if others else ""
+            raise ValueError(
+                f"device batch {number} (counting from 1) was left out: {first}.{also} "
+                "All other batches were counted."
+            ) from first

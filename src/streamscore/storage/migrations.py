@@ -1,0 +1,23 @@
+"""Headers of earlier format versions, brought up to date. The arrays have not changed."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+def upgrade(header: dict[str, Any]) -> None:
+    """Rewrite a header in place, as today's version would have it."""
+    if header["version"] < 2:
+        _from_version_1(header)
+
+
+def _from_version_1(header: dict[str, Any]) -> None:
+    """Each state had its own negative label, and only groups and monitors listed groups."""
+    negatives = {facts.pop("negative") for facts in header["facts"]} - {None}
+    if len(negatives) > 1:
+        raise ValueError("its states differ in their negative label")
+    header["negative"] = next(iter(negatives), None)
+    if header["kind"] == "accumulator":
+        header.update(groups=[], max_groups=0)
+    elif header["kind"] == "monitor":
+        header["max_groups"] = header["options"].pop("max_groups")
