@@ -78,3 +78,15 @@ def test_history_has_a_band():
     ax = draw(plots.history, monitor, "f1")
     assert list(ax.lines[0].get_ydata()) == list(monitor.history()["f1"])
     assert legend(ax) == ["f1", "95% interval"]
+
+
+def test_plots_call_classes_by_their_names():
+    m = make("multiclass", names=["cat", "dog", "owl"]).update(*sample("multiclass", 99))
+    assert [text.split()[0] for text in legend(draw(plots.roc, m, classes=[2, "cat"]))] == [
+        "owl",
+        "cat",
+    ]
+    binary = make("binary", names=["spam", "ham"], pos_label="spam").update(*sample("binary", 9))
+    for subject, names in ((m, ["cat", "dog", "owl"]), (binary, ["ham", "spam"])):
+        ticks = draw(plots.confusion_matrix, subject).get_yticklabels()
+        assert [tick.get_text() for tick in ticks] == names

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Mapping
@@ -145,7 +146,9 @@ class Accumulator(ConfusionMetrics, Saveable):
                 Vocabulary.from_header(saved.header, saved.settings),
             )
         self.settings.require_same(saved.settings, "load this state")
-        self._replace_contents(snapshot, vocabulary.without_groups())
+        self._replace_contents(
+            dataclasses.replace(snapshot, settings=self.settings), vocabulary.without_groups()
+        )
 
     @property
     def rows(self) -> int:

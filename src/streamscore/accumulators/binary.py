@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ..formulas import calibration, curves, thresholds
 from ..formulas.confusion import Counts
 from ..state.bins import Bins
-from ..state.settings import ScoreType, Settings
+from ..state.settings import Names, ScoreType, Settings
 from .accumulator import Accumulator
 from .operating_point import OperatingPoint
 
@@ -19,11 +19,15 @@ class BinaryMetrics(Accumulator):
     Every threshold that it returns gives exactly the stated counts on the raw rows.
 
     Args:
+        names: What to call the labels 0 and 1, as a list or a dict. Labels may then be given by
+            name, and ``pos_label`` too.
         score_type: ``"probability"``, ``"logit"``, or ``"raw"`` for any other score.
         threshold: A row is predicted positive if ``score >= threshold``. The default is 0.5 for
             probabilities and 0 for logits. Raw scores have none.
         pos_label: The positive label, if the labels are not 0/1, -1/+1 or booleans.
-        ignore_label: Rows with this true label are left out.
+        ignore_label: Rows with this true label, or any in a list, are left out. NaN stands for
+            missing labels.
+        class_axis: The axis that holds both classes, for scores or one-hot labels that have one.
         max_bins: The most bins to keep; 65,536 by default. None keeps every distinct score.
         ranking: False keeps the confusion matrix alone.
 
@@ -35,20 +39,24 @@ class BinaryMetrics(Accumulator):
     def __init__(
         self,
         *,
+        names: Names = None,
         score_type: ScoreType = "probability",
         threshold: float | None = None,
         pos_label: Any = None,
         ignore_label: Any = None,
+        class_axis: int | None = None,
         max_bins: int | Literal["auto"] | None = "auto",
         ranking: bool = True,
     ) -> None:
         super().__init__(
             Settings.checked(
                 "binary",
+                names=names,
                 score_type=score_type,
                 threshold=threshold,
                 pos_label=pos_label,
                 ignore_label=ignore_label,
+                class_axis=class_axis,
                 max_bins=max_bins,
                 ranking=ranking,
             )

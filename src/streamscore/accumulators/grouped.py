@@ -16,7 +16,7 @@ from ..inputs.groups import NOT_A_GROUP, Key, as_key
 from ..inputs.intake import Intake
 from ..inputs.vocabulary import UNGROUPED, Vocabulary
 from ..state.batch import Batch
-from ..state.settings import whole_number
+from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
 from ..state.state import State, merge_snapshots
 from ..storage.saveable import Saveable

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..kernels.types import WEIGHT, Array, Ints
 from ..state.cells import PairCells
-from ..state.settings import ScoreType, Settings
+from ..state.settings import Names, ScoreType, Settings
 from .accumulator import as_counts
 from .one_vs_rest import OneVsRest
 
@@ -22,8 +22,10 @@ class MulticlassMetrics(OneVsRest):
 
     Args:
         classes: The number of classes, or their labels in the order of the scores' columns.
+        names: What reports and plots call each class, as a list or a dict such as ``id2label``.
         score_type: ``"probability"``, ``"logit"`` (a softmax is applied to each row) or ``"raw"``.
-        ignore_label: Rows with this true label are left out, and the class is in no average.
+        ignore_label: Rows with this true label, or any in a list, are left out, and such a class
+            is in no average. NaN stands for missing labels.
         class_axis: The axis of the scores that holds the classes, if they have more than two.
         top_k: One ``k`` or several, to count for ``top_k_accuracy``.
         max_bins: The most bins to keep per class. None keeps every distinct score.
@@ -38,6 +40,7 @@ class MulticlassMetrics(OneVsRest):
         self,
         classes: int | Iterable[Any],
         *,
+        names: Names = None,
         score_type: ScoreType = "probability",
         ignore_label: Any = None,
         class_axis: int | None = None,
@@ -49,6 +52,7 @@ class MulticlassMetrics(OneVsRest):
             Settings.checked(
                 "multiclass",
                 classes,
+                names=names,
                 score_type=score_type,
                 ignore_label=ignore_label,
                 class_axis=class_axis,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Literal
 
-from ..state.settings import ScoreType, Settings
+from ..state.settings import Names, ScoreType, Settings
 from .one_vs_rest import OneVsRest
 
 
@@ -14,10 +14,12 @@ class MultilabelMetrics(OneVsRest):
 
     Args:
         labels: The number of labels, or their names in the order of the columns.
+        names: What reports and plots call each label, as a list or a dict such as ``id2label``.
         score_type: ``"probability"``, ``"logit"`` or ``"raw"``.
         threshold: One threshold, or a list or dict with one per label.
             The default is as for ``BinaryMetrics``.
-        ignore_label: Entries with this true value are left out. The rest of their row counts.
+        ignore_label: Entries with this true value, or any in a list, are left out. The rest of
+            their row counts. NaN stands for missing entries.
         class_axis: The axis that holds the labels, if there are more than two.
         max_bins: The most bins to keep per label. None keeps every distinct score.
         ranking: False keeps the confusion matrices alone.
@@ -31,6 +33,7 @@ class MultilabelMetrics(OneVsRest):
         self,
         labels: int | Iterable[Any],
         *,
+        names: Names = None,
         score_type: ScoreType = "probability",
         threshold: float | Iterable[float] | None = None,
         ignore_label: Any = None,
@@ -42,6 +45,7 @@ class MultilabelMetrics(OneVsRest):
             Settings.checked(
                 "multilabel",
                 labels,
+                names=names,
                 score_type=score_type,
                 threshold=threshold,
                 ignore_label=ignore_label,

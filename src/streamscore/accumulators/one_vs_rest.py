@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, cast
 
 from ..inputs.vocabulary import Vocabulary
-from ..state.settings import Label, as_label
+from ..state.labels import Label, as_label
 from .accumulator import Accumulator
 from .binary import BinaryMetrics
 
@@ -17,6 +17,11 @@ class OneVsRest(Accumulator):
     def classes(self) -> tuple[Label, ...]:
         """The class labels, in the order of the scores' columns."""
         return self.settings.classes
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What reports and plots call each class: its name, or else its label."""
+        return self.settings.names or tuple(map(str, self.settings.classes))
 
     def for_class(self, label: Any) -> BinaryMetrics:
         """One class against the rest, for its curves and thresholds. It is a copy.

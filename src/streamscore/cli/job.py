@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from .. import Accumulator, BinaryMetrics, MulticlassMetrics, MultilabelMetrics
-from ..state.settings import Label
+from ..state.labels import Label
 from .spelling import fold, read_label
 
 

@@ -101,7 +101,10 @@ def _sliders(models: dict[str, Accumulator]) -> list[dict[str, Any]]:
         else:
             owner = f"{name}: " if len(models) > 1 else ""
             problems = {
-                f"{owner}{c}": several.for_class(c) for c in several.classes[:_MOST_SLIDERS]
+                f"{owner}{shown}": several.for_class(label)
+                for label, shown in zip(
+                    several.classes[:_MOST_SLIDERS], several.names, strict=False
+                )
             }
         found += [_slider(title, problem) for title, problem in problems.items() if problem.rows]
     return found

@@ -12,8 +12,8 @@ import pyarrow
 
 from .. import InputError
 from ..inputs.columns import Column
-from ..inputs.errors import is_missing
 from ..kernels.types import Array
+from ..state.labels import is_missing
 from .files.chunk import Chunk, Problem
 from .files.dates import Dates
 from .files.numbers import Ambiguous, Numbers, vectors

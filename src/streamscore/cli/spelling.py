@@ -7,7 +7,7 @@ import re
 import unicodedata
 from typing import Any
 
-from ..state.settings import as_label
+from ..state.labels import as_label
 
 MISSING_WORDS = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
 

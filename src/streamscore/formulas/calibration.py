@@ -8,7 +8,7 @@ import numpy as np
 
 from ..kernels.types import Floats
 from ..state.bins import Bins
-from ..state.settings import whole_number
+from ..state.labels import whole_number
 from .confusion import ratio
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..kernels.types import Floats, Ints
 from ..state.bins import Bins
-from ..state.settings import whole_number
+from ..state.labels import whole_number
 from . import areas
 from .confusion import Counts, ratio
 

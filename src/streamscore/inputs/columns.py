@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from ..kernels.types import Array
-from .errors import MISSING, Fault, is_missing
+from ..state.labels import is_missing
+from .errors import MISSING, Fault
 
 
 @dataclasses.dataclass(slots=True)
@@ -47,6 +48,15 @@ class Column:
         if self.categories is not None:
             return np.fromiter(self.categories, object)[self.values]
         return self.values
+
+    def missing(self) -> Array:
+        """Which values are missing."""
+        if self.categories is not None:
+            return np.array(list(map(is_missing, self.categories)))[self.values]
+        values = self.plain()
+        if values.dtype.kind == "O":
+            return np.asarray(np.vectorize(is_missing, [bool])(values))
+        return np.asarray(values != values)
 
     def item(self, index: int) -> Any:
         """One value, by its flat index, for a message."""

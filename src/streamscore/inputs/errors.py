@@ -47,12 +47,3 @@ class InputError(ValueError):
         )
         message = f"{self.argument} has {shown} at {place}: {self.reason}; {self.remedy}"
         return message if self.source is None else f"in {self.source}, {message}"
-
-
-def is_missing(value: Any) -> bool:
-    """Whether ``value`` is None, NaN or pandas' NA."""
-    return (
-        value is None
-        or type(value).__name__ in ("NAType", "NaTType")
-        or (isinstance(value, float) and math.isnan(value))
-    )

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..kernels.text import MANY_TEXTS, numbered
 from ..kernels.types import Ints
-from ..state.settings import Label, as_label
+from ..state.labels import Label, as_label
 from .columns import Column, column
 from .errors import Fault, InputError
 from .shapes import Layout

@@ -10,7 +10,8 @@ import numpy as np
 from ..kernels.locks import new_lock
 from ..kernels.types import Ints
 from ..state.batch import Batch, Sink
-from ..state.settings import Label, Settings
+from ..state.labels import Label
+from ..state.settings import Settings
 from .columns import on_device, unwrapped
 from .device import DeviceQueue, distinct_rows
 from .errors import MISSING, InputError

@@ -12,7 +12,8 @@ from ..kernels.rows import encode_labels
 from ..kernels.text import MANY_TEXTS, numbered
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import NO, NO_CLASS, SKIP, UNKNOWN, YES, Array, Codes, Ints
-from ..state.settings import Label, Settings, as_label
+from ..state.labels import Label, as_label
+from ..state.settings import Settings
 from .columns import BadEntry, Column
 from .errors import Fault
 
@@ -30,7 +31,7 @@ _SOFT_LABEL = Fault(
 _NOT_ONE_HOT = Fault(
     "not_one_hot",
     "a one-hot row must hold a single 1 among zeros",
-    "mend the row, or give it sample_weight 0",
+    "give the row sample_weight 0 or, if these are the labels of masks or sequences, flatten them",
 )
 
 
@@ -56,7 +57,10 @@ def binary_codes(
 def unchecked_codes(settings: Settings, truth: Column, negative: Label | None) -> Array:
     """True labels as codes or class positions. An unknown label gets an invalid one."""
     if settings.task == "multiclass":
-        return _look_up(truth, settings.true_positions, _NOT_A_CLASS, np.int64)
+        positions = _look_up(truth, settings.true_positions, _NOT_A_CLASS, np.int64)
+        return (
+            np.where(truth.missing(), NO_CLASS, positions) if settings.ignore_missing else positions
+        )
     return _encode(settings, truth, negative, true=True)[0]
 
 
@@ -72,29 +76,47 @@ def stand_in_truth(settings: Settings, rows: int, skip: Array | None = None) -> 
 
 
 def kernel_labels(
-    settings: Settings, negative: Label | None, *, true: bool = True
-) -> tuple[Label, ...]:
-    """The positive, negative and ignored label for a kernel. The positive stands in for "none"."""
-    others = negative, settings.ignore_label if true else None
-    return settings.positive, *(n if isinstance(n, int) else settings.positive for n in others)
+    positive: int, negative: Label | None, ignored: Label | None
+) -> tuple[int, int, int]:
+    """The three labels as a kernel takes them: the positive one stands in for "none"."""
+    return (
+        positive,
+        negative if isinstance(negative, int) else positive,
+        ignored if isinstance(ignored, int) else positive,
+    )
 
 
 def _encode(
     settings: Settings, column: Column, negative: Label | None, *, true: bool
 ) -> tuple[Codes, bool]:
     """The codes, and whether it is certain that none is UNKNOWN."""
-    if column.is_numeric() and settings.plain_labels:
-        values, meanings = _for_kernel(column.values), kernel_labels(settings, negative, true=true)
-        codes = np.empty(values.shape, np.uint8)
-        source, target = values.ravel(), codes.ravel()
-        encode: Any = encode_labels
-        known = share_out(
-            lambda s: encode(source[s], *meanings, target[s]), len(source), least=LIGHT_WORK
+    positive, ignored = settings.positive, settings.ignore_labels if true else ()
+    if column.is_numeric() and isinstance(positive, int):
+        codes, complete = _encode_numbers(
+            column.values, kernel_labels(positive, negative, next(iter(ignored), None))
         )
-        return codes, all(known)
-    table = {settings.ignore_label if true else None: SKIP, negative: NO, settings.positive: YES}
-    table.pop(None, None)
-    return _look_up(column, table, UNKNOWN, np.uint8), False
+        for label in ignored[1:]:
+            codes[column.values == label] = SKIP
+    else:
+        known: dict[Label | None, int] = dict.fromkeys(ignored, SKIP)
+        if settings.task == "binary" and settings.names:
+            known |= {
+                name: YES if label == positive else NO for label, name in enumerate(settings.names)
+            }
+        known |= {positive: YES} if negative is None else {positive: YES, negative: NO}
+        codes, complete = _look_up(column, known, UNKNOWN, np.uint8), False
+    if true and settings.ignore_missing and not complete:
+        codes = np.where(column.missing(), np.uint8(SKIP), codes)
+    return codes, complete
+
+
+def _encode_numbers(values: Array, meanings: tuple[int, int, int]) -> tuple[Codes, bool]:
+    codes = np.empty(values.shape, np.uint8)
+    source, target = _for_kernel(values).ravel(), codes.ravel()
+    known = share_out(
+        lambda s: encode_labels(source[s], *meanings, target[s]), len(source), least=LIGHT_WORK
+    )
+    return codes, all(known)
 
 
 def _why_not_negative(
@@ -108,15 +130,22 @@ def _why_not_negative(
         return Fault(
             "third_label", reason, "leave such rows out with ignore_label, or use MulticlassMetrics"
         )
-    if label == settings.ignore_label:
+    if label in settings.ignore_labels:
         return Fault(
             "ignored_prediction", "only a true label can be ignored", "give the row sample_weight 0"
         )
+    if settings.task == "binary" and settings.names and label not in (0, 1):
+        reason = f"the labels are 0 and 1, or {settings.names[0]!r} and {settings.names[1]!r}"
+        return Fault("third_label", reason, "leave other rows out with ignore_label")
     if settings.pos_label is None and label not in (0, -1):
         reason = "labels must be 0/1, -1/+1 or booleans"
         if settings.task == "binary":
             return Fault("unknown_positive", reason, "for any others, pass pos_label")
-        return Fault("not_an_indicator", reason, "give a 0 or 1 for each label")
+        return Fault(
+            "not_an_indicator",
+            reason,
+            "give a 0 or 1 for each label, or a set of labels for each row",
+        )
     if type(label) is not type(positive):
         reason = f"it differs in type from the positive label, {positive!r}"
         return Fault("label_type", reason, f"pos_label is {positive!r}, so spell both the same way")
@@ -125,22 +154,23 @@ def _why_not_negative(
 
 def class_positions(settings: Settings, column: Column, skip: Array | None, *, true: bool) -> Ints:
     """The position of each row's class, or NO_CLASS for a row that does not count."""
-    ignored = settings.ignore_label if true else None
     if column.values.ndim == 2:
-        positions = _from_one_hot(column, skip)
+        positions = one_hot_positions(column, skip)
+        if true and settings.ignore_labels:
+            positions = np.where(settings.averaged[positions], positions, NO_CLASS)
     elif column.is_numeric() and column.values.dtype.kind != "f" and settings.numbered:
-        positions = np.ascontiguousarray(column.values, np.int64)
-        if positions.view(np.uint64).max() >= settings.width:  # Negatives wrap round to huge.
-            inside = positions.view(np.uint64) < settings.width
-            outside = np.where(positions == ignored, NO_CLASS, _NOT_A_CLASS)
-            positions = np.where(inside, positions, outside)
-        elif skip is None and ignored not in settings.positions:
+        positions = labels = np.ascontiguousarray(column.values, np.int64)
+        wrapped = labels.view(np.uint64)  # Negative labels come out huge.
+        if wrapped.max() >= settings.width:
+            positions = np.where(wrapped < settings.width, labels, _NOT_A_CLASS)
+        for label in settings.ignore_labels if true else ():
+            positions = np.where(labels == label, NO_CLASS, positions)
+        if positions is labels and skip is None:
             return positions
+    elif true:
+        positions = unchecked_codes(settings, column, None)
     else:
-        known = settings.true_positions if true else settings.positions
-        positions = _look_up(column, known, _NOT_A_CLASS, np.int64)
-    if ignored in settings.positions:
-        positions = np.where(positions == settings.positions[ignored], NO_CLASS, positions)
+        positions = _look_up(column, settings.positions, _NOT_A_CLASS, np.int64)
     if skip is not None:
         positions = np.where(skip, NO_CLASS, positions)
     if positions.min() == _NOT_A_CLASS:
@@ -160,25 +190,19 @@ def _listed(settings: Settings) -> str:
     )
 
 
-def _from_one_hot(column: Column, skip: Array | None) -> Ints:
-    codes = (
-        _look_up(column, {0: NO, 1: YES}, UNKNOWN, np.uint8)
-        if not column.is_numeric()
-        else _indicator(column)
-    )
+def one_hot_positions(column: Column, skip: Array | None) -> Ints:
+    """Where each row has its 1."""
+    if column.is_numeric():
+        codes, _ = _encode_numbers(column.values, kernel_labels(1, 0, None))
+    else:
+        codes = _look_up(column, {0: NO, 1: YES}, UNKNOWN, np.uint8)
     bad = codes.sum(axis=1) != YES
     if skip is not None:
-        bad &= ~skip
+        bad &= ~skip.ravel()
     if bad.any():
         row = int(bad.argmax())
         raise BadEntry(column, row * codes.shape[1] + int(codes[row].argmax()), _NOT_ONE_HOT)
     return np.asarray(codes.argmax(axis=1))
-
-
-def _indicator(column: Column) -> Codes:
-    codes = np.empty(column.values.shape, np.uint8)
-    encode_labels(_for_kernel(column.values).ravel(), 1, 0, 1, codes.ravel())
-    return codes
 
 
 def _for_kernel(values: Array) -> Array:
@@ -205,7 +229,7 @@ def _look_up(column: Column, known: Mapping[Any, int], default: int, dtype: type
             return np.fromiter(found, dtype, values.size).reshape(values.shape)
         except TypeError as error:
             raise TypeError(f"{column.name} must hold labels, but has an {error}") from None
-    labels = sorted(label for label in known if not isinstance(label, str))
+    labels = sorted(label for label in known if isinstance(label, int))
     if not labels:
         return np.full(values.shape, default, dtype)
     ordered = np.array(labels)

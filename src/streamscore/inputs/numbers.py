@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import numbers
 from collections.abc import Callable
 
 import numpy as np
@@ -12,9 +11,10 @@ import numpy as np
 from ..kernels.rows import MAX_WEIGHT, all_within
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Array, Floats
+from ..state.labels import is_missing, is_real
 from ..state.settings import SCORE_RANGE, ScoreType
 from .columns import BadEntry, Column
-from .errors import Fault, is_missing
+from .errors import Fault
 
 _FORMAT_BY_SIZE = {2: "float16", 4: "float32"}
 _MANY = 4096
@@ -70,7 +70,7 @@ def as_floats(column: Column, dtype: type | None = None) -> Array:
         for index, item in enumerate(items):
             if is_missing(item):
                 items[index] = math.nan
-            elif not isinstance(item, numbers.Number | np.bool_) or isinstance(item, complex):
+            elif not is_real(item):
                 raise BadEntry(column, index, _NOT_A_NUMBER)
         values = np.array(items, dtype).reshape(values.shape)
     elif values.size > _MANY and values.dtype == np.float16:

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..kernels.types import NO_CLASS, SKIP, Array
 from ..state.batch import UNWEIGHTED, Batch
-from ..state.settings import Label, Settings
+from ..state.labels import Label
+from ..state.settings import Settings
 from .columns import BadEntry, Column
 from .errors import InputError
 from .labels import binary_codes, class_positions, stand_in_truth

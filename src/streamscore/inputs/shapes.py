@@ -9,6 +9,7 @@ import numpy as np
 
 from ..kernels.types import Array
 from ..state.settings import Settings
+from .column_names import class_order
 from .columns import Column, column
 
 
@@ -154,7 +155,9 @@ def _classes_last(settings: Settings, column: Column) -> Column:
             f"{settings.width} classes" + ("; pass predicted labels as y_pred=" if hard else "")
         )
     if column.headers:
-        values = values[..., settings.order_of(column.name, column.headers)]
+        values = values[
+            ..., class_order(column.name, column.headers, settings.classes) or slice(None)
+        ]
     return column if values is column.values else column.having(values)
 
 

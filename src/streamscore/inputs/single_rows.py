@@ -9,7 +9,8 @@ import numpy as np
 
 from ..kernels.types import NO, YES
 from ..state.batch import UNWEIGHTED, Batch, Sink
-from ..state.settings import SCORE_RANGE, Label, Settings
+from ..state.labels import Label
+from ..state.settings import SCORE_RANGE, Settings
 
 _ROW = np.dtype([("score", "=f8"), ("group", "=i8"), ("time", "=i8"), ("truth", "u1")])
 _pack = struct.Struct("=dqqB").pack

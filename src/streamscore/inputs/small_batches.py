@@ -16,7 +16,8 @@ from ..kernels.admit import admit_classes, admit_labels
 from ..kernels.compiler import Kernel
 from ..kernels.types import NO, NO_CLASS, SKIP, YES, Array
 from ..state.batch import UNWEIGHTED, Batch, Sink
-from ..state.settings import SCORE_RANGE, Label, Settings
+from ..state.labels import Label
+from ..state.settings import SCORE_RANGE, Settings
 from .columns import BadEntry, on_device
 from .labels import LABEL_DTYPES, kernel_labels, unchecked_codes
 from .numbers import as_floats, number_format
@@ -58,7 +59,13 @@ class _Buffer:
             meanings: tuple[Any, ...] = ignored is not None, ignored or 0
         else:
             kernel, truth = admit_labels, np.empty(scores.shape, np.uint8)
-            meanings = (YES, NO, SKIP) if kind.coded else kernel_labels(settings, kind.negative)
+            meanings = (
+                (YES, NO, SKIP)
+                if kind.coded
+                else kernel_labels(
+                    cast(int, settings.positive), kind.negative, settings.ignore_label
+                )
+            )
         self.batch = Batch(truth, None, scores, weights, number_format=kind.number_format)
         self.admit = functools.partial(
             cast(Kernel, kernel)[kind.scores, kind.labels, kind.scores],

@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..kernels.types import Ints
+from ..state.labels import is_missing, is_real
 from .columns import Column
-from .errors import Fault, InputError, is_missing
+from .errors import Fault, InputError
 
 Duration: TypeAlias = "str | float | dt.timedelta | np.timedelta64"
 
@@ -77,7 +78,11 @@ def instant(value: Any) -> int | None:
         return (value - _EPOCH.date()) // _TICK
     if isinstance(value, np.datetime64):
         return instant(value.astype("M8[us]").item()) if not np.isnat(value) else None
-    return instant(value.item()) if isinstance(value, np.number) and value.itemsize <= 8 else None
+    return (
+        instant(float(value))
+        if is_real(value) and not isinstance(value, bool | np.bool_ | np.timedelta64)
+        else None
+    )
 
 
 def instants(source: Column) -> Ints:

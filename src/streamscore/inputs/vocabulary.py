@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..state.settings import Label, Settings, as_label
+from ..state.labels import Label, as_label
+from ..state.settings import Settings
 from .errors import Fault, InputError
 from .groups import Groups, Key, as_key, sort_key
 
@@ -108,7 +109,7 @@ class Vocabulary:
         if negative is not None:
             if type(negative) is not type(settings.positive) or as_label(negative) != negative:
                 raise ValueError("the negative label is not a label")
-            if negative in (settings.positive, settings.ignore_label):
+            if negative in (settings.positive, *settings.ignore_labels):
                 raise ValueError("two labels coincide")
         vocabulary.negative = negative
         for number, entry in enumerate(header["groups"], 1):

@@ -29,14 +29,13 @@ class Metric(metrics.base.ClassificationMetric):
         self.template = BinaryMetrics() if template is None else template.empty()
         self.metric = metric or self._default
         self.template.read(self.metric)
-        self._settings = self.template.settings
         self._all = self.template.empty()
         self._rows: deque[tuple[Any, Any, float]] | None = deque()
         self._reverted = False
 
     def _row(self, y_true: Any, y_pred: Any, w: float) -> tuple[Any, Any, float]:
         """river's dicts as the label and scores of one row."""
-        settings = self._settings
+        settings = self.template.settings
         if not isinstance(y_pred, dict):
             if settings.score_type != "probability" or not isinstance(y_pred, str | int):
                 return y_true, y_pred, w
@@ -95,10 +94,10 @@ class Metric(metrics.base.ClassificationMetric):
         return False
 
     def works_with(self, model: Any) -> bool:
-        if self._settings.task == "multilabel":
+        if self.template.settings.task == "multilabel":
             return isinstance(model, base.MultiLabelClassifier)
         return isinstance(model, base.Classifier) or (
-            self._settings.task == "binary" and hasattr(model, "score_one")
+            self.template.settings.task == "binary" and hasattr(model, "score_one")
         )
 
     def __repr__(self) -> str:

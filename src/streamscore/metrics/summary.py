@@ -41,7 +41,7 @@ def summarise(snapshot: Snapshot, per_class: bool) -> dict[str, float]:
                 figures[f"{name}_classes"] = float(np.count_nonzero(~np.isnan(columns[name])))
     figures["classes"] = float(settings.averaged.sum())
     for position in settings.averaged.nonzero()[0].tolist() if per_class else ():
-        label = settings.classes[position]
+        label = (settings.names or settings.classes)[position]
         figures |= {f"{name}/{label}": float(values[position]) for name, values in columns.items()}
     return figures
 

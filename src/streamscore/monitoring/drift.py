@@ -9,7 +9,7 @@ import numpy as np
 from ..accumulators.accumulator import Accumulator
 from ..formulas import drift as formulas
 from ..formulas.averaging import mean_over
-from ..state.settings import whole_number
+from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import json
 import math
 import sqlite3
@@ -291,6 +292,8 @@ def _ids(ids: Any, layout: Layout) -> Array:
     items = values.tolist()
     if set(map(type, items)) != {str} or "\0" in "".join(items):
         for row, item in enumerate(items):
+            if isinstance(item, decimal.Decimal) and item.is_finite() and item == int(item):
+                items[row] = item = int(item)
             # A float may have lost an id's last digits, and SQLite would cut text at a NUL.
             if not isinstance(item, str | int | np.integer | uuid.UUID) or "\0" in str(item):
                 raise InputError("ids", (row,), item, _NOT_AN_ID)

@@ -19,7 +19,7 @@ from ..inputs.intake import Intake
 from ..inputs.times import Duration, as_datetime, duration_text
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array
-from ..state.settings import whole_number
+from ..state.labels import whole_number
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .drift import Drift, Scores, drift

@@ -11,7 +11,7 @@ from ..accumulators.accumulator import A
 from ..inputs.intake import Checked, Intake
 from ..inputs.vocabulary import Vocabulary
 from ..state.batch import Batch
-from ..state.settings import whole_number
+from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
 from ..state.state import State
 

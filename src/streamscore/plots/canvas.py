@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -54,10 +55,12 @@ def problems(subject: Subject, classes: Iterable[Any] | None) -> list[tuple[str,
             found.append((literal(name), m))
             continue
         several: Any = m
-        ignored = m.settings.ignore_label if m.settings.task == "multiclass" else None
-        for label in chosen or [label for label in several.classes if label != ignored]:
-            title = literal(label) if name == "" else f"{literal(name)}: {literal(label)}"
-            found.append((title, several.for_class(label)))
+        for label in chosen or itertools.compress(several.classes, m.settings.averaged):
+            problem, shown = (
+                several.for_class(label),
+                literal(several.names[m.settings.positions[label]]),
+            )
+            found.append((shown if name == "" else f"{literal(name)}: {shown}", problem))
     return found
 
 

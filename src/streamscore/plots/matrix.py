@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,7 +26,8 @@ def confusion_matrix(m: Accumulator, *, ax: Axes | None = None) -> Axes:
     label.
     """
     ax = axes(ax, "Predicted", "True", grid=False)
-    rows: Sequence[Any]
+    rows: Sequence[str]
+    columns: Sequence[str]
     if isinstance(m, MulticlassMetrics):
         support = m.tp() + m.fn()
         shown = _most_frequent(support)
@@ -37,15 +38,15 @@ def confusion_matrix(m: Accumulator, *, ax: Axes | None = None) -> Axes:
         counts[place[true], place[predicted]] = found
         counts = counts[:-1, :-1]
         shares = ratio(counts, support[shown, None])
-        rows = columns = [m.classes[i] for i in shown]
+        rows = columns = [m.names[i] for i in shown]
     else:
         counts = m.confusion_matrix()
         shares = ratio(counts, counts.sum(axis=-1, keepdims=True))
-        rows = columns = ["negative", "positive"]
+        rows = columns = _binary_names(m)
         if m.settings.task == "multilabel":
             shown = _most_frequent(m.tp() + m.fn())
             counts, shares = counts.reshape(-1, 4)[shown], shares.reshape(-1, 4)[shown]
-            rows, columns = [m.settings.classes[i] for i in shown], ["TN", "FP", "FN", "TP"]
+            rows, columns = [cast(Any, m).names[i] for i in shown], ["TN", "FP", "FN", "TP"]
             ax.set(xlabel="", ylabel="Label")
 
     # A square root keeps scattered mistakes visible beside a strong diagonal.
@@ -62,6 +63,11 @@ def confusion_matrix(m: Accumulator, *, ax: Axes | None = None) -> Axes:
             text = format_value("rows", count)
             ax.text(column, row, text, ha="center", va="center", color=colour, size=size)
     return ax
+
+
+def _binary_names(m: Accumulator) -> Sequence[str]:
+    names = m.settings.names or ("negative", "positive")
+    return names[::-1] if m.settings.names and m.settings.positive == 0 else names
 
 
 def _most_frequent(support: Array) -> Array:

@@ -5,34 +5,56 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-import numbers
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, TypeAlias, get_args
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
-from ..kernels.types import Array
+from ..kernels.locks import new_lock
+from ..kernels.types import NO_CLASS, Array
+from .labels import (
+    Label,
+    brief,
+    checked_classes,
+    checked_ignored,
+    checked_label,
+    checked_names,
+    is_real,
+    whole_number,
+)
 
-Label: TypeAlias = int | str
+T = TypeVar("T")
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 ScoreType: TypeAlias = Literal["probability", "logit", "raw"]
+Names: TypeAlias = Iterable[str] | Mapping[Any, str] | None
 
 TASKS: tuple[Task, ...] = get_args(Task)
-
-MAX_CLASSES = 1_000_000
-BINARY_BINS = 65_536
 SCORE_RANGE: dict[ScoreType, tuple[float, float]] = {
     "probability": (-0.01, 1.01),  # Real files hold probabilities such as 1.00001.
     "logit": (-math.inf, math.inf),
     "raw": (-math.inf, math.inf),
 }
+SUM_TOLERANCE = 0.05
+"""How far from 1 a row's probabilities may add up, for having been rounded to a few places."""
+
+_MOST_AUTO_BINS, _LEAST_AUTO_BINS, _AUTO_BINS_IN_ALL = 65_536, 4096, 1 << 20
+"""By default the classes share 34 MB of bins, within these limits for each."""
+_PROBABILITY_THRESHOLDS = (-0.02, 1.02)
+"""Wide enough to flag every probability, or none."""
 _NOT_FOR = {
-    "binary": ("class_axis", "top_k"),
+    "binary": ("top_k",),
     "multiclass": ("threshold", "pos_label"),
     "multilabel": ("pos_label", "top_k"),
 }
 _DEFAULT_THRESHOLD = {"probability": 0.5, "logit": 0.0, "raw": None}
+
+
+def _derived(method: Callable[[Any], T]) -> functools.cached_property[T]:
+    """A cached property. Python 3.11 gives each a lock, which a fork must not leave held."""
+    cached = functools.cached_property(method)
+    cached.lock = new_lock(delays_forks=False)  # type: ignore[attr-defined]
+    return cached
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,14 +63,19 @@ class Settings:
 
     task: Task
     classes: tuple[Label, ...]
+    """The label of each one-vs-rest problem. A binary task has one, its positive label."""
+    names: tuple[str, ...] | None
+    """What to call each class. In a binary task, the labels 0 and 1."""
     score_type: ScoreType
     threshold: tuple[float, ...] | None
     pos_label: Label | None
-    ignore_label: Label | None
+    ignore_labels: tuple[Label, ...]
+    ignore_missing: bool
     max_bins: int | None
     ranking: bool
-    class_axis: int | None
     top_k: tuple[int, ...]
+    class_axis: int | None = dataclasses.field(compare=False)
+    """It says how arrays are laid out and not what is counted, so it need not be shared."""
 
     @classmethod
     def checked(
@@ -56,6 +83,7 @@ class Settings:
         task: Task,
         classes: int | Iterable[Any] = (),
         *,
+        names: Names = None,
         score_type: ScoreType,
         threshold: float | Iterable[float] | None = None,
         pos_label: object = None,
@@ -68,32 +96,50 @@ class Settings:
         """Settings from constructor arguments, with defaults filled in."""
         if score_type not in get_args(ScoreType):
             raise ValueError(f"score_type must be one of {get_args(ScoreType)}, not {score_type!r}")
-        positive = None if pos_label is None else _label("pos_label", pos_label)
-        ignored = None if ignore_label is None else _label("ignore_label", ignore_label)
+        labels = (
+            (0, 1)
+            if task == "binary"
+            else checked_classes(classes, 2 if task == "multiclass" else 1)
+        )
+        shown = checked_names(names, labels)
+        by_name = dict(zip(shown or (), labels, strict=False))
+        positive = None if pos_label is None else _positive(pos_label, by_name)
+        ignored, ignore_missing = checked_ignored(
+            ignore_label, {} if task == "multilabel" else by_name
+        )
+        if task != "multiclass" and (1 if positive is None else positive) in ignored:
+            raise ValueError(f"ignore_label={ignore_label!r} is the positive label; choose another")
         if task == "binary":
-            names: tuple[Label, ...] = (1 if positive is None else positive,)
-        else:
-            names = _classes(classes, least=2 if task == "multiclass" else 1)
-        if task != "multiclass" and ignored == (1 if positive is None else positive):
-            raise ValueError(f"ignore_label={ignored!r} is the positive label; choose another")
+            labels = (1 if positive is None else positive,)
         if max_bins == "auto":
-            max_bins = min(BINARY_BINS, max(4096, 1 << ((1 << 20) // len(names)).bit_length() - 1))
+            share = 1 << (_AUTO_BINS_IN_ALL // len(labels)).bit_length() - 1  # A power of two.
+            max_bins = min(_MOST_AUTO_BINS, max(_LEAST_AUTO_BINS, share))
         return cls(
             task,
-            names,
+            labels,
+            shown,
             score_type,
-            None if task == "multiclass" else _thresholds(threshold, score_type, names),
+            None if task == "multiclass" else _thresholds(threshold, score_type, labels, shown),
             positive,
             ignored,
+            ignore_missing,
             None if max_bins is None else whole_number("max_bins", max_bins, 2, 2**40),
             bool(ranking),
+            _top_k(top_k, len(labels)),
             None if class_axis is None else whole_number("class_axis", class_axis, -32, 31),
-            _top_k(top_k, len(names)),
         )
+
+    @property
+    def ignore_label(self) -> Any:
+        """As the constructor takes it: None, a label, NaN, or a tuple of several."""
+        ignored = (*self.ignore_labels, math.nan) if self.ignore_missing else self.ignore_labels
+        return ignored if len(ignored) > 1 else next(iter(ignored), None)
 
     def arguments(self) -> dict[str, Any]:
         """What to pass to ``checked`` for these settings."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        entries = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        del entries["ignore_labels"], entries["ignore_missing"]
+        return entries | {"ignore_label": self.ignore_label}
 
     def changed(self, **changes: Any) -> Settings:
         """These settings with some of the constructor's options replaced."""
@@ -105,44 +151,86 @@ class Settings:
             entries["threshold"] = None  # It was on the other scale.
         return Settings.checked(**(entries | changes))
 
-    @functools.cached_property
-    def positions(self) -> dict[Label, int]:
-        """The column of each class."""
-        return {name: position for position, name in enumerate(self.classes)}
+    def for_class(self, position: int) -> Settings:
+        """The settings of one class against the rest."""
+        return Settings.checked(
+            "binary",
+            score_type=self.score_type,
+            threshold=None if self.threshold is None else self.threshold[position],
+            max_bins=self.max_bins,
+            ranking=self.ranking,
+        )
 
-    @functools.cached_property
+    def require_same(self, other: Settings, action: str) -> None:
+        """Raise an error that names the first setting in which ``other`` differs."""
+        if other is self or other == self:
+            return
+        mine, theirs = self.arguments(), other.arguments()
+        name = next(n for n in mine if n != "class_axis" and repr(mine[n]) != repr(theirs[n]))
+        raise ValueError(
+            f"cannot {action}: the setting {name} differs "
+            f"({brief(mine[name])} and {brief(theirs[name])})"
+        )
+
+    @_derived
     def width(self) -> int:
         """The number of one-vs-rest problems."""
         return len(self.classes)
 
-    @functools.cached_property
+    @_derived
     def numbered(self) -> bool:
         """Whether the classes are 0, 1, 2 and so on, each its own position."""
         return self.classes == tuple(range(self.width))
 
-    @functools.cached_property
-    def plain_labels(self) -> bool:
-        """Whether a kernel can read the labels as they are, with no look-up."""
-        if self.task == "multiclass":
-            return self.numbered and not isinstance(self.ignore_label, str)
-        return isinstance(self.positive, int)
+    @_derived
+    def positions(self) -> dict[Label, int]:
+        """The column of each class, by its label and by its name."""
+        spellings = self.classes, () if self.task == "binary" else self.names or ()
+        return {label: position for labels in spellings for position, label in enumerate(labels)}
 
-    @functools.cached_property
+    @_derived
     def true_positions(self) -> dict[Label, int]:
-        """The position of each class, and -1 for the ignored label."""
-        ignored = {} if self.ignore_label is None else {self.ignore_label: -1}
-        return self.positions | ignored
+        """The same for true labels, of which the ignored ones have no class."""
+        counted = {
+            label: at if self.averaged[at] else NO_CLASS for label, at in self.positions.items()
+        }
+        return counted | dict.fromkeys(self.ignore_labels, NO_CLASS)
 
-    @functools.cached_property
+    @_derived
     def averaged(self) -> Array:
-        """Which classes may enter an average: all but an ignored one."""
-        ignored = self.ignore_label if self.task == "multiclass" else None
-        return np.array([name != ignored for name in self.classes])
+        """Which classes may enter an average: all but the ignored ones."""
+        ignored = set(self.ignore_labels if self.task == "multiclass" else ())
+        return np.array([label not in ignored for label in self.classes])
+
+    @_derived
+    def plain_labels(self) -> bool:
+        """Whether a kernel can read numeric labels as they are, with no look-up."""
+        simply_ignored = self.ignore_label is None or isinstance(self.ignore_label, int)
+        return simply_ignored and (
+            self.numbered if self.task == "multiclass" else isinstance(self.positive, int)
+        )
 
     @property
     def positive(self) -> Label:
         """The label that marks a positive in a binary or multilabel task."""
         return 1 if self.pos_label is None else self.pos_label
+
+    def positive_column(self) -> int:
+        """Which of a binary task's two unnamed columns is the positive one: they are in order."""
+        if self.positive not in (-1, 0, 1):
+            raise ValueError(
+                f"either of two columns could be that of pos_label={self.positive!r}; pass that "
+                "column alone, or a frame whose columns are named after the labels. For text "
+                "labels, names= gives the columns' order, as in names=model.classes_"
+            )
+        return 1 if self.positive == 1 else 0
+
+    def position_of_text(self, text: str) -> int | None:
+        """The column of the class that a report would write like this."""
+        if self.task == "binary":
+            return None
+        is_number = text not in self.positions and re.fullmatch(r"-?\d+", text)
+        return self.positions.get(int(text) if is_number else text)
 
     def sketch_shapes(self) -> list[tuple[int, int | None]]:
         """The width and ``max_bins`` of each sketch that these settings call for.
@@ -155,125 +243,52 @@ class Settings:
         limit = self.max_bins
         shapes = [(self.width, limit)]
         if self.task == "multiclass" and self.score_type != "raw":
-            shapes.append(
-                (1, None if limit is None else max(limit, min(BINARY_BINS, limit * self.width)))
-            )
+            pooled = None if limit is None else max(limit, min(_MOST_AUTO_BINS, limit * self.width))
+            shapes.append((1, pooled))
         return shapes
 
-    def for_class(self, position: int) -> Settings:
-        """The settings of one class against the rest."""
-        return Settings.checked(
-            "binary",
-            score_type=self.score_type,
-            threshold=None if self.threshold is None else self.threshold[position],
-            max_bins=self.max_bins,
-            ranking=self.ranking,
+
+def _positive(pos_label: object, by_name: dict[str, Label]) -> Label | None:
+    label = checked_label("pos_label", pos_label)
+    if not by_name:
+        return label
+    if label not in (0, 1, *by_name):
+        raise ValueError(
+            f"pos_label must be 0, 1 or one of the names {list(by_name)}, not {label!r}"
         )
-
-    def position_of_text(self, text: str) -> int | None:
-        """The column of the class that a report would write like this."""
-        if self.task == "binary":
-            return None
-        is_number = isinstance(self.classes[0], int) and re.fullmatch(r"-?\d+", text)
-        return self.positions.get(int(text) if is_number else text)
-
-    def order_of(self, argument: str, names: Sequence[Any]) -> slice | list[int]:
-        """Where each class is among these names. Names of anything else are taken in order."""
-        found = {str(name).strip().casefold(): i for i, name in enumerate(names)}
-        exact = {name: i for i, name in enumerate(names)}
-        order = [exact.get(c, found.get(str(c).strip().casefold(), -1)) for c in self.classes]
-        if all(place in (-1, i) for i, place in enumerate(order)):
-            return slice(None)
-        if sorted(order) != list(range(len(names))):
-            if self.numbered:  # Such as 1, 2, 3 for the classes 0, 1, 2.
-                return slice(None)
-            raise ValueError(
-                f"{argument} is named {_brief(list(names))} but the classes are "
-                f"{_brief(list(self.classes))}; name all of it after them, or pass a bare array"
-            )
-        return order
-
-    def require_same(self, other: Settings, action: str) -> None:
-        """Raise an error that names the first setting in which ``other`` differs."""
-        if other is self:
-            return
-        for field in dataclasses.fields(self):
-            mine, theirs = getattr(self, field.name), getattr(other, field.name)
-            if mine != theirs:
-                raise ValueError(
-                    f"cannot {action}: the setting {field.name} differs "
-                    f"({_brief(mine)} and {_brief(theirs)})"
-                )
-
-
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    """``value`` as an int, or an error that names the argument and its range."""
-    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if whole and least <= value <= most:
-        return int(value)
-    raise ValueError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}")
-
-
-def as_label(value: object) -> Label | None:
-    """A label in its one spelling, so that True, 1.0 and 1 agree. None if it cannot be one."""
-    if isinstance(value, str):
-        return str.__str__(value)  # A plain str, also for NumPy's and for enum members.
-    number: Any = value.item() if isinstance(value, np.generic) else value
-    real = isinstance(number, int | float | np.floating)
-    if real and abs(number) < 2**63 and int(number) == number:
-        return int(number)
-    return None
-
-
-def _label(name: str, value: object) -> Label:
-    label = as_label(value)
-    if label is None:
-        raise ValueError(f"{name} must be a string, a whole number or a boolean, not {value!r}")
-    return label
-
-
-def _classes(classes: int | Iterable[Any], least: int) -> tuple[Label, ...]:
-    if isinstance(classes, str | set | frozenset):
-        raise ValueError("give the classes as a count, or as a list in the order of the scores")
-    if not isinstance(classes, Iterable):
-        return tuple(range(whole_number("the number of classes", classes, least, MAX_CLASSES)))
-    names = tuple(_label("each class", name) for name in classes)
-    whole_number("the number of classes", len(names), least, MAX_CLASSES)
-    if len({type(name) for name in names}) > 1:
-        raise ValueError(f"classes must be all strings or all numbers, not {_brief(names)}")
-    if len(set(names)) < len(names):
-        raise ValueError(f"classes must be distinct, not {_brief(names)}")
-    return names
+    return by_name[label] if isinstance(label, str) else label
 
 
 def _thresholds(
-    threshold: float | Iterable[float] | None, score_type: ScoreType, labels: tuple[Label, ...]
+    threshold: Any, score_type: ScoreType, labels: tuple[Label, ...], names: tuple[str, ...] | None
 ) -> tuple[float, ...] | None:
-    width, by_name = len(labels), getattr(threshold, "items", None)  # A dict or a pandas Series.
-    if by_name and (named := dict(by_name())).keys() == set(labels):
-        threshold = [named[label] for label in labels]
-    if threshold is None and (threshold := _DEFAULT_THRESHOLD[score_type]) is None:
+    if hasattr(threshold, "items"):  # A dict or a pandas Series.
+        given = dict(threshold.items())
+        for keys in (labels, names or ()):
+            if given.keys() == set(keys):
+                threshold = [given[key] for key in keys]
+    if threshold is None:
+        threshold = _DEFAULT_THRESHOLD[score_type]
+    if threshold is None:
         return None
     values = np.asarray(threshold)
-    if values.dtype.kind not in "fiu" or values.shape not in ((), (width,)):
-        each = f", or one for each of the {width} labels" if width > 1 else ""
-        raise ValueError(f"threshold must be a number{each}, not {_brief(threshold)}")
-    thresholds = tuple(np.broadcast_to(values, width).astype(float).tolist())
+    if values.shape not in ((), (len(labels),)) or not all(map(is_real, values.ravel().tolist())):
+        each = f", or one for each of the {len(labels)} labels" if len(labels) > 1 else ""
+        raise ValueError(f"threshold must be a number{each}, not {brief(threshold)}")
+    thresholds = tuple(np.broadcast_to(values, len(labels)).astype(float).tolist())
     if any(map(math.isnan, thresholds)):
         raise ValueError("threshold must be a number, not NaN")
-    if score_type == "probability" and not -0.02 <= min(thresholds) <= max(thresholds) <= 1.02:
+    low, high = _PROBABILITY_THRESHOLDS
+    if score_type == "probability" and not low <= min(thresholds) <= max(thresholds) <= high:
         raise ValueError(
-            f"threshold={_brief(threshold)} is outside [0, 1]; "
+            f"threshold={brief(threshold)} is outside [0, 1]; "
             "for other scores pass score_type='logit' or 'raw'"
         )
     return thresholds
 
 
 def _top_k(top_k: int | Iterable[int] | None, width: int) -> tuple[int, ...]:
-    ks = () if top_k is None else top_k if isinstance(top_k, Iterable) else (top_k,)
+    if top_k is None:
+        return ()
+    ks = top_k if isinstance(top_k, Iterable) else (top_k,)
     return tuple(sorted({whole_number("top_k", k, 1, width) for k in ks}))
-
-
-def _brief(value: object) -> str:
-    text = repr(value[0] if isinstance(value, tuple) and len(value) == 1 else value)
-    return text if len(text) <= 200 else f"{text[:200]}..."

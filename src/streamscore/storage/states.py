@@ -94,6 +94,8 @@ def _encode_settings(settings: Settings) -> dict[str, Any]:
     entries = settings.arguments()
     if settings.threshold is not None:  # As text, since JSON has no infinity.
         entries["threshold"] = list(map(repr, settings.threshold))
+    missing = [None] if settings.ignore_missing else []  # JSON has no NaN either.
+    entries["ignore_label"] = [*settings.ignore_labels, *missing]
     if settings.numbered:
         entries["classes"] = settings.width
     return entries
