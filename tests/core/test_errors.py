@@ -51,7 +51,11 @@ def test_a_fault_at_the_end_of_a_huge_batch_refuses_all_of_it(task):
         ("binary", {"y_true": [1]}, "y_score"),
         ("binary", {"y_true": [1, 0], "y_score": 0.5}, "shape"),
         ("binary", {"y_true": [1, 0], "y_score": []}, "shape"),
-        ("binary", {"y_true": [1, 0], "y_score": [[0.5, 0.5]] * 2}, r"y_score\[:, 1\]"),
+        (
+            "binary",
+            {"y_true": [1, 0], "y_score": [[0.5, 0.9]] * 2},
+            r"add up to 1.*y_score\[:, 1\]",
+        ),
         ("binary", {"y_true": np.ones((2, 3)), "y_score": np.ones((3, 2))}, "shape"),
         ("binary", {"y_true": [1, 0], "y_score": [0.5] * 2, "sample_weight": 2}, "sample_weight"),
         ("binary", {"y_true": 1, "y_score": 0.5, "sample_weight": np.inf}, "sample_weight has inf"),

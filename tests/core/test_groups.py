@@ -58,3 +58,35 @@ def test_mistakes_are_refused_whole():
     assert groups == groups.empty() != ss.Grouped(ss.MulticlassMetrics(3))
     with pytest.raises(TypeError, match="cannot merge"):
         groups.merge(ss.BinaryMetrics())
+
+
+def named(column):
+    pandas, polars = pytest.importorskip("pandas"), pytest.importorskip("polars")
+    yield from ({column: [1, 2]}, pandas.DataFrame({column: [1, 2]}))
+    yield from (pandas.Series([1, 2], name=column), polars.Series(column, [1, 2]))
+
+
+@pytest.mark.parametrize("kind", [ss.Grouped, ss.Monitor])
+def test_unlike_groupings_neither_merge_nor_resume(kind):
+    def grouped(group):
+        return kind(ss.BinaryMetrics()).update([0, 1], [0.2, 0.9], group=group)
+
+    for city, device in zip(named("city"), named("device"), strict=True):
+        state = ss.from_bytes(grouped([1, 2]).merge(grouped(city)).to_bytes())
+        assert state.grouped_by == ("city",)
+        with pytest.raises(ValueError, match="grouped by city and the other by device"):
+            state.merge(grouped(device))
+        with pytest.raises(ValueError, match="grouped by city and the other by device"):
+            state.update([0, 1], [0.2, 0.9], group=device)
+        assert state.update(1, 0.5, group=1).merge(grouped({"City": [1, 2]})).total().rows == 7
+
+
+def test_a_label_join_remembers_its_grouping(tmp_path):
+    def opened():
+        return ss.LabelJoin(tmp_path / "db", ss.Monitor(ss.BinaryMetrics()))
+
+    join = opened()
+    join.log_predictions("a", 0.5, group={"city": "Oslo"})
+    join._ledger.close()  # With no checkpoint, as after a crash.
+    with opened() as join, pytest.raises(ValueError, match="grouped by city"):
+        join.log_predictions("b", 0.5, group={"device": "phone"})

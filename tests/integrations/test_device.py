@@ -116,7 +116,7 @@ def test_a_real_gpu_gives_the_hosts_state(task, count):
 
 
 def test_cpu_tensors_are_read_in_place():
-    from streamscore.inputs.columns import column
+    from streamscore.inputs.arrays import column
 
     for tensor in (torch.rand(8, 2, requires_grad=True)[:, 1], torch.rand(8).bfloat16()):
         assert column("y_score", tensor).values.ctypes.data == tensor.data_ptr()

@@ -60,6 +60,11 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         self._intake.add(y_true, y_score, y_pred, sample_weight, group)
         return self
 
+    @property
+    def grouped_by(self) -> tuple[str, ...] | None:
+        """The names that came with the keys: of a Series, a frame's columns or a dict's entries."""
+        return self._vocabulary.grouped_by
+
     def _contents(self) -> Saved:
         """Everything at one moment, with the groups in their order."""
         with self._intake.lock:
@@ -105,7 +110,10 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Grouped):
             return NotImplemented
-        return bool(self._template == other._template and dict(self) == dict(other))
+        same_groups = len(self) == len(other) and all(
+            m == other.get(key) for key, m in self.items()
+        )
+        return bool(self._template == other._template and same_groups)
 
     def __repr__(self) -> str:
         return f"<Grouped: {len(self):,} groups of {type(self._template).__name__}>"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import operator
@@ -16,6 +17,7 @@ from .. import Accumulator, Grouped, Monitor, Report
 from ..accumulators.report import Table, format_value
 from ..inputs.groups import group_names
 from ..metrics.table import METRICS
+from ..state.snapshot import UnreadableError
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -43,8 +45,9 @@ class Result:
     def report(self) -> Report:
         """The flat report, with the quality of the probabilities where there are any."""
         report = self.total.report()
-        if "roc_auc" in report and self.total.settings.score_type != "raw":
-            report |= {name: self.total.read(name) for name in ("log_loss", "brier_score")}
+        for name in ("log_loss", "brier_score"):
+            with contextlib.suppress(UnreadableError):
+                report[name] = self.total.read(name)
         if self.groups and "roc_auc" in report:
             report["gauc"] = self._grouped.gauc()
         if self.skipped is not None:

@@ -15,8 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..state.settings import SCORE_RANGE, Settings
-from .columns import Column, is_tensor
-from .shapes import Arguments, line_up
+from .arrays import is_tensor
+from .columns import Column
+from .layout import Arguments
+from .shapes import line_up
 
 _MOST_BYTES = 32 << 20
 _MOST_BATCHES = 1024
@@ -92,6 +94,8 @@ def distinct_rows(
     layout = line_up(
         settings, Arguments.of(np.broadcast_to(0.0, y_true.shape), scores, predicted, None)
     )
+    if layout.paired or layout.doubtful:
+        return None
     rows, output = math.prod(layout.rows), output.detach()
     by_argmax = settings.task == "multiclass" and y_score is not None
     if by_argmax:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import itertools
 import json
-import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -15,9 +15,10 @@ import numpy as np
 from ..kernels.text import MANY_TEXTS, numbered
 from ..kernels.types import Ints
 from ..state.labels import Label, as_label
-from .columns import Column, column
+from .arrays import column
+from .columns import Column, require_aligned
 from .errors import Fault, InputError
-from .shapes import Layout
+from .layout import Layout
 from .times import as_datetime, instant
 
 Key: TypeAlias = Label | tuple[Label, ...]
@@ -33,6 +34,9 @@ class Groups(NamedTuple):
     keys: Sequence[Any]
     codes: Ints
     """Each row's index into ``keys``."""
+    grouped_by: tuple[str, ...] | None = None
+    """The name of each part of a key, if all came with one."""
+    from_text: bool = False
 
 
 def as_key(value: Any) -> Key | None:
@@ -52,6 +56,18 @@ def as_key(value: Any) -> Key | None:
     return int(value) if isinstance(value, int | np.integer) else as_label(value)
 
 
+def spelling(key: Any) -> tuple[str, ...]:
+    """What a key has in common with the text that stands for it in a file."""
+    return tuple(map(_part_spelling, key if isinstance(key, tuple) else (key,)))
+
+
+def _part_spelling(part: Any) -> str:
+    text = str(part)
+    if re.match(r"\d{4}-\d\d-\d\d[ T]\d", text) and (ticks := instant(text)) is not None:
+        return str(as_key(as_datetime(ticks)))
+    return {"false": "0", "true": "1"}.get(text.lower(), re.sub(r"^(-?\d+)\.0+$", r"\1", text))
+
+
 def sort_key(key: Key) -> list[tuple[bool, Any]]:
     """Orders keys of any mix of types."""
     return [(isinstance(part, str), part) for part in (key if isinstance(key, tuple) else (key,))]
@@ -59,41 +75,54 @@ def sort_key(key: Key) -> list[tuple[bool, Any]]:
 
 def read_groups(group: Any, layout: Layout) -> Groups:
     """``group`` is a key for the batch or one per row; a tuple, dict or frame has several keys."""
-    if isinstance(group, Mapping):
-        parts = list(group.values())
-    elif hasattr(group, "column_names"):
-        parts = list(group.columns)
-    elif hasattr(group, "columns"):
-        parts = [group[name] for name in group.columns]
-    elif isinstance(group, list) and group and isinstance(group[0], tuple):
-        parts = [list(part) for part in zip(*group, strict=True)]
-    else:
-        parts = list(group) if isinstance(group, tuple) else [group]
+    names, parts = _parts(group)
     if not parts:
         raise ValueError(
             "group must be one key, a list or array with a key per row, or a dict of several such"
         )
-
-    keys, codes = _one_key(parts[0], layout)
-    for position, part in enumerate(parts[1:]):
+    columns = [column("group", part, dates=True) for part in parts]
+    require_aligned(columns)
+    keys, codes = _one_key(columns[0], layout)
+    for position, part in enumerate(columns[1:]):
         more, more_codes = _one_key(part, layout)
         pairs, codes = np.unique(codes * len(more) + more_codes, return_inverse=True)
         earlier: list[Any] = keys if position else [(key,) for key in keys]
         keys = [(*earlier[pair // len(more)], more[pair % len(more)]) for pair in pairs.tolist()]
-    return Groups(keys, codes)
+    grouped_by = tuple(names) if all(isinstance(name, str) and name for name in names) else None
+    return Groups(keys, codes, grouped_by, any(part.from_text for part in columns))
 
 
-def _one_key(values: Any, layout: Layout) -> tuple[list[Key], Ints]:
-    source = column("group", values, dates=True)
-    found, codes = _distinct(source, layout.per_row(source))
+def _parts(group: Any) -> tuple[list[Any], list[Any]]:
+    """The name and the values of each part of a key."""
+    if isinstance(group, Mapping):
+        return list(group), list(group.values())
+    if hasattr(group, "column_names"):
+        return list(group.column_names), list(group.columns)
+    if hasattr(group, "columns"):
+        return list(group.columns), [group[name] for name in group.columns]
+    if isinstance(group, list) and group and isinstance(group[0], tuple):
+        if not all(isinstance(key, tuple) and len(key) == len(group[0]) for key in group):
+            raise ValueError("the keys in group differ in their number of parts")
+        return [None], [list(part) for part in zip(*group, strict=True)]
+    parts = list(group) if isinstance(group, tuple) else [group]
+    return [
+        getattr(part, "name", None) if hasattr(part, "dtype") else None for part in parts
+    ], parts
+
+
+def _one_key(source: Column, layout: Layout) -> tuple[list[Key], Ints]:
+    found, codes = _distinct(source, source.values.reshape(-1))
+    rows = layout.per_row(source, codes)
     keys: dict[Key, int] = {}
     merged = np.zeros(len(found), np.int64)
-    for index in np.bincount(codes).nonzero()[0].tolist():
+    for index in np.bincount(rows).nonzero()[0].tolist():
         key = as_key(found[index])
         if key is None:
-            raise InputError("group", (int((codes == index).argmax()),), found[index], NOT_A_GROUP)
+            raise InputError(
+                "group", layout.position(int((rows == index).argmax())), found[index], NOT_A_GROUP
+            )
         merged[index] = keys.setdefault(key, len(keys))
-    return list(keys), np.broadcast_to(merged[codes], math.prod(layout.rows))
+    return list(keys), merged[rows]
 
 
 def _distinct(source: Column, values: Any) -> tuple[list[Any], Ints]:

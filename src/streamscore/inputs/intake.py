@@ -12,12 +12,13 @@ from ..kernels.types import Ints
 from ..state.batch import Batch, Sink
 from ..state.labels import Label
 from ..state.settings import Settings
-from .columns import on_device, unwrapped
+from .arrays import on_device, unwrapped
 from .device import DeviceQueue, distinct_rows
 from .errors import MISSING, InputError
 from .groups import Groups, read_groups
+from .layout import Arguments, Layout
 from .reader import read_batches
-from .shapes import Arguments, Layout, line_up
+from .shapes import line_up
 from .single_rows import SingleRows
 from .small_batches import SmallBatches
 from .vocabulary import UNGROUPED, Vocabulary
@@ -45,6 +46,7 @@ class Checked(NamedTuple):
     negative: Label | None
     groups: Groups | None = None
     times: Ints | None = None
+    labels_from_text: bool = False
 
 
 class Intake:
@@ -145,7 +147,8 @@ class Intake:
             groups = read_groups(group, layout)
             self.vocabulary.require_room(groups)
         batches, negative = read_batches(self._settings, layout, self.vocabulary.negative)
-        return Checked(batches, negative, groups, times)
+        truth = layout.arguments.truth
+        return Checked(batches, negative, groups, times, truth is not None and truth.from_text)
 
     def accept(self, update: Checked) -> None:
         """The third: learn the update's names, and hand its rows to the sink."""
@@ -153,6 +156,10 @@ class Intake:
         if update.negative is not None:
             self.vocabulary.negative = update.negative
             self._single.allow(update.negative)
+        if update.labels_from_text:
+            self.vocabulary.match_by_spelling()
+        if update.groups is not None:
+            self.vocabulary.grouped_by = self.vocabulary.grouped_by or update.groups.grouped_by
         start = 0
         for batch in update.batches:
             rows = slice(start, start + len(batch.truth))

@@ -20,7 +20,7 @@ from .errors import Fault
 LABEL_DTYPES = frozenset(map(np.dtype, ("u1", "i1", "i4", "i8", "f4", "f8")))
 """The dtypes that are common enough to compile kernels for."""
 
-_NOT_A_CLASS = -2
+NOT_A_CLASS = -2
 _CLASSES_LISTED = 12
 _LOOK_UPS_PER_LABEL = 4
 """Sorting the known labels for a search costs about this many look-ups for each."""
@@ -42,6 +42,9 @@ def binary_codes(
 
     ``skip`` has a row for each of the column's, and says which of its entries do not count.
     """
+    if settings.task == "binary" and column.values.ndim == 2:
+        codes = one_hot_positions(column, skip).astype(np.uint8)[:, None]  # The positive is second.
+        return codes if skip is None else np.where(skip, np.uint8(SKIP), codes), negative
     codes, complete = _encode(settings, column, negative, true=true)
     codes = codes.reshape(len(codes), -1)
     if skip is not None:
@@ -57,7 +60,7 @@ def binary_codes(
 def unchecked_codes(settings: Settings, truth: Column, negative: Label | None) -> Array:
     """True labels as codes or class positions. An unknown label gets an invalid one."""
     if settings.task == "multiclass":
-        positions = _look_up(truth, settings.true_positions, _NOT_A_CLASS, np.int64)
+        positions = _look_up(truth, settings.true_positions, NOT_A_CLASS, np.int64)
         return (
             np.where(truth.missing(), NO_CLASS, positions) if settings.ignore_missing else positions
         )
@@ -162,7 +165,7 @@ def class_positions(settings: Settings, column: Column, skip: Array | None, *, t
         positions = labels = np.ascontiguousarray(column.values, np.int64)
         wrapped = labels.view(np.uint64)  # Negative labels come out huge.
         if wrapped.max() >= settings.width:
-            positions = np.where(wrapped < settings.width, labels, _NOT_A_CLASS)
+            positions = np.where(wrapped < settings.width, labels, NOT_A_CLASS)
         for label in settings.ignore_labels if true else ():
             positions = np.where(labels == label, NO_CLASS, positions)
         if positions is labels and skip is None:
@@ -170,24 +173,26 @@ def class_positions(settings: Settings, column: Column, skip: Array | None, *, t
     elif true:
         positions = unchecked_codes(settings, column, None)
     else:
-        positions = _look_up(column, settings.positions, _NOT_A_CLASS, np.int64)
+        positions = _look_up(column, settings.positions, NOT_A_CLASS, np.int64)
     if skip is not None:
         positions = np.where(skip, NO_CLASS, positions)
-    if positions.min() == _NOT_A_CLASS:
-        remedy = "add it to them, or set ignore_label" if true else "add it to them"
-        raise BadEntry(
-            column, int(positions.argmin()), Fault("unknown_class", _listed(settings), remedy)
-        )
+    if positions.min() == NOT_A_CLASS:
+        raise BadEntry(column, int(positions.argmin()), unknown_class(settings, true=true))
     return positions
 
 
-def _listed(settings: Settings) -> str:
-    shown = ", ".join(map(repr, settings.classes[:_CLASSES_LISTED]))
-    return (
-        f"the classes are {shown}, ..."
-        if settings.width > _CLASSES_LISTED
-        else f"the classes are {shown}"
-    )
+def listed_positions(settings: Settings, labels: Column) -> Ints:
+    """The column of each label in a multilabel row's list. An ignored one, as padding, has none."""
+    known = settings.positions | dict.fromkeys(settings.ignore_labels, NO_CLASS)
+    return _look_up(labels, known, NOT_A_CLASS, np.int64)
+
+
+def unknown_class(settings: Settings, *, true: bool) -> Fault:
+    """The fault of a label that is none of the classes."""
+    listed = ", ".join(map(repr, settings.classes[:_CLASSES_LISTED]))
+    more = ", ..." if settings.width > _CLASSES_LISTED else ""
+    remedy = "add it to them, or set ignore_label" if true else "add it to them"
+    return Fault("unknown_class", f"the classes are {listed}{more}", remedy)
 
 
 def one_hot_positions(column: Column, skip: Array | None) -> Ints:

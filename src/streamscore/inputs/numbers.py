@@ -12,7 +12,7 @@ from ..kernels.rows import MAX_WEIGHT, all_within
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Array, Floats
 from ..state.labels import is_missing, is_real
-from ..state.settings import SCORE_RANGE, ScoreType
+from ..state.settings import SCORE_RANGE, SUM_TOLERANCE, ScoreType
 from .columns import BadEntry, Column
 from .errors import Fault
 
@@ -25,6 +25,12 @@ _NOT_A_PROBABILITY = Fault(
     "not_a_probability",
     "probabilities lie in [0, 1]",
     "for other scores set score_type='logit' or 'raw'",
+)
+_NOT_A_PAIR = Fault(
+    "not_a_pair",
+    "two columns are read as both classes' probabilities, but these do not add up to 1",
+    "for logits set score_type='logit'; otherwise pass the positive class's scores alone, as in "
+    "y_score[:, 1], and flatten masks or sequences",
 )
 _NOT_A_WEIGHT = Fault(
     "not_a_weight", f"a weight must be from 0 to {MAX_WEIGHT:g}", "0 leaves the row out"
@@ -51,12 +57,27 @@ def checked_scores(column: Column, score_type: ScoreType, skipped: Callable[[], 
     return scores
 
 
+def positive_scores(pairs: Column, score_type: ScoreType, skipped: Callable[[], Array]) -> Column:
+    """One score from each pair on the last axis: a probability, or the log-odds of two logits."""
+    both = as_floats(pairs)
+    negative, positive = both[..., 0], both[..., 1]
+    if score_type != "probability":
+        with np.errstate(over="ignore", invalid="ignore"):  # Equal infinities are level.
+            return Column(pairs.name, np.where(positive == negative, 0, positive - negative))
+    with np.errstate(invalid="ignore"):
+        bad = ~(abs(negative + positive - 1) <= SUM_TOLERANCE)
+    if bad.any() and (bad := bad & ~skipped().reshape(bad.shape)).any():
+        pair = int(bad.argmax())
+        raise BadEntry(pairs, 2 * pair + int(not np.isnan(negative.flat[pair])), _NOT_A_PAIR)
+    return pairs.having(pairs.values[..., 1])
+
+
 def checked_weights(column: Column) -> Floats:
     """The weights as float64."""
     weights = as_floats(column, np.float64)
     if not all_within(weights, 0.0, MAX_WEIGHT):
         bad = ~((weights >= 0) & (weights <= MAX_WEIGHT))
-        raise BadEntry(column, int(bad.argmax()), _NOT_A_WEIGHT)
+        raise BadEntry(column, int(bad.argmax()), _NOT_A_WEIGHT, if_missing=_NOT_A_WEIGHT)
     return weights
 
 

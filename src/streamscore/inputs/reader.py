@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,14 +12,11 @@ from ..kernels.types import NO_CLASS, SKIP, Array
 from ..state.batch import UNWEIGHTED, Batch
 from ..state.labels import Label
 from ..state.settings import Settings
-from .columns import BadEntry, Column
+from .columns import WINDOW, BadEntry, Column
 from .errors import InputError
 from .labels import binary_codes, class_positions, stand_in_truth
-from .numbers import checked_scores, checked_weights, number_format
-from .shapes import Arguments, Layout
-
-WINDOW = 1 << 20
-"""Scores converted at a time. It bounds an update's scratch memory."""
+from .layout import Arguments, Layout
+from .numbers import checked_scores, checked_weights, number_format, positive_scores
 
 
 def read_batches(
@@ -62,23 +59,38 @@ def _windows(rows: tuple[int, ...], most: int) -> Iterator[tuple[Any, ...]]:
 def _read_window(
     settings: Settings, layout: Layout, window: tuple[Any, ...], start: int, negative: Label | None
 ) -> tuple[Batch, Label | None]:
-    def cut(whole: Column | None) -> Column | None:
+    def cut(whole: Column) -> Column:
         """The window of an argument, with its row axes as one."""
-        if whole is None or (not window and len(layout.rows) == 1):
+        if whole.dense_rows is not None:
+            return whole.dense(*window)
+        if not window and len(layout.rows) == 1:
             return whole
         class_axis = whole.values.shape[len(layout.rows) :]
         return whole.having(whole.values[(*window, ...)].reshape(-1, *class_axis))
 
     try:
-        return _checked(settings, Arguments(*map(cut, layout.arguments)), negative)
+        batch, negative = _checked(settings, layout.arguments.each(cut), layout.paired, negative)
     except BadEntry as bad:
         row, *within_row = map(int, np.unravel_index(bad.index, bad.column.values.shape))
         index = (*layout.position(start + row), *within_row)
         raise InputError(bad.column.name, index, bad.value, bad.fault) from None
+    if layout.sorted_labels and isinstance(negative, int):
+        _require_sorted(settings, negative)
+    return batch, negative
+
+
+def _require_sorted(settings: Settings, negative: int) -> None:
+    """Two unnamed columns were read before the negative label was known. Was that right?"""
+    positive_is_last = cast(int, settings.positive) > negative
+    if positive_is_last != (settings.positive_column() == 1):
+        raise ValueError(
+            f"either of two columns could be that of pos_label={settings.positive!r}, beside the "
+            f"label {negative!r}; pass that column alone, or a frame with columns named after both"
+        )
 
 
 def _checked(
-    settings: Settings, given: Arguments, negative: Label | None
+    settings: Settings, given: Arguments, paired: bool, negative: Label | None
 ) -> tuple[Batch, Label | None]:
     weights, weightless = UNWEIGHTED, None
     if given.weights:
@@ -106,7 +118,10 @@ def _checked(
         skip = truth == skipped
         predicted = read_labels(given.predicted, skip if skip.any() else None, true=False)
     if given.scores:
-        scores = checked_scores(given.scores, settings.score_type, lambda: truth == skipped)
-        scores_format = number_format(given.scores)
+        column, kind = given.scores, settings.score_type
+        if paired:
+            column = positive_scores(column, kind, lambda: truth == skipped)
+        scores = checked_scores(column, kind, lambda: truth == skipped)
+        scores_format = number_format(column)
     labelled = given.truth is not None
     return Batch(truth, predicted, scores, weights, None, None, scores_format, labelled), negative

@@ -1,193 +1,289 @@
-"""Lines the arguments up: the same row axes first, then the class axis where there is one."""
+"""What the shapes of the arguments mean. This is the one place that decides it.
+
+The reading follows from types, shapes and settings. Values can get a batch refused, but never get
+it read in another way.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from ..kernels.types import Array
 from ..state.settings import Settings
-from .column_names import class_order
-from .columns import Column, column
+from .column_names import class_order, column_named
+from .columns import Column, require_aligned
+from .layout import Arguments, Layout, Shape, alike
+from .sequences import end_to_end, indicator_matrix, lists_labels
 
-
-class Arguments(NamedTuple):
-    """The arguments of one update. Those not given are None."""
-
-    truth: Column | None
-    scores: Column | None
-    predicted: Column | None
-    weights: Column | None
-
-    @classmethod
-    def of(cls, y_true: Any, y_score: Any, y_pred: Any, sample_weight: Any) -> Arguments:
-        """From whatever the user passed."""
-        return cls(
-            None if y_true is None else column("y_true", y_true),
-            None if y_score is None else column("y_score", y_score),
-            None if y_pred is None else column("y_pred", y_pred),
-            None if sample_weight is None else column("sample_weight", sample_weight),
-        )
-
-    @property
-    def first(self) -> Column:
-        """The scores, or else the labels."""
-        found = self.scores or self.truth
-        assert found is not None
-        return found
-
-    def plain_shapes(self) -> list[tuple[int, ...] | None] | None:
-        """The shapes, unless more than they bear on what the arguments mean."""
-        shapes: list[tuple[int, ...] | None] = []
-        for given in self:
-            if given is not None and given.headers is not None:
-                return None
-            shapes.append(None if given is None else given.values.shape)
-        return shapes
-
-
-class Layout(NamedTuple):
-    """What the arguments mean."""
-
-    rows: tuple[int, ...]
-    """The shape of the rows: that of a mask, say."""
-    arguments: Arguments
-    """Views that all start with that shape, and end with the class axis if they have one."""
-
-    def position(self, row: int) -> tuple[int, ...]:
-        """Where the user would look for this row."""
-        return tuple(map(int, np.unravel_index(row, self.rows)))
-
-    def per_row(self, source: Column) -> Array:
-        """A further argument with a value for each row, flattened, or with one for them all."""
-        if source.values.ndim and not _alike(source.values.shape, self.rows):
-            raise ValueError(
-                f"{source.name} has shape {source.values.shape} but the rows have shape "
-                f"{self.rows}; give one for each row, or a single value"
-            )
-        return source.values.reshape(-1)
-
-    def only_flattens(self, given: Arguments) -> bool:
-        """Whether every value stayed in its place, so that flattening ``given`` would do."""
-        return all(
-            before is after
-            or (before.values.flags.c_contiguous and after.values.flags.c_contiguous)
-            for before, after in zip(given, self.arguments, strict=True)
-            if before and after
-        )
+_MOSTLY = 0.75
+"""Labels of which this share would pass for one-hot rows are not taken for a mask. Two masks of
+independent labels come to a half at most."""
 
 
 def line_up(settings: Settings, given: Arguments) -> Layout:
-    """Decide what the arguments mean."""
-    if not any(c.values.size for c in given if c):
+    """Views of the arguments with the same row axes first, then the class axis if they have one."""
+    original, lengths, axis = given, None, settings.class_axis
+    if settings.task == "multilabel":
+        given = _with_indicators(settings, given)
+    if not any(c.values.size for c in given[:3] if c):
         return Layout((0,), given)
+    if any(c.item_shapes is not None for c in given[:3] if c):
+        _refuse_one_class_outputs(settings, given)
+        given, lengths = end_to_end(given, _classes(settings), axis)
+        axis = None if axis is None else -1
+
+    if settings.task == "multilabel":
+        layout = _several_labels_a_row(_Axes(settings, given, axis), given)
+    else:
+        layout = _one_label_a_row(_Axes(settings, given, axis), given.each(Column.dense))
+    indexed = tuple(c for c in original if c and c.index is not None) if layout.rows else ()
+    require_aligned(indexed)
+    layout = layout._replace(lengths=lengths, indexed=indexed)
+    arguments = layout.arguments
+    if given.weights:
+        weights = given.weights.dense()
+        arguments = arguments._replace(
+            weights=weights.having(layout.spread(weights, weights.values))
+        )
+    as_given = layout.as_given and all(map(_in_same_order, original, arguments))
+    return layout._replace(arguments=arguments, as_given=as_given)
+
+
+def _in_same_order(before: Column | None, after: Column | None) -> bool:
+    """Whether lining up did no more than add or drop axes of length 1."""
+    if before is None or after is None or before is after:
+        return True
+    a, b = before.values, after.values
+    if a.shape == b.shape and a.strides == b.strides:
+        return np.may_share_memory(a, b)
+    return a.flags.c_contiguous and b.flags.c_contiguous and np.may_share_memory(a, b)
+
+
+def _classes(settings: Settings) -> int:
+    """The length of a class axis."""
+    return 2 if settings.task == "binary" else settings.width
+
+
+class _Axes:
+    """Finds the class axis of an argument, and the order of the classes along it."""
+
+    def __init__(self, settings: Settings, given: Arguments, axis: int | None) -> None:
+        self.settings, self.axis, self.width = settings, axis, _classes(settings)
+        self.sorted_labels = False
+        # Lists of sequences have their classes last, also when they are equally long.
+        self._sequences = all(c.nested for c in given[:3] if c)
+        self._namings: list[Sequence[Any]] = [settings.classes]
+        if settings.task == "binary":
+            self._namings = [(0, 1), (False, True), (-1, 1)]
+        if settings.names:
+            self._namings.append(settings.names)
+
+    def has_class_axis(self, shape: Shape) -> bool:
+        """Whether the axis that would hold the classes is as long as they are many."""
+        axis = -1 if self.axis is None else self.axis
+        return len(shape) > 1 and -len(shape) <= axis < len(shape) and shape[axis] == self.width
+
+    def classes_last(self, given: Column) -> Column:
+        """The column with its classes last and in order. A binary task's positive is second."""
+        values, axis = given.values, self.axis
+        if axis is None and values.ndim > (3 if self._sequences else 2):
+            raise ValueError(
+                f"{given.name} has shape {values.shape}; with more than two axes, say which holds "
+                "the classes: class_axis=1 for (N, C, H, W), class_axis=-1 for (N, T, C)"
+            )
+        if values.ndim < 2 and self.width == 1:
+            values = values[..., None]
+        elif values.ndim > 1 and axis not in (None, -1, values.ndim - 1):
+            if not -values.ndim <= axis < values.ndim:
+                raise ValueError(f"class_axis={axis}, but {given.name} has shape {values.shape}")
+            values = np.moveaxis(values, axis, -1)
+        if values.shape[-1:] != (self.width,):
+            hard = self.settings.task == "multiclass" and values.ndim < 2
+            raise ValueError(
+                f"{given.name} has shape {given.values.shape}, but needs one entry for each of the "
+                f"{self.width} classes" + ("; pass predicted labels as y_pred=" if hard else "")
+            )
+        order = self._order(given.name, given.headers if values is given.values else None)
+        if order is not None:
+            values = values[..., order]
+        return given if values is given.values else given.having(values)
+
+    def _order(self, argument: str, headers: list[Any] | None) -> list[int] | slice | None:
+        binary, positive = self.settings.task == "binary", self.settings.pos_label
+        if binary and headers and positive is not None:
+            place = column_named(positive, headers)
+            if place is not None:
+                return [1 - place, place]
+        order = class_order(argument, headers, *self._namings) if headers else None
+        if headers:  # If they are not named after the classes, another frame may be named alike.
+            self._namings.append(headers if order is None else [headers[i] for i in order])
+        if not binary:
+            return order
+        self.sorted_labels = True
+        if self.settings.positive_column() == 1:
+            return order
+        return slice(None, None, -1) if order is None else None
+
+
+def _one_label_a_row(axes: _Axes, given: Arguments) -> Layout:
+    """Binary and multiclass. Any argument may have a class axis, and multiclass scores must."""
     truth, scores, predicted, weights = given
-    lead = given.first
-    if settings.task == "binary":
-        rows = (truth or lead).values.shape
+    columns = [c for c in given[:3] if c]
+    like, doubtful = min(columns, key=lambda c: c.values.size), False
+    multiclass = axes.settings.task == "multiclass"
+    if multiclass and scores:
         if (
-            scores
-            and scores.values.shape[-1:] == (2,)
-            and scores.values.ndim == (len(rows) + 1 if truth else 2)
+            scores.values.ndim == 1
+            and truth
+            and truth.values.size > 1
+            and scores.values.size == axes.width
         ):
             raise ValueError(
-                f"{_mismatch(scores, truth or lead)}; pass only the positive class's scores, "
-                "as in y_score[:, 1]"
-            )
-        scores, predicted = (c and _shaped(c, rows, truth or lead) for c in (scores, predicted))
-    elif settings.task == "multilabel":
-        truth, scores, predicted = (c and _classes_last(settings, c) for c in given[:3])
-        like = truth or scores or lead
-        rows = like.values.shape[:-1]
-        scores, predicted = (c and _shaped(c, like.values.shape, like) for c in (scores, predicted))
-    else:
-        scores = scores and _classes_last(settings, scores)
-        if scores and truth and scores.values.ndim == 1 and truth.values.size > 1:
-            raise ValueError(
                 f"{_mismatch(scores, truth)}; give each row a score for each of the "
-                f"{settings.width} classes, or use BinaryMetrics for one score per row"
+                f"{axes.width} classes, or use BinaryMetrics for one score per row"
             )
-        rows = (
-            scores.values.shape[:-1] if scores else _label_rows(settings, lead, predicted or lead)
+        like, scores = scores, axes.classes_last(scores)
+        rows = scores.values.shape[:-1]
+    elif any(c.values.size != like.values.size for c in columns):
+        rows = like.values.shape
+    elif _all_have_a_class_axis(axes, given):
+        rows = np.delete(like.values.shape, -1 if axes.axis is None else axes.axis).tolist()
+    else:
+        rows, doubtful = like.values.shape, _refuse_if_one_hot(axes, given)
+    rows = tuple(rows)
+
+    def lined_up(column: Column) -> Column:
+        one_pair = column is given.scores and not rows  # Its one axis holds the classes.
+        if column.values.size == math.prod(rows) * axes.width and (
+            column.values.ndim > 1 or one_pair
+        ):
+            return _shaped(axes.classes_last(column), (*rows, axes.width), like)
+        return _shaped(column, rows, like)
+
+    arguments = Arguments(truth, None if multiclass else scores, predicted, None).each(lined_up)
+    has_axis = [c.values.ndim > len(rows) for c in arguments if c]
+    paired = arguments.scores is not None and arguments.scores.values.ndim > len(rows)
+    if multiclass:
+        arguments = arguments._replace(scores=scores)
+    as_given = not (doubtful or any(has_axis))
+    return Layout(
+        rows, arguments._replace(weights=weights), as_given, doubtful, paired, axes.sorted_labels
+    )
+
+
+def _all_have_a_class_axis(axes: _Axes, given: Arguments) -> bool:
+    """Whether arguments of one size are one-hot rows and pairs of scores, and not masks."""
+    settings, labels = axes.settings, given.truth
+    shape = given.first.values.shape
+    if not axes.has_class_axis(shape) or (labels and labels.is_text()):
+        return False
+    if labels is None or (given.scores and axes.axis is not None):
+        return axes.axis is not None or len(shape) == 2
+    # A one-hot row has no place for a padding label, so whoever sets one has masks or sequences.
+    is_class = settings.positions if settings.task == "multiclass" else ()
+    if any(label not in is_class for label in settings.ignore_labels):
+        return False
+    if axes.axis is not None:
+        return True
+    # With two classes, only probabilities that add up to 1 can tell one-hot rows from a mask.
+    checkable = axes.width > 2 or (
+        given.scores is not None and settings.score_type == "probability"
+    )
+    return len(shape) == 2 and checkable
+
+
+def _refuse_if_one_hot(axes: _Axes, given: Arguments) -> bool:
+    """Refuse masks that would pass for one-hot labels. Return whether their shape allows that."""
+    shape, labels = given.first.values.shape, [c for c in (given.truth, given.predicted) if c]
+    suspects = [
+        axis for axis in {1, len(shape) - 1} if 0 < axis < len(shape) and shape[axis] == axes.width
+    ]
+    for axis in suspects if labels else ():
+        if all(c.values.shape == shape and _one_hot_share(c, axis) >= _MOSTLY for c in labels):
+            padded = (
+                ", with no ignore_label,"
+                if axes.settings.ignore_labels and not given.scores
+                else ""
+            )
+            raise ValueError(
+                f"y_true has shape {shape}, and could be one-hot or the labels of masks or "
+                f"sequences; for the first pass class_axis={axis}{padded} to the constructor, and "
+                "for the second flatten the arguments"
+            )
+    return bool(suspects)
+
+
+def _one_hot_share(labels: Column, axis: int) -> float:
+    if labels.is_text():
+        return 0.0
+    values = np.where(labels.missing(), 0, labels.plain())
+    return float((((values == 1).sum(axis) == 1) & ((values != 0).sum(axis) == 1)).mean())
+
+
+def _with_indicators(settings: Settings, given: Arguments) -> Arguments:
+    """Multilabel arguments with their lists of labels turned into matrices."""
+    truth, predicted = (
+        indicator_matrix(settings, c) if c and lists_labels(settings, c, given.scores) else c
+        for c in (given.truth, given.predicted)
+    )
+    return given._replace(truth=truth, predicted=predicted)
+
+
+def _several_labels_a_row(axes: _Axes, given: Arguments) -> Layout:
+    """Multilabel. Every argument has a class axis."""
+    scores, width = given.scores, axes.width
+    paired = scores is not None and _is_pair_per_label(axes, scores, given.truth)
+    shapes = {c.values.shape for c in given[:3] if c and not (paired and c is scores)}
+    # Sparse matrices stay sparse only where no axis has to move.
+    if not (
+        len(shapes) == 1 and all(s[1:] == (width,) for s in shapes) and axes.axis in (None, 1, -1)
+    ):
+        given = given.each(Column.dense)
+    arguments = Arguments(given.truth, None if paired else given.scores, given.predicted, None)
+    arguments = arguments.each(axes.classes_last)
+    like = arguments.truth or arguments.scores
+    if like:
+        arguments = arguments.each(lambda c: _shaped(c, like.values.shape, like))
+    if scores and paired:
+        pairs = scores.having(scores.values.transpose(1, 0, 2))
+        arguments = arguments._replace(
+            scores=_shaped(pairs, (*like.values.shape, 2), like) if like else pairs
         )
-        truth = truth and _class_labels(settings, truth, rows, given.scores or predicted or lead)
-        predicted = predicted and _class_labels(settings, predicted, rows, lead)
-    weights = weights and _shaped(weights, rows, given.truth or lead)
-    return Layout(rows, Arguments(truth, scores, predicted, weights))
+    rows = (like or arguments.first).values.shape[: -1 if like else -2]
+    return Layout(
+        rows, arguments._replace(weights=given.weights), as_given=not paired, paired=paired
+    )
 
 
-def _alike(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
-    """Equal but for axes of length 1, which can come and go without moving any value."""
-    return a == b or [n for n in a if n != 1] == [n for n in b if n != 1]
+def _is_pair_per_label(axes: _Axes, scores: Column, truth: Column | None) -> bool:
+    """Whether this is a multi-output ``predict_proba``: a list with an (N, 2) for each label."""
+    shape = scores.values.shape
+    listed = scores.nested and len(shape) == 3 and (shape[0], shape[2]) == (axes.width, 2)
+    return listed and (truth.values.ndim < 3 if truth else axes.axis is None)
 
 
-def _shaped(column: Column, shape: tuple[int, ...], like: Column) -> Column:
+def _refuse_one_class_outputs(settings: Settings, given: Arguments) -> None:
+    """A multi-output model gives one column for a label that never varied in training."""
+    shapes = given.scores.item_shapes if given.scores else None
+    if settings.task != "multilabel" or shapes is None or shapes.shape != (settings.width, 2):
+        return
+    if set(shapes[:, 1].tolist()) == {1, 2}:
+        raise ValueError(
+            f"y_score has one column for label {int(shapes[:, 1].argmin())}, which may be that of "
+            "either class; give it both columns, or pass a matrix of the positives' scores"
+        )
+
+
+def _shaped(column: Column, shape: Shape, like: Column) -> Column:
     if column.values.shape == shape:
         return column
-    if not _alike(column.values.shape, shape):
+    if not alike(column.values.shape, shape):
         raise ValueError(f"{_mismatch(column, like)}; {column.name} needs the shape {shape}")
     return column.having(column.values.reshape(shape))
 
 
 def _mismatch(a: Column, b: Column) -> str:
     return f"{a.name} has shape {a.values.shape} but {b.name} has shape {b.values.shape}"
-
-
-def _classes_last(settings: Settings, column: Column) -> Column:
-    values, axis = column.values, settings.class_axis
-    if values.ndim > 2 and axis is None:
-        raise ValueError(
-            f"{column.name} has shape {values.shape}; with more than two axes, say which holds the "
-            "classes: class_axis=1 for (N, C, H, W), class_axis=-1 for (N, T, C)"
-        )
-    if values.ndim < 2 and settings.width == 1:
-        values = values[..., None]
-    elif values.ndim >= 2 and axis is not None:
-        if not -values.ndim <= axis < values.ndim:
-            raise ValueError(f"class_axis={axis}, but {column.name} has shape {values.shape}")
-        values = np.moveaxis(values, axis, -1)
-    if values.shape[-1:] != (settings.width,):
-        hard = settings.task == "multiclass" and values.ndim < 2
-        raise ValueError(
-            f"{column.name} has shape {column.values.shape}, but needs one entry for each of the "
-            f"{settings.width} classes" + ("; pass predicted labels as y_pred=" if hard else "")
-        )
-    if column.headers:
-        values = values[
-            ..., class_order(column.name, column.headers, settings.classes) or slice(None)
-        ]
-    return column if values is column.values else column.having(values)
-
-
-def _label_rows(settings: Settings, truth: Column, predicted: Column) -> tuple[int, ...]:
-    """The rows of hard labels, either side of which may be one-hot."""
-    a, b = truth.values, predicted.values
-    if a.size != b.size:
-        return min(a, b, key=np.size).shape
-    if a.shape[1:] == (settings.width,) and _is_one_hot(truth) and _is_one_hot(predicted):
-        if settings.width == 2 and settings.class_axis is None:
-            raise ValueError(
-                f"labels of shape {a.shape} could be one-hot rows or masks; "
-                "pass class_axis=1 to the constructor for the first, or flatten them for the second"
-            )
-        return a.shape[:1]
-    return a.shape
-
-
-def _is_one_hot(column: Column) -> bool:
-    values = column.values
-    if column.categories is not None or values.dtype.kind not in "biuf" or values.ndim != 2:
-        return False
-    return bool(((values != 0).sum(axis=1) == 1).all() and (column.plain().sum(axis=1) == 1).all())
-
-
-def _class_labels(
-    settings: Settings, column: Column, rows: tuple[int, ...], like: Column
-) -> Column:
-    """A class for each row, or a one-hot vector for each."""
-    values = column.values
-    if values.ndim >= 2 and values.size == math.prod(rows) * settings.width:
-        return _shaped(_classes_last(settings, column), (*rows, settings.width), like)
-    return _shaped(column, rows, like)

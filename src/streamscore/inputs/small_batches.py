@@ -18,10 +18,12 @@ from ..kernels.types import NO, NO_CLASS, SKIP, YES, Array
 from ..state.batch import UNWEIGHTED, Batch, Sink
 from ..state.labels import Label
 from ..state.settings import SCORE_RANGE, Settings
-from .columns import BadEntry, on_device
+from .arrays import on_device
+from .columns import BadEntry, require_aligned
 from .labels import LABEL_DTYPES, kernel_labels, unchecked_codes
-from .numbers import as_floats, number_format
-from .shapes import Arguments, line_up
+from .layout import Arguments
+from .numbers import as_floats, number_format, positive_scores
+from .shapes import line_up
 from .vocabulary import Vocabulary
 
 _LARGEST_BATCH = 1 << 15
@@ -124,20 +126,31 @@ class SmallBatches:
             flat_labels is labels
             and flat_scores is scores
             and weights is None
-            and rows == len(labels)
+            and self._settings.width == 1
         ):
             self._direct = buffer
         return True
 
     def _lined_up(self, given: Arguments) -> Arguments:
         """Meaning follows from shapes, so the same shapes need not be lined up twice."""
-        shapes = given.plain_shapes()
+        shapes = given.shapes()
         if shapes is not None and shapes == self._flat_shapes:
+            require_aligned(given)
             return given
         layout = line_up(self._settings, given)
-        if layout.only_flattens(given):
+        if layout.as_given:
             self._flat_shapes = shapes
-        return layout.arguments
+        truth, scores, _, weights = layout.arguments
+        assert truth
+        assert scores
+        one_hot = self._settings.task != "multilabel" and truth.values.ndim > len(layout.rows)
+        if one_hot or (layout.sorted_labels and self._settings.pos_label is not None):
+            raise ValueError("the general path has more to check")
+        if layout.paired:
+            scores = positive_scores(
+                scores, self._settings.score_type, lambda: np.zeros(truth.values.shape, bool)
+            )
+        return Arguments(truth, scores, None, weights)
 
     def _flattened(self, given: Arguments) -> tuple[Any, ...]:
         """The fields of the batch's kind, then its labels, scores and weights, all flat."""

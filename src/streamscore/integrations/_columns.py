@@ -35,6 +35,8 @@ class Columns(NamedTuple):
         """Add one partition, of which ``select`` gives a column or a list of columns."""
         arguments = ("y_true", "y_score", "y_pred", "sample_weight", "group")
         given = {a: part for a, part in zip(arguments, self, strict=True) if part is not None}
+        if isinstance(self.by, str):
+            given["group"] = [self.by]  # As a frame, so that the result knows the column's name.
         try:
             return result.update(**{argument: select(part) for argument, part in given.items()})
         except InputError as error:

@@ -67,7 +67,6 @@ def _score(template: Accumulator, columns: Columns, part: Any) -> Any:
     def select(names: Any) -> Any:
         if isinstance(names, str) or not isinstance(part, dict):
             return part[names]
-        several = tuple(part[name] for name in names)
-        return several if names is columns.by else np.column_stack(several)
+        return {name: part[name] for name in names}
 
     return columns.add(columns.start(template), select)

@@ -37,7 +37,7 @@ def evaluate(
         frame: The rows.
         template: An accumulator with the settings to use. It is not changed.
         label, score, pred, weight: Column names. Scores for several classes are a list of
-            columns, an array column or a Spark ML vector. A binary task takes a pair's second.
+            columns, an array column or a Spark ML vector.
         by: One or more columns to group by.
 
     Returns:
@@ -60,17 +60,17 @@ def evaluate(
 
 def _column(frame: DataFrame, name: str, template: Accumulator) -> Any:
     column = functions.col("`" + name.replace("`", "``") + "`")
-    kind = frame.schema[name].dataType
-    if isinstance(kind, VectorUDT):
-        column = functions.when(column.isNotNull(), vector_to_array(column))
-    elif kind.typeName() != "array":
+    if not isinstance(frame.schema[name].dataType, VectorUDT):
         return column
-    if template.settings.task == "binary":
-        unfit = functions.raise_error("a binary task needs one or two scores per row")
-        column = functions.when(functions.size(column) > 2, unfit).otherwise(
-            functions.try_element_at(column, functions.lit(-1))
-        )
-    return column
+    column = functions.when(column.isNotNull(), vector_to_array(column))
+    settings = template.settings
+    if settings.task != "binary" or settings.score_type == "probability":
+        return column
+    # Spark ML's rawPrediction is each class's own margin, and not two logits for a softmax.
+    unfit = functions.raise_error("a binary task needs a vector of two scores per row")
+    return functions.when(functions.size(column) != 2, unfit).otherwise(
+        column[settings.positive_column()]
+    )
 
 
 def _score(empty: Any, columns: Columns, names: list[str], batches: Iterable[Any]) -> Iterator[Any]:

@@ -25,8 +25,11 @@ class ComputeMetrics:
     """
 
     def __init__(self, template: Accumulator, metrics: Iterable[str] | None = None) -> None:
-        ignored = template.settings.ignore_label
-        self._running = template.empty(ignore_label=PADDING if ignored is None else ignored)
+        ignored, axis = template.settings.ignore_label, template.settings.class_axis
+        self._running = template.empty(
+            ignore_label=PADDING if ignored is None else ignored,
+            class_axis=-1 if axis is None else axis,
+        )
         self.last = self._running.empty()
         self._names = template.metric_names(metrics)
 
@@ -46,16 +49,5 @@ class ComputeMetrics:
         self._running.reset()
 
     def _update(self, labels: Any, outputs: Any) -> None:
-        settings = self._running.settings
         scores = outputs[0] if isinstance(outputs, tuple | list) else outputs
-        if settings.task == "binary" and scores.ndim > 1 and scores.shape[-1] == 2:
-            if hasattr(scores, "float") and scores.dtype.itemsize < 4:
-                scores = scores.float()
-            labels = labels[..., 1] if labels.shape == scores.shape else labels  # One-hot.
-            column = int(settings.positive != 0)
-            positive, negative = scores[..., column], scores[..., 1 - column]
-            scores = positive if settings.score_type == "probability" else positive - negative
-        if settings.task != "binary" and settings.class_axis is None and scores.ndim == 3:
-            scores = scores.reshape(-1, scores.shape[-1])
-            labels = labels.reshape(scores.shape if settings.task == "multilabel" else -1)
         self._running.update(labels, scores)

@@ -29,8 +29,8 @@ _unregistered: list[Callable[..., Any]] = []
 class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
     """The compiled variants of one function, by the dtypes of its ``Array`` arguments."""
 
-    def __init__(self, function: Any, nogil: bool = True) -> None:
-        self.function, self.nogil = function, nogil
+    def __init__(self, function: Any, **options: Any) -> None:
+        self.function, self.options = function, {**_OPTIONS, "nogil": True, **options}
         self.kinds = [kind for name, kind in function.__annotations__.items() if name != "return"]
         self.generic = [i for i, kind in enumerate(self.kinds) if kind.endswith("Array")]
 
@@ -71,7 +71,7 @@ class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
         variant = FunctionType(self.function.__code__, self.function.__globals__)
         names = [self.function.__name__, *(dtype.name for dtype in dtypes), _source_digest()]
         variant.__qualname__ = "_".join(names)
-        compile_ = functools.partial(numba.njit, signature, nogil=self.nogil, **_OPTIONS)
+        compile_ = functools.partial(numba.njit, signature, **self.options)
         try:
             return compile_(cache=True)(variant)
         except Exception:  # Nowhere to write, or a damaged cache. A real fault is raised again.
@@ -110,6 +110,11 @@ def kernel(function: F) -> F:
 def brief_kernel(function: F) -> F:
     """A kernel that keeps the GIL, because winning it back would take longer than the work."""
     return cast(F, Kernel(function, nogil=False))
+
+
+def summing_kernel(function: F) -> F:
+    """A kernel that may add floats in any order, which lets its sums vectorise."""
+    return cast(F, Kernel(function, fastmath={"reassoc"}))
 
 
 def tiered_kernel(function: F) -> F:

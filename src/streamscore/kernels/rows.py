@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .compiler import helper, kernel
+from .compiler import helper, kernel, summing_kernel
 from .types import (
     NO,
     ROWS,
@@ -125,6 +125,18 @@ def highest(scores: Array, top: OutInts) -> None:
             position = column if values[column] > best else position
             best = max(best, values[column])
         top[row] = position
+
+
+@summing_kernel
+def sum_to_one(scores: Array, width: int, tolerance: float) -> bool:
+    """Whether every row of ``width`` probabilities adds up to about 1."""
+    off = False
+    for row in range(len(scores) // width):
+        total = 0.0
+        for column in range(width):
+            total += scores[np.uint64(row * width + column)]
+        off |= abs(total - 1) > tolerance
+    return not off
 
 
 @kernel

@@ -14,12 +14,12 @@ from typing import Any, Generic, NamedTuple, Self, cast
 import numpy as np
 
 from ..accumulators.accumulator import A
-from ..inputs.columns import column
+from ..inputs.arrays import column
 from ..inputs.errors import Fault, InputError
 from ..inputs.groups import Groups
 from ..inputs.intake import Checked
 from ..inputs.labels import stand_in_truth
-from ..inputs.shapes import Layout
+from ..inputs.layout import Layout
 from ..inputs.times import SECOND, Duration, duration
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array, Ints
@@ -159,6 +159,8 @@ class LabelJoin(Generic[A]):
             vocabulary = self._noted_vocabulary()  # A copy, in case the write fails.
             vocabulary.require_room(groups)
         numbers = np.array([vocabulary.add_group(key) for key in groups.keys])
+        if groups.grouped_by and not self._notes.get("grouped_by"):
+            notes["grouped_by"] = groups.grouped_by
         if vocabulary is not self._vocabulary:
             notes["groups"] = vocabulary.to_header()["groups"]
         return numbers[groups.codes]
@@ -200,7 +202,7 @@ class LabelJoin(Generic[A]):
             self._in_step = True
             raise
         self._notes |= notes
-        if "groups" in notes:
+        if "groups" in notes or "grouped_by" in notes:
             self._vocabulary = self._noted_vocabulary()
         self._count(changes)
         self._in_step = True
@@ -227,7 +229,7 @@ class LabelJoin(Generic[A]):
             scores = some["scores"].astype(np.float64 if number_format == "float64" else np.float32)
             weights = UNWEIGHTED if (some["weight"] == 1).all() else some["weight"].copy()
             batch = Batch(truth[rows], None, scores, weights, None, None, number_format, labelled)
-            groups = Groups(self._vocabulary.keys, some["group"])
+            groups = Groups(self._vocabulary.keys, some["group"], self._vocabulary.grouped_by)
             self._intake.accept(Checked([batch], self._notes["negative"], groups, some["time"]))
 
     def checkpoint(self) -> None:
@@ -284,9 +286,11 @@ _FIRST_NOTES: dict[str, Any] = {
 def _ids(ids: Any, layout: Layout) -> Array:
     """Ids as integers or text. The file holds them all as text, so 42 and "42" are the same."""
     source = column("ids", ids)
-    values = source.having(layout.per_row(source)).plain()
-    if len(values) != math.prod(layout.rows):
-        raise ValueError(f"there are {len(values):,} ids for {math.prod(layout.rows):,} rows")
+    if source.values.size != math.prod(layout.rows):
+        raise ValueError(
+            f"there are {source.values.size:,} ids for {math.prod(layout.rows):,} rows"
+        )
+    values = layout.per_row(source, source.plain())
     if values.dtype.kind == "i":
         return values
     items = values.tolist()

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..accumulators.accumulator import A, Accumulator
 from ..accumulators.grouped import Grouped
-from ..inputs.columns import column
+from ..inputs.arrays import column
 from ..inputs.groups import Key, as_key, group_names
 from ..inputs.intake import Intake
 from ..inputs.times import Duration, as_datetime, duration_text
@@ -110,6 +110,11 @@ class Monitor(Saveable, Generic[A]):
     def template(self) -> A:
         """An empty accumulator with this monitor's settings."""
         return self._template.empty()
+
+    @property
+    def grouped_by(self) -> tuple[str, ...] | None:
+        """The names that came with the keys: of a Series, a frame's columns or a dict's entries."""
+        return self._vocabulary.grouped_by
 
     @property
     def rows(self) -> int:

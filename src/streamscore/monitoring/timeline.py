@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..inputs.columns import column
+from ..inputs.arrays import column
 from ..inputs.errors import Fault, InputError
-from ..inputs.shapes import Layout
+from ..inputs.layout import Layout
 from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text, instant, instants
 from ..kernels.types import Array, Ints
 
@@ -99,10 +99,10 @@ class Timeline:
 
     def checked_times(self, time: Any, layout: Layout) -> Ints:
         """The ``time`` argument for each row, checked against the wall clock."""
-        ticks = np.array([self._arrival])
-        if time is not None:
-            source = column("time", time, dates=True)
-            ticks = instants(source.having(layout.per_row(source)))
+        if time is None:
+            return np.broadcast_to(self._arrival, math.prod(layout.rows))
+        source = column("time", time, dates=True)
+        ticks = instants(source.having(source.values.reshape(-1)))
         ahead = ticks > self._arrival + self.max_ahead
         if ahead.any():
             row = int(ahead.argmax())
@@ -113,7 +113,7 @@ class Timeline:
             )
             shown = as_datetime(ticks.item(row)).isoformat()
             raise InputError("time", (row,), shown, Fault("future_time", reason, remedy))
-        return np.broadcast_to(ticks, math.prod(layout.rows))
+        return layout.per_row(source, ticks)
 
     def _goes_live_at(self, tick: int) -> bool:
         return self.clock != "event" and tick // self.step >= self._arrival // self.step - self.kept

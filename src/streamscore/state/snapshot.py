@@ -25,6 +25,8 @@ class Facts(NamedTuple):
     """Whether some weight was not a whole number."""
     number_formats: frozenset[str] = frozenset()
     """The formats of the scores, in which a threshold chosen later must be compared."""
+    unnormalised: bool = False
+    """Whether the probabilities of some multiclass row did not add up to 1."""
 
     def joined(self, other: Facts) -> Facts:
         """The facts of both sets of rows."""
@@ -34,6 +36,7 @@ class Facts(NamedTuple):
             self.unscored or other.unscored,
             self.fractional or other.fractional,
             self.number_formats | other.number_formats,
+            self.unnormalised or other.unnormalised,
         )
 
 
@@ -94,7 +97,13 @@ class Snapshot:
 
     def true_class_bins(self) -> Bins:
         """In a multiclass task, the score that each row gave to its true class."""
-        return self.bins[len(self.probability_bins())]
+        classes = len(self.probability_bins())
+        if self.facts.unnormalised:
+            raise UnreadableError(
+                "this needs each row's probabilities to sum to 1, and some did not; divide them "
+                "by their sum first, or pass average='macro' to judge each class against the rest"
+            )
+        return self.bins[classes]
 
     def for_class(self, position: int) -> Snapshot:
         """One class against the rest, as a binary task."""
@@ -108,7 +117,7 @@ class Snapshot:
         )
 
     def __eq__(self, other: object) -> bool:
-        # The number formats are left out: a float32 score equals its float64 copy.
+        # A float32 score equals its float64 copy, and the oldest format knows nothing of sums.
         return (
             isinstance(other, Snapshot)
             and self.settings == other.settings

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..kernels.rows import highest
+from ..kernels.rows import highest, sum_to_one
 from ..kernels.softmax import log_odds
 from ..kernels.types import NO_CLASS, YES, Array, Floats, Ints
 from .batch import Batch
 from .bins import Bins
-from .settings import Settings
+from .settings import SUM_TOLERANCE, Settings
 from .sketch import Sketch
 from .snapshot import Facts, Snapshot
 from .table import tree_reduce
@@ -70,9 +70,16 @@ class State:
             fractional = bool(uneven.any() and (uneven & batch.counted()).any())
         if batch.number_format is None:
             return Facts(True, fractional)
-        transformed = self.settings.task == "multiclass" and self.settings.score_type == "logit"
-        number_format = "float64" if transformed else batch.number_format
-        return Facts(False, fractional, frozenset((number_format,)))
+        if self.settings.task != "multiclass" or self.settings.score_type == "raw":
+            return Facts(False, fractional, frozenset([batch.number_format]))
+        if self.settings.score_type == "logit":  # They are kept as log-odds.
+            return Facts(False, fractional, frozenset(["float64"]))
+        unnormalised = (
+            self.settings.ranking
+            and batch.scores is not None
+            and not sum_to_one(batch.scores.ravel(), self.settings.width, SUM_TOLERANCE)
+        )
+        return Facts(False, fractional, frozenset([batch.number_format]), unnormalised)
 
     def _by_class(self, truth: Array, scores: Array, top: Array, weights: Floats) -> list[Sketch]:
         if self.settings.score_type == "logit":

@@ -12,11 +12,13 @@ def upgrade(header: dict[str, Any]) -> None:
 
 
 def _from_version_1(header: dict[str, Any]) -> None:
-    """Each state had its own negative label, and only groups and monitors listed groups."""
+    """Each state had its own negative label, only groups and monitors listed groups, and none
+    knew what it was grouped by.
+    """
     negatives = {facts.pop("negative") for facts in header["facts"]} - {None}
     if len(negatives) > 1:
         raise ValueError("its states differ in their negative label")
-    header["negative"] = next(iter(negatives), None)
+    header.update(negative=next(iter(negatives), None), grouped_by=None, from_text=False)
     if header["kind"] == "accumulator":
         header.update(groups=[], max_groups=0)
     elif header["kind"] == "monitor":
