@@ -14,7 +14,7 @@ LAYERS = [
     {"monitoring"},
     {"loading"},
     {"__init__"},
-    {"integrations", "plots"},
+    {"files", "integrations", "plots"},
     {"cli"},
     {"__main__"},
 ]
@@ -38,3 +38,8 @@ def test_each_part_imports_only_from_itself_and_from_below():
             part for part in imported_parts(path) if part != own and HEIGHT[part] >= HEIGHT[own]
         }
         assert not upward, path
+
+
+def test_reading_files_needs_no_command_line():
+    for path in (PACKAGE / "files").glob("*.py"):
+        assert "click" not in path.read_text(encoding="utf-8"), path

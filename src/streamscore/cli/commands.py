@@ -12,8 +12,8 @@ import click
 
 from .. import __version__, load
 from ..accumulators.report import as_text
+from ..files.chunk import Dialect
 from ..storage.files import write_atomically
-from .files.chunk import Dialect
 from .job import Job
 from .options import job_options, output_options
 from .paths import check_outputs, expand

@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from .. import Grouped, Monitor
+from ..files.chunk import Dialect
+from ..files.sources import READ_ERRORS, read_file
 from ..inputs.times import SECOND, duration
-from .files.chunk import Dialect
-from .files.sources import READ_ERRORS, read_file
 from .job import Job
 from .scoring import Scorer
 

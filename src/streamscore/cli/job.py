@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from .. import Accumulator, BinaryMetrics, MulticlassMetrics, MultilabelMetrics
+from ..files.spelling import fold, read_label
 from ..state.settings import Label
-from .spelling import fold, read_label
 
 
 def _stems(names: list[str]) -> list[str]:

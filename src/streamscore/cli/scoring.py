@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow
 
 from .. import InputError
+from ..files.chunk import Chunk, Problem
+from ..files.dates import Dates
+from ..files.numbers import Ambiguous, Numbers, vectors
+from ..files.spelling import MISSING_WORDS, as_text, fold, read_label, tidy
 from ..inputs.columns import Column
 from ..inputs.errors import is_missing
 from ..kernels.types import Array
-from .files.chunk import Chunk, Problem
-from .files.dates import Dates
-from .files.numbers import Ambiguous, Numbers, vectors
 from .job import Job
-from .spelling import MISSING_WORDS, as_text, fold, read_label, tidy
 
 _REMEDIES = {  # The library's words for an option, and the command's.
     "score_type='logit' or 'raw'": "--score-type logit or raw",

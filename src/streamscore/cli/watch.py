@@ -15,9 +15,9 @@ from typing import Any
 import click
 
 from .. import Monitor, load
+from ..files.chunk import Chunk
+from ..files.json_lines import LineParser
 from ..inputs.times import SECOND, duration
-from .files.chunk import Chunk
-from .files.json_lines import LineParser
 from .job import Job
 from .scoring import Scorer
 

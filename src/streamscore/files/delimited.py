@@ -15,9 +15,9 @@ import pyarrow
 import pyarrow.csv
 from pyarrow import compute
 
-from ..spelling import fold
 from .chunk import Chunk, Dialect, Problem, find_columns
 from .quotes import ADVICE, QuoteCheck
+from .spelling import fold
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow
 import pyarrow.json
 
-from ..spelling import as_text, fold
 from .chunk import Chunk, Problem, find_columns
+from .spelling import as_text, fold
 
 LONGEST_LINE = 16 << 20
 _BLOCK = 2 << 20

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ...kernels.types import Ints
-from ..spelling import fold
+from ..kernels.types import Ints
+from .spelling import fold
 
 
 class Problem(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pyarrow import compute
 
-from ...kernels.types import Ints
+from ..kernels.types import Ints
 
 ADVICE = "if quotes in this file are ordinary characters, pass --no-quotes"
 _NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,eE+-]*\s*")

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow
 from pyarrow import compute, types
 
-from ...kernels.types import Array
+from ..kernels.types import Array
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"

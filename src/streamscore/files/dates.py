@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow
 from pyarrow import compute, types
 
-from ...inputs.times import instant
-from ...kernels.types import Array
+from ..inputs.times import instant
+from ..kernels.types import Array
 from .numbers import Ambiguous
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
