@@ -3,10 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..kernels.types import Ints
+from ..kernels.types import Array, Ints
 from .spelling import fold
+
+if TYPE_CHECKING:
+    import pyarrow
+
+BLOCK = 2 << 20
+"""Bytes of text parsed at a time: enough to hide Python's overhead, and little memory."""
+SHOWN = 80
+"""Characters of a value or a line that a message quotes."""
+MOST_NAMES = 200
+"""Column names that a message lists."""
+
+
+class Ambiguous(ValueError):
+    """A value can be read in two ways. Skipping it would hide the problem, so it always stops."""
+
+    def __init__(self, index: int, reason: str) -> None:
+        super().__init__(reason)
+        self.index = index
+
+    @classmethod
+    def refuse(cls, doubtful: Array, reason: str) -> None:
+        """Raise for the first doubtful row, if there is one."""
+        if doubtful.any():
+            raise cls(int(doubtful.argmax()), reason)
 
 
 class Problem(NamedTuple):
@@ -22,7 +46,7 @@ class Problem(NamedTuple):
 class Chunk(NamedTuple):
     """Arrow arrays by the names that the user gave."""
 
-    columns: dict[str, Any]
+    columns: dict[str, pyarrow.Array]
     rows: Ints
     """Each row's number in the file, from 1 and as a spreadsheet counts them."""
     broken: Sequence[Problem] = ()
@@ -47,7 +71,7 @@ def find_columns(wanted: Iterable[str], present: Sequence[str]) -> dict[str, int
         matches = matches or [i for i, other in enumerate(folded) if other == fold(name)]
         if len(matches) != 1:
             count = f"are {len(matches)} columns called" if matches else "is no column"
-            listed = ", ".join(repr(other[:60]) for other in present[:200])
+            listed = ", ".join(repr(other[:SHOWN]) for other in present[:MOST_NAMES])
             raise ValueError(f"there {count} {name!r}; the columns are {listed}")
         found[name] = matches[0]
     return found

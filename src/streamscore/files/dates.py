@@ -14,7 +14,7 @@ from pyarrow import compute, types
 
 from ..inputs.times import instant
 from ..kernels.types import Array
-from .numbers import Ambiguous
+from .chunk import Ambiguous
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE = re.compile(

@@ -8,55 +8,66 @@ import io
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow
 import pyarrow.csv
 from pyarrow import compute
 
-from .chunk import Chunk, Dialect, Problem, find_columns
+from ..kernels.types import Array
+from .chunk import BLOCK, SHOWN, Chunk, Dialect, Problem, find_columns
 from .quotes import ADVICE, QuoteCheck
 from .spelling import fold
 
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 100
-_BLOCK = 2 << 20
 
 
-def _find_header(text: str, wanted: list[str]) -> tuple[int, str, list[str]]:
-    """The line and separator that give the most wanted columns, and the names on that line."""
-    best: tuple[Any, ...] = ()
+class Header(NamedTuple):
+    """The line that names the columns."""
+
+    line: int
+    separator: str
+    names: list[str]
+
+
+def _find_header(text: str, wanted: list[str]) -> Header:
+    """The first line with all the wanted columns, or else the likeliest one, for the message."""
+    sought, candidates = set(map(fold, wanted)), []
+
+    def merit(header: Header) -> tuple[int, int]:
+        names = [fold(name) for name in header.names if name.strip()]
+        return len(sought.intersection(names)), len(names)
+
     for number, line in enumerate(itertools.islice(io.StringIO(text, None), _MOST_TITLE_LINES), 1):
         for separator in _SEPARATORS:
             names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            found = len(set(map(fold, wanted)) & set(map(fold, names)))
-            merit = found, sum(bool(name.strip()) for name in names)
-            if not best or merit > best[0]:
-                best = merit, number, separator, names
-        if best[0][0] == len(set(map(fold, wanted))):
+            candidates.append(Header(number, separator, names))
+        best = max(candidates, key=merit)
+        if sought <= set(map(fold, best.names)):
             break
-    return best[1:]
+    return best
 
 
 def read_delimited(
-    stream: Any, head: bytes, wanted: list[str], dialect: Dialect
+    stream: BinaryIO, head: bytes, wanted: list[str], dialect: Dialect
 ) -> Iterator[Chunk]:
     """Chunks of the rows below the header. Blank rows are left out."""
     encoding = dialect.encoding
     text = head.decode(encoding, "replace").removeprefix("\ufeff")
     if not text.strip():
         raise ValueError("the file is empty")
-    if "\0" in text[:200]:
+    if "\0" in text[:SHOWN]:
         raise ValueError(f"this is not {encoding} text; if it is UTF-16, pass --encoding utf-16")
-    csv.field_size_limit(_BLOCK)
+    csv.field_size_limit(BLOCK)
     header, separator, names = _find_header(text, wanted)
     positions = find_columns(wanted, names)
     keys = [str(position) for position in range(len(names))]
     quotes = QuoteCheck(separator, len(names), positions.values(), dialect.quotes is None)
-    odd: list[Any] = []
+    odd: list[pyarrow.csv.InvalidRow] = []
 
-    def on_odd_row(row: Any) -> str:
+    def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
         odd.append(row)
         return "skip"
 
@@ -69,22 +80,22 @@ def read_delimited(
             quotes.check_text(row.number, row.text)
             if row.text.replace(separator, "").strip():
                 fields = f"{row.actual_columns} fields where the header has {len(names)}"
-                problems.append(Problem(row.number, f"{row.text[:80]!r}: {fields}"))
+                problems.append(Problem(row.number, f"{row.text[:SHOWN]!r}: {fields}"))
         return problems
 
-    if len(text.splitlines()) == header and len(head) < _BLOCK // 2:
+    if len(text.splitlines()) == header and len(head) < BLOCK // 2:
         return
     options = (
         pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=_BLOCK,
+            block_size=BLOCK,
             skip_rows=header,
             column_names=keys,
             encoding=codecs.lookup(encoding).name,
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
-            quote_char=dialect.quotes is not False and '"',
+            quote_char=False if dialect.quotes is False else '"',
             newlines_in_values=True,
             ignore_empty_lines=False,
             invalid_row_handler=on_odd_row,
@@ -96,11 +107,14 @@ def read_delimited(
         for batch in pyarrow.csv.open_csv(stream, *options):
             rows = np.arange(start, start + len(batch) + len(odd))
             if odd:
-                rows = np.setdiff1d(rows, [row.number for row in odd], True)[: len(batch)]
+                rows = np.setdiff1d(rows, [row.number for row in odd], assume_unique=True)[
+                    : len(batch)
+                ]
             start = int(rows[-1]) + 1 if len(rows) else start
             quotes.check_batch(batch, rows)
-            if (filled := _filled_rows(batch)) is not None:
-                batch, rows = batch.filter(filled), rows[filled]
+            blank = _blank_rows(batch)
+            if blank.any():
+                batch, rows = batch.filter(~blank), rows[~blank]
             columns = {name: batch[keys[i]].cast(pyarrow.string()) for name, i in positions.items()}
             yield Chunk(columns, rows, broken_before(start), separator == ";")
     except pyarrow.ArrowInvalid as error:
@@ -114,13 +128,12 @@ def read_delimited(
     yield Chunk({}, np.empty(0, np.int64), broken_before(math.inf))
 
 
-def _filled_rows(batch: Any) -> Any:
-    """Which rows hold more than separators and spaces, or None if all do."""
-    blank = None
+def _blank_rows(batch: pyarrow.RecordBatch) -> Array:
+    """Which rows hold nothing but separators and spaces."""
+    blank = np.ones(len(batch), bool)
     for column in batch.columns:
-        text = column.view(pyarrow.string())
-        empty = compute.equal(compute.binary_length(compute.ascii_trim_whitespace(text)), 0)
-        blank = empty if blank is None else compute.and_(blank, empty)
-        if not blank.true_count:
-            return None
-    return ~np.asarray(blank)
+        trimmed = compute.ascii_trim_whitespace(column.view(pyarrow.string()))
+        blank &= np.asarray(compute.binary_length(trimmed)) == 0
+        if not blank.any():
+            break
+    return blank

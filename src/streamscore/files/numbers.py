@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-from typing import Any
 
 import numpy as np
 import pyarrow
 from pyarrow import compute, types
 
 from ..kernels.types import Array
+from .chunk import Ambiguous
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
-class Ambiguous(ValueError):
-    """A value can be read in two ways. Skipping it would hide the problem, so it always stops."""
-
-    def __init__(self, index: int, reason: str) -> None:
-        super().__init__(reason)
-        self.index = index
-
-
-def is_text(values: Any) -> bool:
+def is_text(values: pyarrow.Array) -> bool:
     """Whether an Arrow array holds strings."""
     return str(values.type) in ("string", "large_string", "string_view")
+
+
+def matches(text: pyarrow.Array, pattern: str) -> Array:
+    """Which strings hold the pattern."""
+    return np.asarray(compute.match_substring_regex(text, pattern).fill_null(False))
 
 
 class Numbers:
@@ -34,7 +32,7 @@ class Numbers:
     def __init__(self, decimal: str | None) -> None:
         self._mark = decimal
 
-    def __call__(self, values: Any, semicolons: bool = False) -> Array:
+    def __call__(self, values: pyarrow.Array, semicolons: bool = False) -> Array:
         """Floats, with NaN for whatever is missing or unreadable."""
         if types.is_dictionary(values.type):
             values = values.dictionary_decode()
@@ -48,50 +46,43 @@ class Numbers:
             return np.full(len(values), np.nan)
         return np.asarray(values)
 
-    def _parsed(self, text: Any, semicolons: bool) -> Any:
+    def _parsed(self, text: pyarrow.Array, semicolons: bool) -> pyarrow.Array:
         if self._mark == ".":
-            try:
+            with contextlib.suppress(pyarrow.ArrowInvalid):
                 return text.cast(pyarrow.float64())
-            except pyarrow.ArrowInvalid:
-                pass
         text = compute.utf8_trim_whitespace(text)
         self._mark = self._mark or _decimal_mark(text, semicolons)
-        other = "." if self._mark == "," else ","
-        if (
-            self._mark
-            and (
-                foreign := compute.match_substring_regex(text, rf"^[\d,.+-]*\d[{other}]\d")
-            ).true_count
-        ):
-            raise Ambiguous(
-                compute.index(foreign, True).as_py(),
+        if self._mark is not None:
+            other = "." if self._mark == "," else ","
+            Ambiguous.refuse(
+                matches(text, rf"^[\d,.+-]*\d[{other}]\d"),
                 f"the decimal mark in this file is {self._mark!r}; "
                 "write its numbers with one kind of mark and no thousands separators",
             )
         if self._mark == ",":
-            text = compute.replace_substring(compute.replace_substring(text, ".", "?"), ",", ".")
-        readable = compute.match_substring_regex(text, _NUMBER)
-        return compute.if_else(readable, text, None).cast(pyarrow.float64())
+            text = compute.if_else(matches(text, r"\."), None, text)
+            text = compute.replace_substring(text, ",", ".")
+        return compute.if_else(matches(text, _NUMBER), text, None).cast(pyarrow.float64())
 
 
-def _decimal_mark(text: Any, semicolons: bool) -> str | None:
+def _decimal_mark(text: pyarrow.Array, semicolons: bool) -> str | None:
     """The mark that these numbers show, or None if they are all whole."""
-    doubtful = compute.match_substring_regex(text, _MAYBE_THOUSANDS)
+    doubtful = matches(text, _MAYBE_THOUSANDS)
     for mark in ",.":
-        marked = compute.match_substring_regex(text, rf"^[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?$")
-        trusted = mark == "." and not semicolons
-        if (marked if trusted else compute.and_not(marked, doubtful)).true_count:
+        marked = matches(text, rf"^[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?$")
+        if mark == "," or semicolons:
+            marked = marked & ~doubtful
+        if marked.any():
             return mark
-    if doubtful.true_count:
-        raise Ambiguous(
-            compute.index(doubtful, True).as_py(),
-            "the mark may stand for decimals or thousands; "
-            "name it with --decimal if decimals, and otherwise remove it",
-        )
+    Ambiguous.refuse(
+        doubtful,
+        "the mark may stand for decimals or thousands; "
+        "name it with --decimal if decimals, and otherwise remove it",
+    )
     return None
 
 
-def vectors(values: Any, width: int) -> Array:
+def vectors(values: pyarrow.Array, width: int) -> Array:
     """A column of lists, or of their JSON text, as rows of ``width`` floats or of NaN."""
     if hasattr(values, "value_lengths"):
         whole = np.asarray(values.value_lengths().fill_null(0)) == width
@@ -101,8 +92,6 @@ def vectors(values: Any, width: int) -> Array:
         return result
     result = np.full((len(values), width), np.nan)
     for row, text in enumerate(values.to_pylist()):
-        try:
+        with contextlib.suppress(ValueError, TypeError, RecursionError, OverflowError):
             result[row] = np.array(json.loads(text), float).reshape(width)
-        except (ValueError, TypeError, RecursionError, OverflowError):
-            continue
     return result

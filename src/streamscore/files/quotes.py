@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
+import pyarrow
 from pyarrow import compute
 
 from ..kernels.types import Ints
@@ -22,13 +22,13 @@ class QuoteCheck:
         self._separator, self._width, self._wanted = separator, width, list(wanted)
         self._active = active
 
-    def check_batch(self, batch: Any, rows: Ints) -> None:
+    def check_batch(self, batch: pyarrow.RecordBatch, rows: Ints) -> None:
         """Check rows that were split into the right number of binary columns."""
         if not self._active or not any(map(_has_line_break, batch.columns)):
             return
         texts = compute.binary_join_element_wise(*batch.columns, self._separator.encode())
         separators = np.asarray(compute.count_substring(texts, self._separator))
-        suspects = (separators >= 2 * (self._width - 1)).nonzero()[0]
+        suspects = np.flatnonzero(separators >= 2 * (self._width - 1))  # Enough for two rows.
         wanted = (batch[position].take(suspects).to_pylist() for position in self._wanted)
         for row, text, *fields in zip(
             rows[suspects].tolist(), texts.take(suspects).to_pylist(), *wanted, strict=True
@@ -39,12 +39,9 @@ class QuoteCheck:
     def check_text(self, row: int, text: str, like: list[bool] | None = None) -> None:
         """Check one row. ``like`` says which of its wanted fields are numbers, if that is known."""
         lines = (line.split(self._separator) for line in re.split("[\r\n]", text))
-        whole = [
-            fields
-            for fields in lines
-            if len(fields) == self._width
-            and like in (None, _numeric([fields[position] for position in self._wanted]))
-        ]
+        whole = [fields for fields in lines if len(fields) == self._width]
+        if like is not None:
+            whole = [line for line in whole if _numeric([line[i] for i in self._wanted]) == like]
         if self._active and len(whole) > 1:
             raise ValueError(
                 f"row {row} opens a quote that takes in lines which look like further rows; "
@@ -56,6 +53,6 @@ def _numeric(fields: Sequence[str]) -> list[bool]:
     return [bool(_NUMBER.fullmatch(field)) for field in fields]
 
 
-def _has_line_break(column: Any) -> bool:
+def _has_line_break(column: pyarrow.Array) -> bool:
     data = np.frombuffer(column.buffers()[2] or b"", np.uint8)
     return bool(data.min(initial=255) <= ord("\r"))  # A tab passes too, which costs only time.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -14,17 +15,21 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow
 
-from .chunk import Chunk, Dialect, find_columns
+from .chunk import BLOCK, Chunk, Dialect, find_columns
 from .delimited import read_delimited
 from .json_lines import read_json_lines
 
-_HEAD = 1 << 20
-_PARQUET_VALUES = 1 << 21
+Progress = Callable[[int], object]
+"""Is told how many more bytes of the file have been read."""
+
+_HEAD = 1 << 20  # Bytes in which to find the format and the header.
+_PARQUET_VALUES = 1 << 21  # Values in a chunk, so that wide files take no more memory than others.
+_FEWEST_PARQUET_ROWS = 1024  # Smaller chunks would spend their time in Python.
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -42,7 +47,7 @@ _OTHERS = {
 class _Stream(io.RawIOBase):
     """A stream whose ``head`` can be looked at and is still read, and which reports progress."""
 
-    def __init__(self, source: Any, advance: Callable[[int], object] = int) -> None:
+    def __init__(self, source: Any, advance: Progress = lambda size: None) -> None:
         self.head: bytes = source.read(_HEAD)
         self._unread, self._source, self._advance = io.BytesIO(self.head), source, advance
 
@@ -56,39 +61,37 @@ class _Stream(io.RawIOBase):
         return data
 
 
-def read_file(
-    path: str, wanted: list[str], dialect: Dialect, advance: Callable[[int], object]
-) -> Iterator[Chunk]:
+def read_file(path: str, wanted: list[str], dialect: Dialect, advance: Progress) -> Iterator[Chunk]:
     """The wanted columns of a file, or of standard input for ``-``."""
     with ExitStack() as stack:
         file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        stream = _Stream(file, advance)
+        stream: Any = _Stream(file, advance)
+        seekable = path != "-" and file.seekable()
         for magic, decompress in _DECOMPRESSORS.items():
             if stream.head.startswith(magic):
-                stream = _Stream(decompress(stream))
-        start = stream.head.removeprefix(b"\xef\xbb\xbf").lstrip()
+                stream, seekable = _Stream(decompress(stream)), False
+        start = stream.head.removeprefix(codecs.BOM_UTF8).lstrip()
+        for kind, mark in _OTHERS.items():
+            if re.match(mark, start):
+                raise ValueError(f"this is {kind}; give CSV, TSV, JSON Lines or Parquet")
         if stream.head.startswith(b"PAR1\x15"):
-            if not (stream._source is file and path != "-" and file.seekable()):
+            if not seekable:
                 file = stack.enter_context(tempfile.TemporaryFile())  # Its index is at its end.
                 shutil.copyfileobj(stream, file)
             yield from _read_parquet(file, wanted, advance)
         elif start.startswith(b"{"):
             yield from read_json_lines(stream, wanted)
-        elif other := next((kind for kind, mark in _OTHERS.items() if re.match(mark, start)), None):
-            raise ValueError(f"this is {other}; give CSV, TSV, JSON Lines or Parquet")
         else:
             yield from read_delimited(stream, stream.head, wanted, dialect)
 
 
-def _read_parquet(
-    file: Any, wanted: list[str], advance: Callable[[int], object]
-) -> Iterator[Chunk]:
+def _read_parquet(file: BinaryIO, wanted: list[str], advance: Progress) -> Iterator[Chunk]:
     from pyarrow import parquet
 
-    source = parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+    source = parquet.ParquetFile(file, pre_buffer=False, buffer_size=BLOCK)
     present, size = source.schema_arrow.names, os.fstat(file.fileno()).st_size
     names = {name: present[position] for name, position in find_columns(wanted, present).items()}
-    start, step = 1, max(1024, _PARQUET_VALUES // len(source.schema))
+    start, step = 1, max(_FEWEST_PARQUET_ROWS, _PARQUET_VALUES // len(source.schema))
     for batch in source.iter_batches(step, columns=list(set(names.values())), use_threads=False):
         rows = np.arange(start, start + len(batch))
         yield Chunk({name: batch.column(actual) for name, actual in names.items()}, rows)

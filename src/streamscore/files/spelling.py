@@ -10,6 +10,7 @@ from typing import Any
 from ..state.settings import as_label
 
 MISSING_WORDS = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null"))
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:\.0*|,0{1,2}|\.0+e\+00)?")  # 18 digits fit int64.
 
 
 def tidy(text: str) -> str:
@@ -22,7 +23,7 @@ def fold(value: Any) -> Any:
     return tidy(value).casefold() if isinstance(value, str) else value
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """A single value of any file format, spelt one way: ``true``, and ``7`` for 7.0."""
     if isinstance(value, bool):
         return str(value).lower()
@@ -31,12 +32,13 @@ def as_text(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def read_label(value: Any) -> Any:
+def read_label(value: object) -> Any:
     """``"TRUE"``, ``"1.0"`` and ``1`` all as 1; other text tidied; anything else as it is."""
     if isinstance(value, bytes | decimal.Decimal):
         value = as_text(value)
     if not isinstance(value, str):
         return value if as_label(value) is None else as_label(value)
-    if number := re.fullmatch(r"([+-]?\d{1,18})(?:\.0*|,0{1,2}|\.0+e\+00)?", fold(value)):
+    number = _WHOLE_NUMBER.fullmatch(fold(value))
+    if number:
         return int(number[1])
     return {"true": 1, "false": 0}.get(fold(value), tidy(value))
