@@ -20,6 +20,7 @@ from .paths import check_outputs, expand
 from .results import Requirement, Result, side_by_side
 
 _MOST_LINES_PRINTED = 100
+_MOST_FILES_IN_TITLE = 3
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -77,9 +78,9 @@ def evaluate(
     ]
     if save:
         results[0].state.save(save)
-    title = (
-        "standard input" if paths == ["-"] else ", ".join(paths[:3]) + ", ..." * (len(paths) > 3)
-    )
+    title = "standard input" if paths == ["-"] else ", ".join(paths[:_MOST_FILES_IN_TITLE])
+    if len(paths) > _MOST_FILES_IN_TITLE:
+        title += ", ..."
     _present(results, title, as_json, html, requirements)
 
 
@@ -176,9 +177,8 @@ def _present(
             for heading, table in result.breakdowns(_MOST_LINES_PRINTED).items():
                 owner = f"{result.name}: " if len(results) > 1 else ""
                 click.echo(f"\n{owner}{heading}\n{as_text(table)}")
-    failures = [
-        failure for result in results for test in tests if (failure := test.failure(result))
-    ]
+    verdicts = (test.failure(result) for result in results for test in tests)
+    failures = [failure for failure in verdicts if failure]
     if failures:
         click.echo("\n".join(failures), err=True)
         sys.exit(1)

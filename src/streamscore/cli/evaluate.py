@@ -17,6 +17,7 @@ from .scoring import Scorer
 
 _MOST_PERIODS = 10_000
 _MOST_GROUPS = 1_000_000
+_LONGEST_KEEP = 2e11  # Seconds. A duration cannot reach past the year 9999.
 
 
 def score_files(
@@ -53,7 +54,7 @@ def _empty_state(job: Job, every: str | None) -> Any:
     if every is None:
         return Grouped(job.template(), max_groups=_MOST_GROUPS) if job.by else job.template()
     step = duration("--every", every) / SECOND
-    keep = step * min(_MOST_PERIODS, 2e11 // step)
+    keep = step * min(_MOST_PERIODS, _LONGEST_KEEP // step)
     return Monitor(
         job.template(), step, keep, max_groups=_MOST_GROUPS, max_ahead="5000w", clock="event"
     )

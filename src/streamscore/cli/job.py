@@ -14,6 +14,8 @@ from .. import Accumulator, BinaryMetrics, MulticlassMetrics, MultilabelMetrics
 from ..files.spelling import fold, read_label
 from ..state.settings import Label
 
+_BIN_WORDS = {"auto": "auto", "none": None}
+
 
 def _stems(names: list[str]) -> list[str]:
     """The names less a prefix that they share, such as ``p_``."""
@@ -29,6 +31,15 @@ def _in_order_of(names: list[str], columns: list[str]) -> list[str]:
     by_stem = dict(zip(map(fold, _stems(columns)), columns, strict=True))
     stems = list(map(fold, _stems(names)))
     return [by_stem[stem] for stem in stems] if sorted(stems) == sorted(by_stem) else columns
+
+
+def _check_time_format(form: str) -> None:
+    if "%" not in form:
+        raise click.UsageError("--time-format takes strptime codes, as in '%d/%m/%Y'.")
+    try:
+        dt.datetime.strptime(dt.datetime.now(dt.UTC).strftime(form), form)
+    except (ValueError, re.error) as error:
+        raise click.UsageError(f"--time-format: {error}.") from None
 
 
 @dataclasses.dataclass
@@ -55,49 +66,41 @@ class Job:
     def __post_init__(self) -> None:
         if not (self.score or self.pred):
             raise click.UsageError("Give --score, --pred or both.")
-        two_labels = len(self.classes) == 2 and (self.score or self.pos_label)
-        several = len(self.score) > 1 or (self.classes and not two_labels)
         self.task_given = self.task is not None
-        self.task = self.task or (
-            "multilabel" if len(self.label) > 1 else "multiclass" if several else "binary"
-        )
+        self.task = self.task or self._implied_task()
+        extra_columns = self.label[1:] + self.pred[1:]
         only_for = {
             "--pos-label": (self.pos_label, self.task == "binary"),
             "--threshold": (self.threshold, self.task != "multiclass"),
             "--top-k": (self.top_k, self.task == "multiclass"),
-            "More than one --label or --pred column": (
-                self.label[1:] + self.pred[1:],
-                self.task == "multilabel",
-            ),
+            "More than one --label or --pred column": (extra_columns, self.task == "multilabel"),
         }
         for option, (given, fits) in only_for.items():
             if given and not fits:
-                raise click.UsageError(
-                    f"{option} does not apply to a {self.task} task. See --task."
-                )
-        if self.task == "multiclass" and not self.classes and len(self.score) < 2:
-            raise click.UsageError("Name the classes with --classes, or give a --score for each.")
-        if (
-            self.task == "multiclass"
-            and len(self.score) > 1
-            and len(self.classes) not in (0, len(self.score))
-        ):
-            raise click.UsageError("Give one --score column for each of the --classes.")
-        if self.task == "multilabel" and {len(self.score), len(self.pred)} - {0, len(self.label)}:
-            raise click.UsageError("Give one --score or --pred column for each --label column.")
-        if self.task == "multilabel":
-            self.score, self.pred = (_in_order_of(self.label, c) for c in (self.score, self.pred))
-        elif self.task == "multiclass" and len(self.classes) == len(self.score):
-            self.score = _in_order_of(self.classes, self.score)
+                raise click.UsageError(f"{option} does not fit a {self.task} task. See --task.")
+        self._match_columns()
         if self.time_format is not None:
-            try:
-                dt.datetime.strptime(
-                    f"{dt.datetime.now(dt.UTC):{self.time_format}}", self.time_format
-                )
-            except (ValueError, re.error) as error:
-                raise click.UsageError(f"--time-format: {error}.") from None
-            if "%" not in self.time_format:
-                raise click.UsageError("--time-format takes strptime codes, as in '%d/%m/%Y'.")
+            _check_time_format(self.time_format)
+
+    def _implied_task(self) -> str:
+        if len(self.label) > 1:
+            return "multilabel"
+        two_labels = len(self.classes) == 2 and bool(self.score or self.pos_label)
+        several = len(self.score) > 1 or (bool(self.classes) and not two_labels)
+        return "multiclass" if several else "binary"
+
+    def _match_columns(self) -> None:
+        """Check that there is a column for each class or label, and put them in that order."""
+        if self.task == "multilabel":
+            if {len(self.score), len(self.pred)} - {0, len(self.label)}:
+                raise click.UsageError("Give one --score or --pred column for each --label column.")
+            self.score, self.pred = (_in_order_of(self.label, c) for c in (self.score, self.pred))
+        elif self.task == "multiclass" and self.classes:
+            if len(self.score) not in (0, 1, len(self.classes)):
+                raise click.UsageError("Give one --score column for each of the --classes.")
+            self.score = _in_order_of(self.classes, self.score)
+        elif self.task == "multiclass" and len(self.score) < 2:
+            raise click.UsageError("Name the classes with --classes, or give a --score for each.")
 
     def settle_spellings(self) -> None:
         """Settle what a file's first rows would, so that no bad line can spoil the later ones."""
@@ -128,15 +131,15 @@ class Job:
         """An empty accumulator for this job."""
         try:
             thresholds = [float(text) for text in self.threshold]
-            max_bins = {"auto": "auto", "none": None}.get(self.max_bins.lower(), self.max_bins)
-            max_bins = max_bins if max_bins in ("auto", None) else int(self.max_bins)  # type: ignore[assignment]
+            bins = self.max_bins.lower()
+            max_bins = _BIN_WORDS[bins] if bins in _BIN_WORDS else int(bins)
         except ValueError as error:
             raise click.UsageError(f"--threshold and --max-bins take numbers ({error}).") from None
         options: dict[str, Any] = {"score_type": self.score_type, "max_bins": max_bins}
-        options["ignore_label"] = self.ignore_label and read_label(self.ignore_label)
+        options["ignore_label"] = read_label(self.ignore_label)
         if self.task == "multiclass":
             return MulticlassMetrics(self.class_labels(), top_k=self.top_k, **options)
         options["threshold"] = thresholds[0] if len(thresholds) == 1 else thresholds or None
         if self.task == "multilabel":
             return MultilabelMetrics(self.label, **options)
-        return BinaryMetrics(pos_label=self.pos_label and read_label(self.pos_label), **options)
+        return BinaryMetrics(pos_label=read_label(self.pos_label), **options)

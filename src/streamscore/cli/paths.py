@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Iterable
+from stat import ST_DEV, ST_INO
 
 
 def expand(patterns: Iterable[str]) -> list[str]:
@@ -18,7 +19,7 @@ def expand(patterns: Iterable[str]) -> list[str]:
         for path in paths:
             if os.path.isdir(path):
                 raise ValueError(f"{path} is a folder; name its files, as in '{path}/*.parquet'")
-            identity = path if path == "-" else os.stat(path)[1:3]  # Its inode and device.
+            identity = path if path == "-" else os.stat(path)[ST_INO : ST_DEV + 1]
             if identity in seen:
                 raise ValueError(f"{seen[identity]} and {path} are the same file, given twice")
             seen[identity] = path

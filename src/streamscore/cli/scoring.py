@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow
 
 from .. import InputError
-from ..files.chunk import Chunk, Problem
+from ..files.chunk import SHOWN, Ambiguous, Chunk, Problem
 from ..files.dates import Dates
-from ..files.numbers import Ambiguous, Numbers, vectors
+from ..files.numbers import Numbers, vectors
 from ..files.spelling import MISSING_WORDS, as_text, fold, read_label, tidy
 from ..inputs.columns import Column
 from ..inputs.errors import is_missing
@@ -28,6 +28,8 @@ _REMEDIES = {  # The library's words for an option, and the command's.
     "ignore_label": "--ignore-label",
     "max_ahead=": "",
 }
+_SAMPLE = 1000  # Rows enough to tell one model's classes from several models.
+_ROUNDING = 0.05  # How far from 1 the sum of a row's rounded probabilities may lie.
 
 
 class Converted(NamedTuple):
@@ -46,17 +48,13 @@ class Scorer:
         self._job, self._states = job, states
         self._settings = settings = job.template().settings
         declared: list[Any] = [settings.pos_label, settings.ignore_label]
-        self._labels = {fold(read_label(label)): label for label in declared if label is not None}
+        self._labels = {_key(label): label for label in declared if label is not None}
         if job.classes or job.task == "multiclass":
             labels = job.class_labels()
-            for names in (
-                job.score if len(job.score) == len(labels) and job.task == "multiclass" else labels,
-                labels,
-            ):
-                self._labels |= {
-                    fold(read_label(n)): label for n, label in zip(names, labels, strict=True)
-                }
-            if len({fold(read_label(label)) for label in labels}) < len(labels):
+            if job.task == "multiclass" and len(job.score) == len(labels):
+                self._labels |= dict(zip(map(_key, job.score), labels, strict=True))
+            self._labels |= {_key(label): label for label in labels}
+            if len(set(map(_key, labels))) < len(labels):
                 raise ValueError(f"two of the classes {labels} differ only in spelling")
         guessed = job.task == "multiclass" and not job.task_given
         self._sums_to_one = guessed and job.score_type == "probability"
@@ -71,11 +69,8 @@ class Scorer:
         label = read_label(value)
         if fold(label) in self._labels:
             return self._labels[fold(label)]
-        if (
-            is_missing(label)
-            or fold(label) in MISSING_WORDS
-            or (self._job.task == "binary" and self._job.classes)
-        ):
+        only_declared = self._job.task == "binary" and bool(self._job.classes)
+        if only_declared or is_missing(label) or fold(label) in MISSING_WORDS:
             return None
         return fold(label)
 
@@ -98,11 +93,8 @@ class Scorer:
     def _roles(self, score: list[str]) -> dict[str, list[str]]:
         job = self._job
         roles = {"y_true": job.label, "y_score": score, "y_pred": job.pred, "group": job.by}
-        roles |= {
-            role: [name]
-            for role, name in (("sample_weight", job.weight), ("time", job.time))
-            if name
-        }
+        for role, name in (("sample_weight", job.weight), ("time", job.time)):
+            roles[role] = [name] if name else []
         return {role: names for role, names in roles.items() if names}
 
     def add(self, chunk: Chunk) -> tuple[int, Iterator[Problem]]:
@@ -138,9 +130,8 @@ class Scorer:
                 for ours, theirs in _REMEDIES.items():
                     remedy = remedy.replace(ours, theirs)
                 name = names[column[0] if column and len(names) > 1 else 0]
-                raise ValueError(
-                    str(_problem(chunk, name, row if kept is None else kept[row], remedy))
-                ) from None
+                index = row if kept is None else kept[row]
+                raise ValueError(str(_problem(chunk, name, index, remedy))) from None
 
         def problems() -> Iterator[Problem]:
             for index in bad.nonzero()[0].tolist():
@@ -151,8 +142,12 @@ class Scorer:
         return int(bad.sum()) + len(chunk.broken), heapq.merge(chunk.broken, problems())
 
 
+def _key(label: object) -> object:
+    return fold(read_label(label))
+
+
 def _require_one_model(scores: Array, names: list[str]) -> None:
-    if len(scores) and np.median(abs(scores[:1000].sum(axis=1) - 1)) > 0.05:
+    if len(scores) and np.median(abs(scores[:_SAMPLE].sum(axis=1) - 1)) > _ROUNDING:
         raise ValueError(
             f"the scores in {', '.join(names)} do not add up to 1; pass --task binary to compare "
             "them as models, or --task multiclass if they are one model's classes"
@@ -163,7 +158,7 @@ def _group(value: Any) -> str | None:
     return None if is_missing(value) else tidy(as_text(value)) or None
 
 
-def _coded(values: Any, read: Callable[[Any], Any], expected: str) -> Converted:
+def _coded(values: pyarrow.Array, read: Callable[[Any], Any], expected: str) -> Converted:
     """Read each distinct value once."""
     if pyarrow.types.is_nested(values.type) or pyarrow.types.is_null(values.type):
         return Converted(np.full(len(values), -1), np.ones(len(values), bool), expected, [None])
@@ -200,4 +195,4 @@ def _argument(role: str, columns: list[Converted], kept: Array | None) -> Any:
 
 def _problem(chunk: Chunk, name: str, index: int, reason: str) -> Problem:
     value = repr(chunk.columns[name][int(index)].as_py())
-    return Problem(int(chunk.rows[index]), f"column {name!r}, value {value[:80]}: {reason}")
+    return Problem(int(chunk.rows[index]), f"column {name!r}, value {value[:SHOWN]}: {reason}")

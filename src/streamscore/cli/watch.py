@@ -22,7 +22,7 @@ from .job import Job
 from .scoring import Scorer
 
 _READ_SIZE = 1 << 20
-_PATIENCE = 0.2
+_PATIENCE = 0.2  # Seconds to wait for input before looking for a signal or a checkpoint due.
 _MESSAGES_PER_MINUTE = 20
 
 
@@ -73,7 +73,8 @@ class Watcher:
         while data != b"":
             last_round = self._stopping  # One more read takes what was sent before the signal.
             if select.select([pipe], [], [], 0 if last_round else _PATIENCE)[0]:
-                self._add(self._parser.feed(data := os.read(pipe, _READ_SIZE)))
+                data = os.read(pipe, _READ_SIZE)
+                self._add(self._parser.feed(data))
             if last_round:
                 break
             if time.monotonic() - saved_at >= self._every and self._monitor.rows != saved_rows:
@@ -108,7 +109,8 @@ class Watcher:
 
     def _complain(self, count: int, problems: Iterable[object]) -> None:
         self._malformed += count
-        if (minute := int(time.monotonic() // 60)) != self._minute:
+        minute = int(time.monotonic() // 60)
+        if minute != self._minute:
             self._minute, self._messages = minute, 0
         for problem in itertools.islice(problems, _MESSAGES_PER_MINUTE - self._messages):
             self._messages += 1
