@@ -4,25 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import datetime as dt
-import re
 import time
-from typing import Any
 
 import numpy as np
 import pyarrow
 from pyarrow import compute, types
 
-from ..inputs.times import instant
+from ..inputs.times import SECOND, instant
 from ..kernels.types import Array
 from .chunk import Ambiguous
+from .numbers import matches
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DATE = re.compile(
-    r"(?P<a>\d{1,4}|[a-z]{3,9})(?P<mark>[-/. ]) ?(?P<b>\d{1,2}|[a-z]{3,9})[-/., ]+(?P<c>\d{1,4})"
-    r"(?:[t ,]+(?P<hour>\d{1,2})(?P<rest>:[\d:.,]+)"
-    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|[+-][\d:]+)?)?"
-)
-_NOT_A_TIME = np.iinfo(np.int64).min
+# A date's marks and spaces become slashes before it meets these. %b takes full names too.
+_PLAIN_DATES = ("%Y/%m/%d", "%Y/%b/%d", "%d/%b/%Y", "%b/%d/%Y")
+_DAY_FIRST, _MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
+_CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
+_DATE_AND_CLOCK = r"(?s)^(?P<date>.*?)(?:[T, ]+(?P<clock>\d\d?:.*))?$"
+
+_EPOCH, _NOT_A_TIME = np.datetime64("1970", "us"), np.datetime64("NaT", "us")
+_LEAST_SECONDS = 1e8  # In 1973. Smaller numbers are day numbers or the digits of a date.
+_LEAST_MILLISECONDS = 1e12  # In 2001.
+_YEAR = 366 * 86_400
 
 
 class Dates:
@@ -32,97 +34,105 @@ class Dates:
         self._format = time_format
         self._day_first: bool | None = None
 
-    def __call__(self, values: Any) -> Array:
+    def __call__(self, values: pyarrow.Array) -> Array:
         """UTC times, with NaT for whatever is missing or unreadable."""
         if types.is_timestamp(values.type) or types.is_date(values.type):
             return np.asarray(values).astype("M8[us]")
         if types.is_nested(values.type):
-            return np.full(len(values), _NOT_A_TIME).view("M8[us]")
-        if self._format is None and (
-            types.is_integer(values.type) or types.is_floating(values.type)
-        ):
-            seconds = _epoch_seconds(np.asarray(values).astype(float))
-            if not np.isnan(seconds).any():
-                return np.asarray(np.rint(seconds * 1e6), np.int64).view("M8[us]")
+            return np.full(len(values), _NOT_A_TIME)
+        numeric = types.is_integer(values.type) or types.is_floating(values.type)
+        if numeric and self._format is None:
+            times = _since_1970(np.asarray(values))
+            if not np.isnat(times).any():
+                return times
         text = compute.utf8_trim_whitespace(values.cast(pyarrow.string()))
-        for zone in (None, "UTC") if self._format is None else ():
+        if self._format is not None:
+            return _one_by_one(text, self._format)
+        for zone in (None, "UTC"):
             with contextlib.suppress(pyarrow.ArrowInvalid):
                 return np.asarray(text.cast(pyarrow.timestamp("us", zone)))
+        coded = compute.utf8_upper(text.fill_null("")).dictionary_encode()
+        codes = np.asarray(coded.indices)
+        try:
+            return np.asarray(self._in_any_format(coded.dictionary)[codes])
+        except Ambiguous as error:
+            raise Ambiguous(int((codes == error.index).argmax()), str(error)) from None
 
-        coded = text.fill_null("").dictionary_encode()
-        spellings, codes = coded.dictionary.to_pylist(), np.asarray(coded.indices)
-        if self._format is None and self._day_first is None:
-            self._day_first = _day_comes_first(spellings)
-        ticks = []
-        for code, spelling in enumerate(spellings):
-            try:
-                tick = self._read(spelling)
-            except Ambiguous as error:
-                raise Ambiguous(int((codes == code).argmax()), str(error)) from None
-            except ValueError:
-                tick = None
-            ticks.append(_NOT_A_TIME if tick is None else tick)
-        return np.asarray(np.take(ticks, codes), np.int64).view("M8[us]")
-
-    def _read(self, text: str) -> int | None:
-        if self._format is not None:
-            return instant(dt.datetime.strptime(text, self._format))
-        if (
-            tick := instant(text) if len(text) == 8 or "-" in text or "T" in text else None
-        ) is not None:
-            return tick
-        if re.fullmatch(r"\d+(\.\d*)?(e\+?\d+)?", text):
-            if np.isnan(seconds := float(_epoch_seconds(float(text)))):
-                raise Ambiguous(
-                    0,
-                    "a number must be seconds or milliseconds since 1970, not a spreadsheet's day "
-                    "number; for digits of a date, pass --time-format, as in '%Y%m%d%H'",
-                )
-            return instant(seconds)
-        found = _DATE.fullmatch(text.lower())
-        return None if found is None else instant(f"{self._date(found)}{_time_of_day(found)}")
-
-    def _date(self, found: re.Match[str]) -> dt.date:
-        a, b, c = found["a"], found["b"], found["c"]
-        if a.isdecimal() and len(a) == 4:
-            year, month, day = a, b, c
-        elif len(c) != 4:
-            raise Ambiguous(0, "the year is unclear; pass --time-format, as in '%d/%m/%y'")
-        elif a.isalpha() or b.isalpha() or int(a) == int(b):
-            year, month, day = (c, a, b) if a.isalpha() else (c, b, a)
-        elif self._day_first is None and found["mark"] != ".":
-            raise Ambiguous(
-                0, "the day or the month may come first; pass --time-format, as in '%d/%m/%Y %H:%M'"
-            )
-        else:
-            self._day_first = self._day_first is not False  # Dots go with the day first.
-            year, month, day = (c, b, a) if self._day_first else (c, a, b)
-            if int(month) > 12 >= int(day):
-                raise Ambiguous(0, "other dates have day and month the other way round")
-        return dt.date(
-            int(year), _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month), int(day)
+    def _in_any_format(self, text: pyarrow.Array) -> Array:
+        numeric = matches(text, r"^\d+(\.\d*)?(E\+?\d+)?$") & ~matches(text, r"^\d{8}$")
+        times = _since_1970(
+            np.asarray(compute.if_else(numeric, text, None).cast(pyarrow.float64()))
         )
+        Ambiguous.refuse(
+            numeric & np.isnat(times),
+            "a number must be seconds or milliseconds since 1970, not a spreadsheet's day "
+            "number; for digits of a date, pass --time-format, as in '%Y%m%d%H'",
+        )
+        if not numeric.all():
+            date, clock = compute.extract_regex(text, _DATE_AND_CLOCK).flatten()
+            times = np.where(numeric, times, self._midnights(date) + _since_midnight(clock))
+        # Arrow lacks the rarer forms of ISO 8601, such as 20240331T1200 and 2024-W13-7.
+        times[np.isnat(times)] = _one_by_one(text.filter(np.isnat(times)), None)
+        return times
+
+    def _midnights(self, text: pyarrow.Array) -> Array:
+        slashed = compute.replace_substring_regex(text, r"[-/., ]+", "/")
+        slashed = compute.replace_substring(slashed, "SEPT/", "SEP/")
+        plain = _parse(slashed, *_PLAIN_DATES)
+        day_first, month_first = _parse(slashed, _DAY_FIRST), _parse(slashed, _MONTH_FIRST)
+        by_day, by_month = ~np.isnat(day_first), ~np.isnat(month_first)
+        Ambiguous.refuse(  # Arrow would take 24 for the year 24.
+            (by_day | by_month | ~np.isnat(plain)) & ~matches(slashed, r"^\d{4}/|/\d{4}$"),
+            "the year is unclear; pass --time-format, as in '%d/%m/%y'",
+        )
+        only_by_day, only_by_month = by_day & ~by_month, by_month & ~by_day
+        if self._day_first is None and only_by_day.any() != only_by_month.any():
+            self._day_first = bool(only_by_day.any())
+        order_matters = (by_day | by_month) & (day_first != month_first)
+        if self._day_first is None and order_matters.any():
+            Ambiguous.refuse(
+                order_matters & ~matches(text, r"^\d+\."),
+                "the day or the month may come first; pass --time-format, as in '%d/%m/%Y %H:%M'",
+            )
+            self._day_first = True  # Dots go with the day first.
+        contrary = only_by_month if self._day_first else only_by_day
+        Ambiguous.refuse(contrary, "other dates have day and month the other way round")
+        return np.where(np.isnat(plain), day_first if self._day_first else month_first, plain)
 
 
-def _epoch_seconds(numbers: Array | float) -> Array:
-    """Seconds from 1973, or milliseconds from 2001, up to next year. Anything else is NaN."""
-    seconds = np.where(numbers >= 1e12, numbers / 1000, numbers)
-    return np.where((seconds >= 1e8) & (seconds < time.time() + 366 * 86_400), seconds, np.nan)
+def _parse(text: pyarrow.Array, *formats: str) -> Array:
+    """Each text by the first of the formats that fits it."""
+    coded = text.dictionary_encode()
+    distinct = coded.dictionary
+    attempts = (compute.strptime(distinct, form, "us", error_is_null=True) for form in formats)
+    times = compute.coalesce(*(attempt.cast(pyarrow.timestamp("us")) for attempt in attempts))
+    # Older releases of Arrow roll 31 February over into the first days of March.
+    rolled = matches(distinct, r"(^|/)(29|30|31)(/|$)") & (np.asarray(compute.day(times)) <= 3)
+    return np.asarray(np.where(rolled, _NOT_A_TIME, times)[np.asarray(coded.indices)])
 
 
-def _day_comes_first(spellings: list[str]) -> bool | None:
-    """What the dates themselves say, by a part over 12. None if they are silent or disagree."""
-    matches = (re.match(r"(\d\d?)[-/. ](\d\d?)[-/. ]\d{4}", text) for text in spellings)
-    pairs = [(int(found[1]), int(found[2])) for found in matches if found]
-    verdicts = {a > 12 for a, b in pairs if max(a, b) > 12 >= min(a, b)}
-    return verdicts.pop() if len(verdicts) == 1 else None
+def _since_midnight(clock: pyarrow.Array) -> Array:
+    """Times of day as spans from midnight in UTC. An empty one is midnight."""
+    fraction = compute.extract_regex(clock, r":\d\d:\d\d[.,](?P<digits>\d{1,6})").flatten()[0]
+    micros = compute.utf8_rpad(fraction.fill_null(""), 6, "0").cast(pyarrow.int64())
+    bare = compute.replace_substring_regex(clock, r"(:\d\d:\d\d)[.,]\d+| |(Z|UTC|GMT)$", r"\1")
+    dated = compute.utf8_replace_slice(bare, 0, 0, "1970 ")
+    formats = [f"%Y {form}{zone}" for form in ("", *_CLOCKS) for zone in ("", "%z")]
+    return np.asarray(_parse(dated, *formats) - _EPOCH + np.asarray(micros, "m8[us]"))
 
 
-def _time_of_day(found: re.Match[str]) -> str:
-    if found["hour"] is None:
-        return ""
-    hour = int(found["hour"])
-    if found["half"]:
-        hour = hour % 12 + 12 * (found["half"] == "pm")
-    zone = found["zone"] if found["zone"] and found["zone"][0] in "+-" else ""
-    return f"T{hour:02d}{found['rest']}{zone}"
+def _since_1970(numbers: Array) -> Array:
+    """Seconds from 1973, or milliseconds from 2001, up to next year. Anything else is NaT."""
+    seconds = np.where(numbers >= _LEAST_MILLISECONDS, numbers / 1000, numbers).astype(float)
+    likely = (seconds >= _LEAST_SECONDS) & (seconds < time.time() + _YEAR)
+    return np.asarray(np.rint(np.where(likely, seconds, np.nan) * SECOND).astype("M8[us]"))
+
+
+def _one_by_one(text: pyarrow.Array, form: str | None) -> Array:
+    """By Python's strptime, which has codes that Arrow lacks, or without a format as ISO 8601."""
+    coded = text.fill_null("").dictionary_encode()
+    times = np.full(len(coded.dictionary), _NOT_A_TIME)
+    for code, spelling in enumerate(coded.dictionary.to_pylist()):
+        with contextlib.suppress(ValueError):
+            times[code] = instant(dt.datetime.strptime(spelling, form) if form else spelling)
+    return np.asarray(times[np.asarray(coded.indices)])
