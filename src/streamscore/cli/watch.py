@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import itertools
 import os
 import select
@@ -13,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
+import filelock
 
 from .. import Monitor, load
 from ..files.chunk import Chunk
@@ -39,7 +39,7 @@ class Watcher:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
         if checkpoint:
-            _claim(checkpoint)
+            self._lock = _claim(checkpoint)
         if checkpoint and os.path.exists(checkpoint):
             try:
                 monitor.merge(load(checkpoint, max_bytes=2**62))
@@ -117,10 +117,11 @@ class Watcher:
             click.echo(f"Skipped: {problem}", err=True)
 
 
-def _claim(checkpoint: str) -> None:
-    """Lock a file beside the checkpoint until this process ends."""
-    lock = os.open(f"{os.path.realpath(checkpoint)}.lock", os.O_CREAT | os.O_RDWR, 0o666)
+def _claim(checkpoint: str) -> filelock.BaseFileLock:
+    """Lock a file beside the checkpoint for as long as the result is kept."""
+    lock = filelock.FileLock(f"{os.path.realpath(checkpoint)}.lock")
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
         raise ValueError(f"another watch is saving to {checkpoint}; give each its own") from None
+    return lock
