@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import heapq
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -111,8 +110,8 @@ class Scorer:
                     converted[role, name] = self._convert(role, name, chunk)
                 except Ambiguous as error:
                     raise ValueError(str(_problem(chunk, name, error.index, str(error)))) from None
-        bad = functools.reduce(np.logical_or, (column.bad for column in converted.values()))
-        kept = (~bad).nonzero()[0] if bad.any() else None
+        bad = np.any([column.bad for column in converted.values()], axis=0)
+        kept = ~bad if bad.any() else slice(None)  # A slice copies nothing.
 
         for model, score in self._job.models().items():
             roles = self._roles(score)
@@ -130,7 +129,7 @@ class Scorer:
                 for ours, theirs in _REMEDIES.items():
                     remedy = remedy.replace(ours, theirs)
                 name = names[column[0] if column and len(names) > 1 else 0]
-                index = row if kept is None else kept[row]
+                index = np.flatnonzero(~bad)[row]
                 raise ValueError(str(_problem(chunk, name, index, remedy))) from None
 
         def problems() -> Iterator[Problem]:
@@ -168,17 +167,13 @@ def _coded(values: pyarrow.Array, read: Callable[[Any], Any], expected: str) -> 
         distinct = values.type.wrap_array(distinct)
     vocabulary = [*map(read, distinct.to_pylist()), None]
     codes = np.asarray(coded.indices.cast(pyarrow.int32()).fill_null(-1))
-    unreadable = np.array([word is None for word in vocabulary])
-    clean = not coded.null_count and not unreadable[:-1].any()
-    bad = np.zeros(len(codes), bool) if clean else unreadable[codes]
+    bad = np.array([word is None for word in vocabulary]).take(codes)
     return Converted(codes, bad, expected, vocabulary)
 
 
-def _argument(role: str, columns: list[Converted], kept: Array | None) -> Any:
+def _argument(role: str, columns: list[Converted], kept: Array | slice) -> Any:
     """The columns that play one role, as ``update`` takes them."""
-    parts = [
-        Column(role, c.values if kept is None else c.values[kept], c.vocabulary) for c in columns
-    ]
+    parts = [Column(role, column.values[kept], column.vocabulary) for column in columns]
     if role == "group":
         return tuple(parts)
     if len(parts) == 1:

@@ -38,8 +38,7 @@ class Watcher:
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
-        if checkpoint:
-            self._lock = _claim(checkpoint)
+        self._lock = _claim(checkpoint) if checkpoint else None
         if checkpoint and os.path.exists(checkpoint):
             try:
                 monitor.merge(load(checkpoint, max_bytes=2**62))

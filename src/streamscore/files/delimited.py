@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import pyarrow
 import pyarrow.csv
 from pyarrow import compute
 

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow
 import pyarrow.json
 from pyarrow import types
 
