@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-import glob
 import os
 from collections.abc import Iterable
 from stat import ST_DEV, ST_INO
 
+from ..files.folders import matching
+
 
 def expand(patterns: Iterable[str]) -> list[str]:
-    """Files and globs as distinct files. One that comes twice would be counted twice."""
+    """Saved states and globs of them, as distinct files."""
+    paths = [path for pattern in patterns for path in matching(pattern)]
+    for path in filter(os.path.isdir, paths):
+        raise ValueError(f"{path} is a folder; name its files, as in '{path}/*.state'")
+    return distinct(paths)
+
+
+def distinct(paths: list[str]) -> list[str]:
+    """The paths, unless a file comes twice and so would be counted twice."""
     seen: dict[object, str] = {}
-    for pattern in patterns:
-        plain = pattern == "-" or os.path.exists(pattern)
-        paths = [pattern] if plain else sorted(glob.glob(pattern, recursive=True))
-        if not paths:
-            raise ValueError(f"{pattern}: no such file")
-        for path in paths:
-            if os.path.isdir(path):
-                raise ValueError(f"{path} is a folder; name its files, as in '{path}/*.parquet'")
-            identity = path if path == "-" else os.stat(path)[ST_INO : ST_DEV + 1]
-            if identity in seen:
-                raise ValueError(f"{seen[identity]} and {path} are the same file, given twice")
-            seen[identity] = path
-    return list(seen.values())
+    for path in paths:
+        identity = path if path == "-" else os.stat(path)[ST_INO : ST_DEV + 1]
+        if identity in seen:
+            raise ValueError(f"{seen[identity]} and {path} are the same file, given twice")
+        seen[identity] = path
+    return paths
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str] = ()) -> None:
