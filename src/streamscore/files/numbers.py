@@ -26,6 +26,11 @@ def matches(text: pyarrow.Array, pattern: str) -> Array:
     return np.asarray(compute.match_substring_regex(text, pattern).fill_null(False))
 
 
+def text_as_floats(text: pyarrow.Array) -> pyarrow.Array:
+    """Numbers written with a decimal point, and null for any other text."""
+    return compute.if_else(matches(text, _NUMBER), text, None).cast(pyarrow.float64())
+
+
 class Numbers:
     """Reads the columns of one file, and remembers which decimal mark it uses."""
 
@@ -62,7 +67,7 @@ class Numbers:
         if self._mark == ",":
             text = compute.if_else(matches(text, r"\."), None, text)
             text = compute.replace_substring(text, ",", ".")
-        return compute.if_else(matches(text, _NUMBER), text, None).cast(pyarrow.float64())
+        return text_as_floats(text)
 
 
 def _decimal_mark(text: pyarrow.Array, semicolons: bool) -> str | None:
