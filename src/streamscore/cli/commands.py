@@ -13,10 +13,11 @@ import click
 from .. import __version__, load
 from ..accumulators.report import as_text
 from ..files.chunk import Dialect
+from ..files.folders import data_files
 from ..storage.files import write_atomically
 from .job import Job
-from .options import job_options, output_options
-from .paths import check_outputs, expand
+from .options import job_options, list_option, output_options
+from .paths import check_outputs, distinct, expand
 from .results import Requirement, Result, side_by_side
 
 _MOST_LINES_PRINTED = 100
@@ -35,7 +36,8 @@ def streamscore() -> None:
 @click.argument("files", nargs=-1, required=True)
 @job_options
 @click.option("--every", metavar="SPAN", help="With --time, also report each period, such as 1d.")
-@click.option("--encoding", default="utf-8", show_default=True, help="The encoding of CSV files.")
+@click.option("--encoding", default="utf-8", show_default=True, help="The encoding of text files.")
+@list_option("--header", "A,B", "The names of all columns, for CSV files without a header.")
 @click.option(
     "--quotes/--no-quotes", default=None, help="For CSV files in which a quote may be a stray one."
 )
@@ -46,6 +48,7 @@ def evaluate(
     files: Sequence[str],
     every: str | None,
     encoding: str,
+    header: Sequence[str],
     quotes: bool | None,
     skip_missing: bool,
     save: str | None,
@@ -56,9 +59,9 @@ def evaluate(
 ) -> None:
     """Score CSV, TSV, JSON Lines or Parquet FILES.
 
-    They may be compressed, globs, or - for standard input.
+    They may be compressed, folders, globs, or - for standard input.
     """
-    job, paths = Job(**options), expand(files)
+    job, paths = Job(**options), distinct(data_files(files))
     if (job.time is None) != (every is None):
         raise click.UsageError("--time and --every go together.")
     if save and len(job.models()) > 1:
@@ -72,14 +75,16 @@ def evaluate(
 
     from .evaluate import score_files
 
-    states, skipped = score_files(paths, job, every, Dialect(encoding, quotes), skip_missing)
+    states, skipped = score_files(
+        paths, job, every, Dialect(encoding, quotes, header), skip_missing
+    )
     results = [
         Result(name, state, skipped if skip_missing else None) for name, state in states.items()
     ]
     if save:
         results[0].state.save(save)
-    title = "standard input" if paths == ["-"] else ", ".join(paths[:_MOST_FILES_IN_TITLE])
-    if len(paths) > _MOST_FILES_IN_TITLE:
+    title = "standard input" if paths == ["-"] else ", ".join(files[:_MOST_FILES_IN_TITLE])
+    if len(files) > _MOST_FILES_IN_TITLE:
         title += ", ..."
     _present(results, title, as_json, html, requirements)
 

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from .. import Grouped, Monitor
-from ..files.chunk import Dialect
+from ..files.chunk import Chunk, Dialect, EmptyFile, Problem
 from ..files.sources import READ_ERRORS, read_file
 from ..inputs.times import SECOND, duration
 from .job import Job
-from .scoring import Scorer
+from .scoring import Scorer, wanted_columns
 
 _MOST_PERIODS = 10_000
 _MOST_GROUPS = 1_000_000
+_LONGEST_FOOTER = 20
+_MOST_PROBLEMS_READ = 100  # In search of a value that is there, among missing ones.
 _LONGEST_KEEP = 2e11  # Seconds. A duration cannot reach past the year 9999.
 
 
@@ -25,29 +29,74 @@ def score_files(
 ) -> tuple[dict[str, Any], int]:
     """Each model's state, and the number of rows skipped."""
     states = {name: _empty_state(job, every) for name in job.models()}
-    scorer, skipped, rows = Scorer(job, states), 0, 0
+    scorer, tally = Scorer(job, states), _Tally(skip_missing)
     size = sum(os.path.getsize(path) for path in paths if path != "-")
     quiet = not sys.stderr.isatty() or "-" in paths
     with click.progressbar(length=size, file=sys.stderr, hidden=quiet) as progress:
         for path in paths:
             scorer.start_file()
+            tally.start_file("standard input" if path == "-" else path)
             try:
-                for chunk in read_file(path, job.columns(), dialect, progress.update):
-                    count, problems = scorer.add(chunk)
-                    if count and not skip_missing:
-                        raise ValueError(
-                            f"{next(problems)}. To go on without such rows, pass --skip-missing"
-                        )
-                    skipped, rows = skipped + count, rows + len(chunk.rows) + len(chunk.broken)
+                for chunk in read_file(path, wanted_columns(job), dialect, progress.update):
+                    tally.add(chunk, *scorer.add(chunk))
+                    if tally.refusal:
+                        break
             except READ_ERRORS as error:
-                raise ValueError(f"{'standard input' if path == '-' else path}: {error}") from None
-    if rows == skipped:
-        raise ValueError(f"there are no rows to score ({skipped:,} were skipped)")
+                if not (isinstance(error, EmptyFile) and len(paths) > 1):
+                    raise ValueError(f"{tally.file}: {error}") from None
+            if tally.refusal:
+                raise ValueError(tally.refusal)
+    tally.require_rows()
     if every and any(panes.has_retired() for state in states.values() for panes in state._panes):
         raise ValueError(
             f"the times span over {_MOST_PERIODS:,} periods of {every}; choose a longer --every"
         )
-    return states, skipped
+    return states, tally.skipped
+
+
+class _Tally:
+    """Counts rows, and words the refusal of a bad one. It advises only what would work."""
+
+    def __init__(self, skip_missing: bool) -> None:
+        self._skip_missing, self._first_problem = skip_missing, ""
+        self._counted = self._counted_before_file = self.skipped = 0
+        self.file = self.refusal = ""
+
+    def start_file(self, name: str) -> None:
+        self.file, self._counted_before_file = name, self._counted
+
+    def add(self, chunk: Chunk, bad: int, problems: Iterator[Problem]) -> None:
+        good = len(chunk.rows) + len(chunk.broken) - bad
+        self._counted, self.skipped = self._counted + good, self.skipped + bad
+        if bad and not self._first_problem:
+            first = next(problems)
+            self._first_problem = f"{self.file}: {first}"
+            problems = itertools.chain([first], problems)
+        # A few bad rows at the end of a good file, such as totals, may make a chunk of their own.
+        if not good and (bad > _LONGEST_FOOTER or self._counted == self._counted_before_file):
+            self._look_for_form(problems)
+        # While all rows lack a value, read on: only a good row shows that skipping would help.
+        if self.skipped and self._counted and not self._skip_missing and not self.refusal:
+            self.refusal = f"{self._first_problem}. To go on without such rows, pass --skip-missing"
+
+    def _look_for_form(self, problems: Iterator[Problem]) -> None:
+        for problem in itertools.islice(problems, _MOST_PROBLEMS_READ):
+            if problem.remedy:
+                self._first_problem = (
+                    f"{self.file}: {problem}. No row here can be read: {problem.remedy}"
+                )
+                self.refusal = "" if self._skip_missing else self._first_problem
+                return
+
+    def require_rows(self) -> None:
+        if self._counted:
+            return
+        if self.skipped:
+            raise ValueError(
+                f"there are no rows to score, as all {self.skipped:,} have a missing or "
+                f"unreadable value; the first is in {self._first_problem}"
+            )
+        raise ValueError("there are no rows to score")
 
 
 def _empty_state(job: Job, every: str | None) -> Any:

@@ -11,10 +11,18 @@ from typing import Any
 import click
 
 from .. import Accumulator, BinaryMetrics, MulticlassMetrics, MultilabelMetrics
-from ..files.spelling import fold, read_label
+from ..files.spelling import Classes, fold, read_label
 from ..state.settings import Label
 
 _BIN_WORDS = {"auto": "auto", "none": None}
+# Services that order each row's scores in their own way put the classes' names in a list beside.
+_NAMES_BESIDE = {
+    "confidences": ["displayNames"],  # Vertex AI
+    "scores": ["classes", "labels"],  # Vertex AI, Hugging Face
+    "probabilities": ["labels"],  # SageMaker
+    "prob": ["label"],  # SageMaker, BigQuery ML
+    "score": ["label"],  # Hugging Face
+}
 
 
 def _stems(names: list[str]) -> list[str]:
@@ -68,6 +76,11 @@ class Job:
             raise click.UsageError("Give --score, --pred or both.")
         self.task_given = self.task is not None
         self.task = self.task or self._implied_task()
+        one_label = self.task == "multilabel" and len(self.label) == 1
+        self.label_lists = one_label and bool(self.classes or self.score[1:])
+        """Whether the one label column holds a list of labels in each row."""
+        if self.label_lists and self.ignore_label is not None:
+            raise click.UsageError("--ignore-label needs a --label column for each label.")
         extra_columns = self.label[1:] + self.pred[1:]
         only_for = {
             "--pos-label": (self.pos_label, self.task == "binary"),
@@ -92,9 +105,12 @@ class Job:
     def _match_columns(self) -> None:
         """Check that there is a column for each class or label, and put them in that order."""
         if self.task == "multilabel":
-            if {len(self.score), len(self.pred)} - {0, len(self.label)}:
-                raise click.UsageError("Give one --score or --pred column for each --label column.")
-            self.score, self.pred = (_in_order_of(self.label, c) for c in (self.score, self.pred))
+            labels = self.class_names() if self.label_lists else self.label
+            if {len(self.score), len(self.pred)} - {0, 1, len(labels)}:
+                raise click.UsageError(
+                    "Give a --score or --pred column for each label, or one of lists."
+                )
+            self.score, self.pred = (_in_order_of(labels, c) for c in (self.score, self.pred))
         elif self.task == "multiclass" and self.classes:
             if len(self.score) not in (0, 1, len(self.classes)):
                 raise click.UsageError("Give one --score column for each of the --classes.")
@@ -121,11 +137,54 @@ class Job:
             return {name: [name] for name in self.score}
         return {"predictions": self.score}
 
+    def class_name_columns(self) -> dict[str, list[str]]:
+        """For a score column, the columns that may say which class each score in a list is for."""
+        found = {}
+        for score in self.score:
+            parent, dot, last = score.rpartition(".")
+            beside = (parent + dot + name for name in _NAMES_BESIDE.get(fold(last), ()))
+            found[score] = [name for name in beside if fold(name) not in map(fold, self.label)]
+        return {score: names for score, names in found.items() if names}
+
+    def class_names(self) -> list[str]:
+        """The classes as given, or from the score columns' names if they are one for each."""
+        if self.task == "multilabel" and not self.label_lists:
+            return self.label
+        return self.classes if self.classes or self.task == "binary" else _stems(self.score)
+
     def class_labels(self) -> list[Label]:
-        """The classes as given, or from the score columns' names."""
-        names = self.classes or _stems(self.score)
+        """The classes as numbers if they are all different ones, and otherwise as text."""
+        names = self.class_names()
         labels: list[Any] = [read_label(name) for name in names]
-        return labels if all(isinstance(label, int) for label in labels) else list(names)
+        numbered = all(isinstance(label, int) for label in labels)
+        return labels if numbered and len(set(labels)) == len(labels) else list(names)
+
+    def vector_width(self) -> int:
+        """How many classes or labels each score column is for."""
+        return len(self.class_names()) if self.task != "binary" and len(self.score) == 1 else 1
+
+    def holds_label_lists(self, role: str) -> bool:
+        """Whether the column for ``y_true`` or ``y_pred`` lists all of a row's labels."""
+        columns = self.label if role == "y_true" else self.pred
+        return (
+            self.task == "multilabel"
+            and len(columns) == 1
+            and (self.label_lists or len(self.label) > 1)
+        )
+
+    def declared_labels(self) -> dict[str, Label]:
+        """The labels that the options name, by their spelling there."""
+        labels: dict[str, Label] = {}
+        if self.task != "multilabel":
+            labels.update(zip(self.class_names(), self.class_labels(), strict=True))
+        classes = Classes(labels)
+        if self.task == "multiclass" and len(self.score) == len(labels):
+            columns = zip(self.score, self.class_labels(), strict=True)
+            labels |= {name: label for name, label in columns if not classes.find(name)}
+        for text in filter(None, (self.pos_label, self.ignore_label)):
+            found = classes.find(text)
+            labels[text] = found[0] if len(found) == 1 else read_label(text)
+        return labels
 
     def template(self) -> Accumulator:
         """An empty accumulator for this job."""
@@ -136,10 +195,13 @@ class Job:
         except ValueError as error:
             raise click.UsageError(f"--threshold and --max-bins take numbers ({error}).") from None
         options: dict[str, Any] = {"score_type": self.score_type, "max_bins": max_bins}
-        options["ignore_label"] = read_label(self.ignore_label)
+        declared = self.declared_labels()
+        options["ignore_label"] = declared.get(self.ignore_label or "")
         if self.task == "multiclass":
             return MulticlassMetrics(self.class_labels(), top_k=self.top_k, **options)
         options["threshold"] = thresholds[0] if len(thresholds) == 1 else thresholds or None
         if self.task == "multilabel":
-            return MultilabelMetrics(self.label, **options)
-        return BinaryMetrics(pos_label=read_label(self.pos_label), **options)
+            return MultilabelMetrics(
+                self.class_labels() if self.label_lists else self.label, **options
+            )
+        return BinaryMetrics(pos_label=declared.get(self.pos_label or ""), **options)

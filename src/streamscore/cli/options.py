@@ -15,7 +15,7 @@ def _names(context: Any, parameter: Any, given: tuple[str, ...]) -> list[str]:
     return [name.strip() for row in csv.reader(given) for name in row]
 
 
-def _list(name: str, metavar: str, text: str, **more: Any) -> Decorator:
+def list_option(name: str, metavar: str, text: str, **more: Any) -> Decorator:
     return click.option(name, metavar=metavar, multiple=True, callback=_names, help=text, **more)
 
 
@@ -29,18 +29,18 @@ def _all_of(*decorators: Decorator) -> Decorator:
 
 
 job_options = _all_of(
-    _list(
+    list_option(
         "--label", "COL", "True labels. Several columns, as a,b,c, are multilabel.", required=True
     ),
-    _list("--score", "COL", "Scores. Several columns are one per class or label."),
-    _list("--pred", "COL", "Predicted labels, with or without scores."),
+    list_option("--score", "COL", "Scores. A column per class or label, or one of lists."),
+    list_option("--pred", "COL", "Predicted labels, with or without scores."),
     click.option("--weight", metavar="COL", help="Row weights."),
     click.option(
         "--task",
         type=click.Choice(["binary", "multiclass", "multilabel"]),
         help="By default it follows from the columns. With binary, several scores are compared.",
     ),
-    _list("--classes", "A,B", "The labels. By default from the score columns' names."),
+    list_option("--classes", "A,B", "The labels. By default from the score columns' names."),
     click.option(
         "--pos-label", help="The positive label, unless labels are 0/1, -1/1 or true/false."
     ),
@@ -51,14 +51,16 @@ job_options = _all_of(
         default="probability",
         show_default=True,
     ),
-    _list("--threshold", "X", "Predict positive from this score up. Multilabel: one or one each."),
+    list_option(
+        "--threshold", "X", "Predict positive from this score up. Multilabel: one or one each."
+    ),
     click.option(
         "--top-k", type=int, multiple=True, metavar="K", help="Multiclass top-k accuracy."
     ),
     click.option(
         "--max-bins", metavar="N", default="auto", help="Bins per class, or 'none' for exact."
     ),
-    _list("--by", "COL", "Also report each group."),
+    list_option("--by", "COL", "Also report each group."),
     click.option("--time", metavar="COL", help="When each prediction was made."),
     click.option(
         "--time-format", metavar="FORMAT", help="For ambiguous dates, as '%d/%m/%Y %H:%M'."

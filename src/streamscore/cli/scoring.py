@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow
 
 from .. import InputError
 from ..files.chunk import SHOWN, Ambiguous, Chunk, Problem
+from ..files.columns import Wanted
 from ..files.dates import Dates
-from ..files.numbers import Numbers, vectors
-from ..files.spelling import MISSING_WORDS, as_text, fold, read_label, tidy
+from ..files.labels import ClassLists, Converted, coded
+from ..files.lists import PRINTED_LIST, is_label_list, is_list, joined, label_items
+from ..files.numbers import Numbers, is_text, matches
+from ..files.spelling import MISSING_WORDS, Classes, as_text, digits, fold, read_label, tidy
+from ..files.vectors import Vectors
 from ..inputs.columns import Column
 from ..inputs.errors import is_missing
 from ..kernels.types import Array
+from . import advice
 from .job import Job
 
 _REMEDIES = {  # The library's words for an option, and the command's.
@@ -31,13 +36,12 @@ _SAMPLE = 1000  # Rows enough to tell one model's classes from several models.
 _ROUNDING = 0.05  # How far from 1 the sum of a row's rounded probabilities may lie.
 
 
-class Converted(NamedTuple):
-    """One column's values, and which of them are missing or unreadable."""
-
-    values: Array
-    bad: Array
-    expected: str
-    vocabulary: list[Any] | None = None
+def wanted_columns(job: Job) -> Wanted:
+    """What to read from a file for this job."""
+    beside = (name for names in job.class_name_columns().values() for name in names)
+    return Wanted(
+        job.columns(), [name for name in dict.fromkeys(beside) if name not in job.columns()]
+    )
 
 
 class Scorer:
@@ -45,16 +49,11 @@ class Scorer:
 
     def __init__(self, job: Job, states: dict[str, Any]) -> None:
         self._job, self._states = job, states
-        self._settings = settings = job.template().settings
-        declared: list[Any] = [settings.pos_label, settings.ignore_label]
-        self._labels = {_key(label): label for label in declared if label is not None}
-        if job.classes or job.task == "multiclass":
-            labels = job.class_labels()
-            if job.task == "multiclass" and len(job.score) == len(labels):
-                self._labels |= dict(zip(map(_key, job.score), labels, strict=True))
-            self._labels |= {_key(label): label for label in labels}
-            if len(set(map(_key, labels))) < len(labels):
-                raise ValueError(f"two of the classes {labels} differ only in spelling")
+        positive = as_text(job.template().settings.positive)
+        self._lists = ClassLists([positive] if job.task == "binary" else job.class_names())
+        self._names_beside = job.class_name_columns()
+        self._classes, self._order = Classes(job.declared_labels()), job.class_labels()
+        self._digits: dict[object, str] = {}
         guessed = job.task == "multiclass" and not job.task_given
         self._sums_to_one = guessed and job.score_type == "probability"
         self.start_file()
@@ -65,29 +64,84 @@ class Scorer:
         self._dates = Dates(self._job.time_format)
 
     def _label(self, value: Any) -> Any:
-        label = read_label(value)
-        if fold(label) in self._labels:
-            return self._labels[fold(label)]
+        """The label that a single value stands for, or None."""
+        label, declared = read_label(value), self._classes.find(value)
+        if len(declared) == 1:
+            return self._spelt_one_way(declared[0], value)
         only_declared = self._job.task == "binary" and bool(self._job.classes)
-        if only_declared or is_missing(label) or fold(label) in MISSING_WORDS:
+        if declared or only_declared or is_missing(label) or fold(label) in MISSING_WORDS:
             return None
-        return fold(label)
+        return self._spelt_one_way(fold(label), value)
+
+    def _spelt_one_way(self, label: Any, value: Any) -> Any:
+        """The label, unless another code has been read as it and no --classes settle that."""
+        code = digits(value)
+        if code and not self._job.classes and self._digits.setdefault(label, code) != code:
+            other = self._digits[label]
+            raise Ambiguous(
+                0,
+                f"{code} and {other} may be one label or two; name the labels with --classes, "
+                "with both codes if they differ and with one if they do not",
+            )
+        return label
+
+    def _label_in_cell(self, cell: Any) -> Any:
+        """The same for a cell, which may also hold a list of one label, or a one-hot list."""
+        if not is_label_list(cell) or self._classes.find(cell):
+            return self._label(cell)
+        items = label_items(cell, _is_phrase)
+        if len(items) == 1:
+            return self._label(items[0])
+        flags = self._lists.flags(items)
+        if self._job.task == "multiclass" and flags and sum(flags) == 1:
+            return self._order[flags.index(1)]
+        return None
+
+    def _scores(self, name: str, chunk: Chunk) -> Converted:
+        """A score for each row, or from a column of vectors a row of them."""
+        values, width = chunk.columns[name], self._job.vector_width()
+        if width > 1:
+            return self._in_class_order(Vectors(values, bare=True).matrix(width), name, chunk)
+        numbers = self._numbers(values, chunk.semicolons)
+        unread = np.isnan(numbers)
+        if not unread.any():
+            return Converted(numbers, unread)
+        vectors = Vectors(values)
+        singles, pairs = (vectors.sizes == 1) | ~unread, vectors.sizes == 2
+        if self._job.task == "binary" and pairs.sum() > singles.sum():
+            return self._in_class_order(vectors.matrix(2), name, chunk)
+        if vectors.sizes.any():
+            listed = self._in_class_order(vectors.matrix(1), name, chunk).values
+            numbers = listed if unread.all() else np.where(unread, listed, numbers)
+        return Converted(numbers, np.isnan(numbers))
+
+    def _in_class_order(self, scores: Array, name: str, chunk: Chunk) -> Converted:
+        """Scores whose classes are named beside them in our order, or if binary the positive's."""
+        for other in self._names_beside.get(name, ()):
+            if other in chunk.columns and _holds_class_names(other, chunk.columns[other]):
+                scores = self._lists.in_order(scores, chunk.columns[other])
+                break
+        bad = np.isnan(scores.max(axis=1))
+        return Converted(scores[:, 0] if scores.shape[1] == 1 else scores, bad)
 
     def _convert(self, role: str, name: str, chunk: Chunk) -> Converted:
-        job, values = self._job, chunk.columns[name]
+        values = chunk.columns[name]
         if role in ("y_true", "y_pred"):
-            expected = f"one of {', '.join(job.classes)}" if job.classes else "a label"
-            return _coded(values, self._label, expected)
+            if self._job.holds_label_lists(role):
+                return self._lists.matrix(values)
+            return coded(joined(values), self._label_in_cell)
         if role == "group":
-            return _coded(values, _group, "a group")
+            return coded(values, _group)
         if role == "time":
             times = self._dates(values)
-            return Converted(times, np.isnat(times), "a time")
-        if role == "y_score" and job.task == "multiclass" and len(job.score) == 1:
-            rows = vectors(values, self._settings.width)
-            return Converted(rows, np.isnan(rows.max(axis=1)), f"{rows.shape[1]} scores")
+            return Converted(times, np.isnat(times))
+        if role == "y_score":
+            scores = self._scores(name, chunk)
+            if self._job.task == "binary" and scores.values.ndim == 2:
+                return _last_of_pair(scores)
+            return scores
         numbers = self._numbers(values, chunk.semicolons)
-        return Converted(numbers, np.isnan(numbers), "a number")
+        return Converted(numbers, np.isnan(numbers))
 
     def _roles(self, score: list[str]) -> dict[str, list[str]]:
         job = self._job
@@ -134,15 +188,33 @@ class Scorer:
 
         def problems() -> Iterator[Problem]:
             for index in bad.nonzero()[0].tolist():
-                (_, name), column = next(item for item in converted.items() if item[1].bad[index])
-                reason = f"the value is missing, or unreadable as {column.expected}"
-                yield _problem(chunk, name, index, reason)
+                role, name = next(key for key, column in converted.items() if column.bad[index])
+                reason = (
+                    f"the value is missing, or unreadable as {advice.expected(self._job, role)}"
+                )
+                remedy = advice.remedy(self._job, role, name, chunk.columns[name].slice(index, 1))
+                yield _problem(chunk, name, index, reason)._replace(remedy=remedy)
 
         return int(bad.sum()) + len(chunk.broken), heapq.merge(chunk.broken, problems())
 
 
-def _key(label: object) -> object:
-    return fold(read_label(label))
+def _is_phrase(text: str) -> bool:
+    """Whether this is one label such as "not spam", and not a list or several numbers."""
+    return not is_label_list(text) and any(map(str.isalpha, text))
+
+
+def _last_of_pair(scores: Converted) -> Converted:
+    """The positive class's scores, from those of both classes."""
+    return scores._replace(values=scores.values[:, -1])
+
+
+def _holds_class_names(name: str, values: pyarrow.Array) -> bool:
+    if is_list(values):
+        values = joined(values)
+    elif not (is_text(values) and matches(values, PRINTED_LIST).any()):
+        return False
+    may_be_one_hot = fold(name) in ("label", "labels")
+    return is_text(values) and (not may_be_one_hot or bool(matches(values, r"[\pL2-9]").any()))
 
 
 def _require_one_model(scores: Array, names: list[str]) -> None:
@@ -157,29 +229,16 @@ def _group(value: Any) -> str | None:
     return None if is_missing(value) else tidy(as_text(value)) or None
 
 
-def _coded(values: pyarrow.Array, read: Callable[[Any], Any], expected: str) -> Converted:
-    """Read each distinct value once."""
-    if pyarrow.types.is_nested(values.type) or pyarrow.types.is_null(values.type):
-        return Converted(np.full(len(values), -1), np.ones(len(values), bool), expected, [None])
-    coded = getattr(values, "storage", values).dictionary_encode()
-    distinct = coded.dictionary
-    if hasattr(values, "storage"):  # UUIDs, say.
-        distinct = values.type.wrap_array(distinct)
-    vocabulary = [*map(read, distinct.to_pylist()), None]
-    codes = np.asarray(coded.indices.cast(pyarrow.int32()).fill_null(-1))
-    bad = np.array([word is None for word in vocabulary]).take(codes)
-    return Converted(codes, bad, expected, vocabulary)
-
-
 def _argument(role: str, columns: list[Converted], kept: Array | slice) -> Any:
     """The columns that play one role, as ``update`` takes them."""
-    parts = [Column(role, column.values[kept], column.vocabulary) for column in columns]
+    if not columns[0].vocabulary:
+        arrays = [column.values[kept] for column in columns]
+        return arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
+    parts = [Column(role, column.values[kept], list(column.vocabulary)) for column in columns]
     if role == "group":
         return tuple(parts)
     if len(parts) == 1:
         return parts[0]
-    if role == "y_score":
-        return np.column_stack([part.values for part in parts])
     vocabulary: list[Any] = []
     codes = []
     for part in parts:

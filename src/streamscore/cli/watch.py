@@ -19,7 +19,7 @@ from ..files.chunk import Chunk
 from ..files.json_lines import LineParser
 from ..inputs.times import SECOND, duration
 from .job import Job
-from .scoring import Scorer
+from .scoring import Scorer, wanted_columns
 
 _READ_SIZE = 1 << 20
 _PATIENCE = 0.2  # Seconds to wait for input before looking for a signal or a checkpoint due.
@@ -32,7 +32,7 @@ class Watcher:
     def __init__(self, job: Job, monitor: Monitor[Any], checkpoint: str | None, every: str) -> None:
         self._monitor, self._checkpoint = monitor, checkpoint
         self._every = duration("--checkpoint-every", every) / SECOND
-        self._parser = LineParser(job.columns())
+        self._parser = LineParser(wanted_columns(job))
         self._scorer = Scorer(job, dict.fromkeys(job.models(), monitor))
         self._malformed = self._messages = self._minute = 0
         self._stopping = False

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..kernels.types import Array, Ints
-from .spelling import fold
 
 if TYPE_CHECKING:
     import pyarrow
 
 BLOCK = 2 << 20
 """Bytes of text parsed at a time: enough to hide Python's overhead, and little memory."""
+NOT_UTF8 = "this is not UTF-8 text; name its encoding, as in --encoding cp1252"
 SHOWN = 80
 """Characters of a value or a line that a message quotes."""
 MOST_NAMES = 200
 """Column names that a message lists."""
+
+Progress = Callable[[int], object]
+"""Is told how many more bytes of the file have been read."""
 
 
 class Ambiguous(ValueError):
@@ -33,11 +36,17 @@ class Ambiguous(ValueError):
             raise cls(int(doubtful.argmax()), reason)
 
 
+class EmptyFile(ValueError):
+    """A file has no text at all, as is usual for some of a job's part files."""
+
+
 class Problem(NamedTuple):
     """Something in one row of a file that cannot be counted."""
 
     row: int
     description: str
+    remedy: str | None = None
+    """What to do if all rows are like this one. None for a value that is merely missing."""
 
     def __str__(self) -> str:
         return f"row {self.row}, {self.description}"
@@ -56,22 +65,10 @@ class Chunk(NamedTuple):
 
 
 class Dialect(NamedTuple):
-    """What the user has said about how delimited files are written."""
+    """What the user has said about how text files are written."""
 
     encoding: str
     quotes: bool | None
     """Whether quotes enclose fields. None: they do, but a doubtful one is refused."""
-
-
-def find_columns(wanted: Iterable[str], present: Sequence[str]) -> dict[str, int]:
-    """The position of each wanted column, whatever its case and stray spaces."""
-    found, folded = {}, [fold(name) for name in present]
-    for name in wanted:
-        matches = [i for i, other in enumerate(present) if other == name]
-        matches = matches or [i for i, other in enumerate(folded) if other == fold(name)]
-        if len(matches) != 1:
-            count = f"are {len(matches)} columns called" if matches else "is no column"
-            listed = ", ".join(repr(other[:SHOWN]) for other in present[:MOST_NAMES])
-            raise ValueError(f"there {count} {name!r}; the columns are {listed}")
-        found[name] = matches[0]
-    return found
+    header: Sequence[str] = ()
+    """The names of the columns, for files that have none."""

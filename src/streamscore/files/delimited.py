@@ -2,68 +2,38 @@
 
 from __future__ import annotations
 
-import codecs
-import csv
-import io
-import itertools
 import math
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, cast
 
 import numpy as np
 import pyarrow.csv
 from pyarrow import compute
 
 from ..kernels.types import Array
-from .chunk import BLOCK, SHOWN, Chunk, Dialect, Problem, find_columns
-from .quotes import ADVICE, QuoteCheck
-from .spelling import fold
+from .chunk import BLOCK, NOT_UTF8, SHOWN, Chunk, Dialect, Problem
+from .columns import Wanted, find_columns, take_columns
+from .header import find_header
+from .quotes import ADVICE, QuoteCheck, StandardQuotes
 
-_SEPARATORS = ",;\t|"
-_MOST_TITLE_LINES = 100
-
-
-class Header(NamedTuple):
-    """The line that names the columns."""
-
-    line: int
-    separator: str
-    names: list[str]
-
-
-def _find_header(text: str, wanted: list[str]) -> Header:
-    """The first line with all the wanted columns, or else the likeliest one, for the message."""
-    sought, candidates = set(map(fold, wanted)), []
-
-    def merit(header: Header) -> tuple[int, int]:
-        names = [fold(name) for name in header.names if name.strip()]
-        return len(sought.intersection(names)), len(names)
-
-    for number, line in enumerate(itertools.islice(io.StringIO(text, None), _MOST_TITLE_LINES), 1):
-        for separator in _SEPARATORS:
-            names = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            candidates.append(Header(number, separator, names))
-        best = max(candidates, key=merit)
-        if sought <= set(map(fold, best.names)):
-            break
-    return best
+_MISFIT = (
+    "the rows do not fit the header; put quotes around fields that hold the separator, "
+    "or name every column in order with --header"
+)
 
 
 def read_delimited(
-    stream: BinaryIO, head: bytes, wanted: list[str], dialect: Dialect
+    stream: BinaryIO, head: str, wanted: Wanted, dialect: Dialect
 ) -> Iterator[Chunk]:
-    """Chunks of the rows below the header. Blank rows are left out."""
-    encoding = dialect.encoding
-    text = head.decode(encoding, "replace").removeprefix("\ufeff")
-    if not text.strip():
-        raise ValueError("the file is empty")
-    if "\0" in text[:SHOWN]:
-        raise ValueError(f"this is not {encoding} text; if it is UTF-16, pass --encoding utf-16")
-    csv.field_size_limit(BLOCK)
-    header, separator, names = _find_header(text, wanted)
-    positions = find_columns(wanted, names)
+    """Chunks of the rows below the header, from UTF-8. Blank rows are left out."""
+    header = find_header(head, wanted, dialect)
+    separator, names = header.separator, header.names
+    positions = sorted({place.position for place in find_columns(wanted, names).values()})
     keys = [str(position) for position in range(len(names))]
-    quotes = QuoteCheck(separator, len(names), positions.values(), dialect.quotes is None)
+    quotes = QuoteCheck(separator, len(names), positions, dialect.quotes is None)
+    if dialect.quotes is not False:
+        stream = cast(BinaryIO, StandardQuotes(stream, separator))
+    extra_lines = header.lines - header.row  # Arrow counts the header's lines as rows.
     odd: list[pyarrow.csv.InvalidRow] = []
 
     def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
@@ -76,21 +46,18 @@ def read_delimited(
         del odd[: len(taken)]
         problems = []
         for row in taken:
-            quotes.check_text(row.number, row.text)
+            quotes.check_text(row.number - extra_lines, row.text)
             if row.text.replace(separator, "").strip():
                 fields = f"{row.actual_columns} fields where the header has {len(names)}"
-                problems.append(Problem(row.number, f"{row.text[:SHOWN]!r}: {fields}"))
+                description = f"{row.text[:SHOWN]!r}: {fields}"
+                problems.append(Problem(row.number - extra_lines, description, _MISFIT))
         return problems
 
-    if len(text.splitlines()) == header and len(head) < BLOCK // 2:
+    if len(head.splitlines()) == header.lines and len(head) < BLOCK // 2:
         return
     options = (
         pyarrow.csv.ReadOptions(
-            use_threads=False,
-            block_size=BLOCK,
-            skip_rows=header,
-            column_names=keys,
-            encoding=codecs.lookup(encoding).name,
+            use_threads=False, block_size=BLOCK, skip_rows=header.lines, column_names=keys
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
@@ -101,7 +68,7 @@ def read_delimited(
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pyarrow.binary())),
     )
-    start = header + 1
+    start = header.lines + 1
     try:
         for batch in pyarrow.csv.open_csv(stream, *options):
             rows = np.arange(start, start + len(batch) + len(odd))
@@ -110,19 +77,20 @@ def read_delimited(
                     : len(batch)
                 ]
             start = int(rows[-1]) + 1 if len(rows) else start
+            rows = rows - extra_lines
             quotes.check_batch(batch, rows)
             blank = _blank_rows(batch)
             if blank.any():
                 batch, rows = batch.filter(~blank), rows[~blank]
-            columns = {name: batch[keys[i]].cast(pyarrow.string()) for name, i in positions.items()}
+            text = [batch.column(i).cast(pyarrow.string()) for i in positions]
+            table = pyarrow.record_batch(text, [names[i] for i in positions])
+            columns = take_columns(wanted, table)
             yield Chunk(columns, rows, broken_before(start), separator == ";")
     except pyarrow.ArrowInvalid as error:
         if "straddl" in str(error):
             raise ValueError(f"row {start} or one soon after is over 2 MB; {ADVICE}") from None
         if "UTF8" in str(error) or "\ufffd" in str(error):
-            raise ValueError(
-                "this is not UTF-8 text; name its encoding, as in --encoding cp1252"
-            ) from None
+            raise ValueError(NOT_UTF8) from None
         raise
     yield Chunk({}, np.empty(0, np.int64), broken_before(math.inf))
 

@@ -14,22 +14,31 @@ import pyarrow.json
 from pyarrow import types
 
 from ..kernels.types import Ints
-from .chunk import BLOCK, MOST_NAMES, SHOWN, Chunk, Problem, find_columns
-from .spelling import as_text, fold
+from .chunk import BLOCK, MOST_NAMES, NOT_UTF8, SHOWN, Chunk, Problem
+from .columns import (
+    NoColumn,
+    Wanted,
+    as_column,
+    dotted_names,
+    field_of_record,
+    fold_name,
+    take_columns,
+)
 
 _LONGEST_LINE = 16 << 20  # A line that never ends must not fill the memory.
 _FEWEST_FOR_ARROW = 64  # Python parses fewer lines in less time than Arrow takes to start.
 _EXACT_FLOATS = 2**53  # Arrow reads a huge whole number as a float, and from here on rounds it.
+_ONE_PER_LINE = "the lines are not whole objects; write one on each line, as jq -c does"
 
 
 class LineParser:
     """Turns bytes, cut anywhere, into chunks of whole lines."""
 
-    def __init__(self, wanted: list[str]) -> None:
+    def __init__(self, wanted: Wanted) -> None:
         self._wanted = wanted
         self._partial = b""
         self._lines = 0
-        self._dates: dict[str, pyarrow.DataType] = {}
+        self._schema = pyarrow.schema([])
         self.keys: dict[str, None] = {}
         """The keys seen so far, for a message about a wrong name."""
 
@@ -50,57 +59,75 @@ class LineParser:
     def _all_at_once(self, block: bytes, rows: Ints) -> Chunk:
         """For regular lines. Blank or broken ones, mixed types and mixed spellings all raise."""
         options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-        known = pyarrow.json.ParseOptions(pyarrow.schema(self._dates))
+        known = pyarrow.json.ParseOptions(self._schema)
         table = pyarrow.json.read_json(io.BytesIO(block), options, known)
         table.validate(full=True)
-        if len(table) != len(rows) or len(set(map(fold, table.column_names))) < table.num_columns:
+        names = table.column_names
+        if len(table) != len(rows) or len(set(map(fold_name, names))) < len(names):
             raise ValueError("the lines are irregular")
-        found = find_columns(self._wanted, table.column_names)
-        for position in found.values():  # Arrow must not change what a value says.
-            kind = table[position].type
-            if types.is_timestamp(kind):
-                self._dates[table.column_names[position]] = pyarrow.string()
+        columns = take_columns(self._wanted, table.combine_chunks().to_batches()[0])
+        for values in columns.values():  # Arrow must not change what a value says.
+            if _dates_as_text(values.type) != values.type:
+                dated = (
+                    field for field in table.schema if _dates_as_text(field.type) != field.type
+                )
+                self._schema = pyarrow.schema(
+                    _dates_as_text(pyarrow.struct([*self._schema, *dated]))
+                )
                 return self._all_at_once(block, rows)
-            if types.is_floating(kind) and (np.abs(table[position]) >= _EXACT_FLOATS).any():
+            if types.is_floating(values.type) and (np.abs(values) >= _EXACT_FLOATS).any():
                 raise ValueError("a number may have been rounded")
-        self.keys |= dict.fromkeys(table.column_names[:MOST_NAMES])
-        return Chunk({name: table[i].combine_chunks() for name, i in found.items()}, rows)
+        self.keys |= dict.fromkeys([*columns, *names[:MOST_NAMES]])
+        return Chunk(columns, rows)
 
     def _line_by_line(self, block: bytes, rows: Ints) -> Chunk:
-        records, kept, broken = [], [], []
+        names = [*self._wanted.required, *self._wanted.optional]
+        picked: list[list[object]] = []
+        kept: list[int] = []
+        broken = []
         for row, line in zip(rows.tolist(), block.split(b"\n"), strict=False):
             if not line.strip():
                 continue
             try:
-                record = json.loads(line)
-                records.append({fold(key): value for key, value in record.items()} | record)
-            except (ValueError, AttributeError, RecursionError):
-                shown = line[:SHOWN].decode(errors="replace")
-                broken.append(Problem(row, f"{shown!r}: not a JSON object"))
-            else:
+                record = json.loads(line.decode().removeprefix("\ufeff"))
+                if not isinstance(record, dict):
+                    raise ValueError("not an object")
+                if len(self.keys) < MOST_NAMES and len(kept) < _FEWEST_FOR_ARROW:
+                    self.keys |= dict.fromkeys(dotted_names(record))
+                picked.append([field_of_record(record, name) for name in names])
                 kept.append(row)
-                self.keys |= dict.fromkeys(record if len(self.keys) < MOST_NAMES else ())
-        columns = {}
-        for name in self._wanted:
-            folded = fold(name)
-            values = (record.get(name, record.get(folded)) for record in records)
-            columns[name] = pyarrow.array(map(_field, values), pyarrow.string(), size=len(records))
+            except (ValueError, RecursionError) as error:
+                shown = line[:SHOWN].decode(errors="replace")
+                remedy = NOT_UTF8 if isinstance(error, UnicodeError) else _ONE_PER_LINE
+                broken.append(Problem(row, f"{shown!r}: not a JSON object", remedy))
+        columns = {name: as_column([row[i] for row in picked]) for i, name in enumerate(names)}
+        for name in self._wanted.optional:
+            if columns[name].null_count == len(kept):
+                del columns[name]
         return Chunk(columns, np.array(kept, np.int64), broken)
 
 
-def _field(value: object) -> bytes | None:
-    if value is None:
-        return None
-    text = json.dumps(value) if isinstance(value, list | dict) else as_text(value)
-    return text.encode(errors="backslashreplace")
+def _dates_as_text(kind: pyarrow.DataType) -> pyarrow.DataType:
+    if types.is_struct(kind):
+        return pyarrow.struct({field.name: _dates_as_text(field.type) for field in kind})
+    if types.is_list(kind):
+        return pyarrow.list_(_dates_as_text(kind.value_type))
+    return pyarrow.string() if types.is_timestamp(kind) else kind
 
 
-def read_json_lines(stream: BinaryIO, wanted: list[str]) -> Iterator[Chunk]:
-    """Chunks of a whole file."""
+def read_json_lines(stream: BinaryIO, wanted: Wanted) -> Iterator[Chunk]:
+    """Chunks of a whole file of UTF-8."""
     parser, data = LineParser(wanted), None
     while data != b"":
-        data, first_keys = stream.read(BLOCK), not parser.keys
+        data, first = stream.read(BLOCK), not parser.keys
         chunk = parser.feed(data)
-        if first_keys and parser.keys:
-            find_columns(wanted, list({fold(key): key for key in parser.keys}.values()))
+        for problem in chunk.broken:
+            if problem.remedy == NOT_UTF8:
+                raise ValueError(f"row {problem.row}: {NOT_UTF8}")
+        if first and parser.keys:
+            seen = set(map(fold_name, parser.keys))
+            for name in wanted.required:
+                absent = chunk.columns[name].null_count == len(chunk.rows)
+                if absent and fold_name(name) not in seen:
+                    raise NoColumn(name, parser.keys)
         yield chunk

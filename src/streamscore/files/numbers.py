@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 
 import numpy as np
 import pyarrow
@@ -85,18 +84,3 @@ def _decimal_mark(text: pyarrow.Array, semicolons: bool) -> str | None:
         "name it with --decimal if decimals, and otherwise remove it",
     )
     return None
-
-
-def vectors(values: pyarrow.Array, width: int) -> Array:
-    """A column of lists, or of their JSON text, as rows of ``width`` floats or of NaN."""
-    if hasattr(values, "value_lengths"):
-        whole = np.asarray(values.value_lengths().fill_null(0)) == width
-        flat = Numbers(None)(values.filter(whole).flatten())
-        result = np.full((len(values), width), np.nan, flat.dtype)
-        result[whole] = flat.reshape(-1, width)
-        return result
-    result = np.full((len(values), width), np.nan)
-    for row, text in enumerate(values.to_pylist()):
-        with contextlib.suppress(ValueError, TypeError, RecursionError, OverflowError):
-            result[row] = np.array(json.loads(text), float).reshape(width)
-    return result

@@ -1,18 +1,49 @@
-"""Finding a stray quote, which would turn the rows that follow into one long field."""
+"""Quotes in delimited files: other ways of writing them, and stray ones that take in rows."""
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Iterable, Sequence
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow
 from pyarrow import compute
 
 from ..kernels.types import Ints
+from .chunk import BLOCK
 
 ADVICE = "if quotes in this file are ordinary characters, pass --no-quotes"
 _NUMBER = re.compile(r"\s*[+-]?[.,]?\d[\d.,eE+-]*\s*")
+
+
+class StandardQuotes(io.RawIOBase):
+    """A stream with its quotes as Arrow needs them: doubled inside a field, and first in it."""
+
+    def __init__(self, source: BinaryIO, separator: str) -> None:
+        self._source, self._held, self._backslashes = source, b"", False
+        mark = re.escape(separator).encode()
+        # With doubled quotes, a backslash and a quote can only end a field or meet another quote.
+        self._escaped = re.compile(rb'\\"[^"\s%b]' % mark)
+        # An odd run of quotes opens a field, and so does an empty pair. Even runs are inside one.
+        self._padding = re.compile(rb'(?<=[\n%b]) +(?=(?:"")*"(?!")|""[\r\n%b])' % (mark, mark))
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = BLOCK) -> bytes:
+        data = self._held + self._source.read(size - len(self._held))
+        end = data.rfind(b"\n") + 1 if len(data) == size else 0
+        data, self._held = (data[:end], data[end:]) if end else (data, b"")
+        if b'"' not in data:
+            return data
+        if b"\\" in data and (self._backslashes or self._escaped.search(data)):
+            self._backslashes = True  # As Spark and R's write.table write them.
+            data = b"\\\\".join(part.replace(b'\\"', b'""') for part in data.split(b"\\\\"))
+        if b" " in data and b' "' in data:  # The first search is much the quicker.
+            data = self._padding.sub(b"", data)
+        return data
 
 
 class QuoteCheck:
@@ -49,8 +80,13 @@ class QuoteCheck:
             )
 
 
+def looks_numeric(field: str) -> bool:
+    """Whether a field is a number, with any decimal mark."""
+    return bool(_NUMBER.fullmatch(field))
+
+
 def _numeric(fields: Sequence[str]) -> list[bool]:
-    return [bool(_NUMBER.fullmatch(field)) for field in fields]
+    return list(map(looks_numeric, fields))
 
 
 def _has_line_break(column: pyarrow.Array) -> bool:

@@ -7,7 +7,6 @@ import codecs
 import gzip
 import io
 import lzma
-import os
 import re
 import shutil
 import sys
@@ -15,21 +14,20 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any, BinaryIO
+from typing import Any
 
-import numpy as np
 import pyarrow
 
-from .chunk import BLOCK, Chunk, Dialect, find_columns
+from .chunk import SHOWN, Chunk, Dialect, EmptyFile, Progress
+from .columns import Wanted, fold_name
 from .delimited import read_delimited
+from .folders import partition_values
 from .json_lines import read_json_lines
 
-Progress = Callable[[int], object]
-"""Is told how many more bytes of the file have been read."""
+READ_ERRORS = (ValueError, OSError, EOFError, zlib.error, lzma.LZMAError, pyarrow.ArrowException)
 
 _HEAD = 1 << 20  # Bytes in which to find the format and the header.
-_PARQUET_VALUES = 1 << 21  # Values in a chunk, so that wide files take no more memory than others.
-_FEWEST_PARQUET_ROWS = 1024  # Smaller chunks would spend their time in Python.
+_HADOOP_CODECS = (".snappy", ".deflate", ".lz4")
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -40,7 +38,8 @@ _OTHERS = {
     "a workbook, archive or saved state": rb"PK\x03\x04",
     "a tar archive": rb"(?s).{257}ustar[\0 ]",
     "an Arrow or Feather file": rb"ARROW1\0",
-    "a JSON array": rb"\[\s*\{",
+    "an ORC file": rb"(?s)ORC.{0,30}[\0\2-\10]",
+    "an Avro file": rb"Obj\x01",
 }
 
 
@@ -61,42 +60,58 @@ class _Stream(io.RawIOBase):
         return data
 
 
-def read_file(path: str, wanted: list[str], dialect: Dialect, advance: Progress) -> Iterator[Chunk]:
-    """The wanted columns of a file, or of standard input for ``-``."""
+def read_file(path: str, wanted: Wanted, dialect: Dialect, advance: Progress) -> Iterator[Chunk]:
+    """The wanted columns of a file, or of standard input for ``-``.
+
+    One that the file lacks may be in its path, as in ``country=fr/part-0.csv``.
+    """
+    partitions = {fold_name(key): value for key, value in partition_values(path).items()}
+    in_path = [name for name in wanted.required if fold_name(name) in partitions]
+    required = [name for name in wanted.required if name not in in_path]
+    for chunk in _read(path, Wanted(required, [*in_path, *wanted.optional]), dialect, advance):
+        for name in in_path:
+            value = pyarrow.scalar(partitions[fold_name(name)], pyarrow.string())
+            chunk.columns.setdefault(name, pyarrow.repeat(value, len(chunk.rows)))
+        yield chunk
+
+
+def _read(path: str, wanted: Wanted, dialect: Dialect, advance: Progress) -> Iterator[Chunk]:
     with ExitStack() as stack:
         file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        stream: Any = _Stream(file, advance)
+        stream = _Stream(file, advance)
         seekable = path != "-" and file.seekable()
         for magic, decompress in _DECOMPRESSORS.items():
             if stream.head.startswith(magic):
                 stream, seekable = _Stream(decompress(stream)), False
-        start = stream.head.removeprefix(codecs.BOM_UTF8).lstrip()
         for kind, mark in _OTHERS.items():
-            if re.match(mark, start):
+            if re.match(mark, stream.head):
                 raise ValueError(f"this is {kind}; give CSV, TSV, JSON Lines or Parquet")
         if stream.head.startswith(b"PAR1\x15"):
+            from .parquet import read_parquet
+
             if not seekable:
                 file = stack.enter_context(tempfile.TemporaryFile())  # Its index is at its end.
                 shutil.copyfileobj(stream, file)
-            yield from _read_parquet(file, wanted, advance)
-        elif start.startswith(b"{"):
-            yield from read_json_lines(stream, wanted)
+            yield from read_parquet(file, wanted, advance)
+        elif path.endswith(_HADOOP_CODECS):
+            raise ValueError("this compression cannot be read; write gzip, bzip2, xz or zstd")
         else:
-            yield from read_delimited(stream, stream.head, wanted, dialect)
+            yield from _read_text(stream, wanted, dialect)
 
 
-def _read_parquet(file: BinaryIO, wanted: list[str], advance: Progress) -> Iterator[Chunk]:
-    from pyarrow import parquet
-
-    source = parquet.ParquetFile(file, pre_buffer=False, buffer_size=BLOCK)
-    present, size = source.schema_arrow.names, os.fstat(file.fileno()).st_size
-    names = {name: present[position] for name, position in find_columns(wanted, present).items()}
-    start, step = 1, max(_FEWEST_PARQUET_ROWS, _PARQUET_VALUES // len(source.schema))
-    for batch in source.iter_batches(step, columns=list(set(names.values())), use_threads=False):
-        rows = np.arange(start, start + len(batch))
-        yield Chunk({name: batch.column(actual) for name, actual in names.items()}, rows)
-        start += len(batch)
-        advance(size * len(batch) // source.metadata.num_rows)
-
-
-READ_ERRORS = (ValueError, OSError, EOFError, zlib.error, lzma.LZMAError, pyarrow.ArrowException)
+def _read_text(stream: Any, wanted: Wanted, dialect: Dialect) -> Iterator[Chunk]:
+    if codecs.lookup(dialect.encoding).name != "utf-8":
+        source = pyarrow.PythonFile(stream, "r")
+        stream = _Stream(pyarrow.transcoding_input_stream(source, dialect.encoding, "utf-8"))
+    head = stream.head.decode("utf-8-sig", "replace")
+    if not head.strip():
+        raise EmptyFile("the file is empty")
+    if "\0" in head[:SHOWN]:
+        raise ValueError(
+            f"this is not {dialect.encoding} text; if it is UTF-16, pass --encoding utf-16"
+        )
+    if re.match(r"\s*\[\s*\{", head):
+        raise ValueError("this is a JSON array; write an object on each line, as jq -c '.[]' does")
+    if re.match(r"\s*\{(?![\d.+-])", head):  # A row of CSV may start with {0.1,0.9}.
+        return read_json_lines(stream, wanted)
+    return read_delimited(stream, head, wanted, dialect)
