@@ -16,7 +16,7 @@ FORMATS = {"csv": ROWS, "json": RECORDS, "parquet": pyarrow.Table.from_pylist(RE
 @pytest.mark.parametrize("pattern", ["out", "out/", "out/*", "out/**", "by the shell"])
 @pytest.mark.parametrize("form", FORMATS)
 def test_markers_and_empty_parts_are_left_out(write, as_json, form, pattern):
-    for name in ("part-0", "day/1/part-1", "_temporary/0/part-2"):
+    for name in ("part-0", "day/1/part-1", "_temporary/0/part-2", "_spark_metadata/0"):
         write(f"out/{name}.{form}", FORMATS[form])
     for name in ("_SUCCESS", ".part-0.crc", "_committed_1", "_started_1", "day_$folder$"):
         write(f"out/{name}", "not rows")

@@ -14,16 +14,18 @@ from urllib.parse import unquote
 
 # A shell expands out/* before the command sees it, so these are left out even where named.
 _MARKERS = (
-    *("_SUCCESS*", "_temporary", "_metadata", "_common_metadata", "_spark_metadata"),  # Spark
+    *("_SUCCESS", "_metadata", "_common_metadata"),  # Spark
     *("*.crc", "*$folder$", ".spark-staging*", ".hive-staging*"),  # Hadoop
     *("_committed_*", "_started_*"),  # Databricks
     *("*.csv.metadata", "*-manifest.csv"),  # Athena
 )
+_WORK_FOLDERS = {"_temporary", "_spark_metadata"}
 _FAILED_ROWS = (
     "prediction.errors*",
     "explanation.errors*",
     "errors_stats*",
-    "errors_[0-9]*",
+    "errors_[0-9].csv",
+    "errors_0*",
 )  # Vertex AI
 _TABLES = {
     "a Delta Lake": "_delta_log",
@@ -49,7 +51,7 @@ def data_files(patterns: Sequence[str]) -> list[str]:
         return list(patterns)
     found: list[str] = []
     for pattern in patterns:
-        paths = [path for path in matching(pattern) if "_temporary" not in Path(path).parts]
+        paths = [path for path in matching(pattern) if _WORK_FOLDERS.isdisjoint(Path(path).parts)]
         found += dict.fromkeys(file for path in paths for file in _files_under(path))
     folders = dict.fromkeys(os.path.dirname(path) for path in found if path != "-")
     for folder in dict.fromkeys(above for below in folders for above in _with_parents(below)):
