@@ -132,6 +132,7 @@ def test_a_column_that_looks_whole_for_a_long_time(as_json, form):
         ("y,P,P \n1,0.5,0.4\n", "", "2 columns called 'p'"),
         ('{"y": 1, "q": 0.5}\n', "", "no column 'p'; the columns are 'y', 'q'"),
         ('{"y": 1, "p": 0.5}\n{"y": 1,\n', "", "row 2.*not a JSON object"),
+        ('# scores\n{"y": 1, "p": 0.5}\n', "", "row 1.*not a JSON object.*--skip-missing"),
         ("y;p\n1;1,234\n", "--score-type raw --skip-missing", "row 2.*--decimal"),
         ("y;p\n1;1,5\n0;1.234\n", "--score-type raw --skip-missing", "row 3.*thousands"),
         ("y,p,t\n1,0.5,01/02/2024\n", "--time t --every 1d", "row 2.*--time-format"),

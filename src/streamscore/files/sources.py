@@ -27,6 +27,8 @@ from .json_lines import read_json_lines
 READ_ERRORS = (ValueError, OSError, EOFError, zlib.error, lzma.LZMAError, pyarrow.ArrowException)
 
 _HEAD = 1 << 20  # Bytes in which to find the format and the header.
+# An object, perhaps below a comment. A row of CSV may start with {0.1,0.9}.
+_JSON_LINES = re.compile(r"\s*(?:(?://|```|#(?!.*[,\t])).*\n\s*)*\{(?![\d.+-])")
 _HADOOP_CODECS = (".snappy", ".deflate", ".lz4")
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -112,6 +114,6 @@ def _read_text(stream: Any, wanted: Wanted, dialect: Dialect) -> Iterator[Chunk]
         )
     if re.match(r"\s*\[\s*\{", head):
         raise ValueError("this is a JSON array; write an object on each line, as jq -c '.[]' does")
-    if re.match(r"\s*\{(?![\d.+-])", head):  # A row of CSV may start with {0.1,0.9}.
+    if _JSON_LINES.match(head):
         return read_json_lines(stream, wanted)
     return read_delimited(stream, head, wanted, dialect)
