@@ -1,5 +1,8 @@
 """Class codes that look like equal numbers."""
 
+import subprocess
+import sys
+
 import pytest
 
 
@@ -31,3 +34,11 @@ def test_without_classes_two_codes_are_not_folded(run, as_json):
         run(options, "--skip-missing", stdin=text)
     assert as_json(options, "--classes 7,8", stdin=text)["positives"] == 2
     assert as_json(options, stdin="y,p\n07,0.9\n08,0.1\n")["positives"] == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="watch needs POSIX pipes")
+def test_watch_learns_no_spelling_from_one_line():
+    lines = "".join(f'{{"y": "{y}", "p_7": 0.9, "p_8": 0.1}}\n' for y in ("07", "7", "7"))
+    command = [sys.executable, "-m", "streamscore", "watch", "--label=y", "--score=p_7,p_8"]
+    done = subprocess.run(command, input=lines, capture_output=True, text=True, check=True)
+    assert "Malformed lines: 0." in done.stderr

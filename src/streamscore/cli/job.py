@@ -124,6 +124,8 @@ class Job:
             if self.pos_label and read_label(self.pos_label) not in (0, 1):
                 raise click.UsageError("Name both labels, as in --classes ok,fraud.")
             self.classes = ["0", "1"]
+        if self.task == "multiclass":
+            self.classes = self.class_names()
         self.decimal = self.decimal or "."
 
     def columns(self) -> list[str]:

@@ -76,7 +76,8 @@ class Scorer:
     def _spelt_one_way(self, label: Any, value: Any) -> Any:
         """The label, unless another code has been read as it and no --classes settle that."""
         code = digits(value)
-        if code and not self._job.classes and self._digits.setdefault(label, code) != code:
+        settled = self._job.classes or self._job.task == "multilabel"
+        if code and not settled and self._digits.setdefault(label, code) != code:
             other = self._digits[label]
             raise Ambiguous(
                 0,
