@@ -116,3 +116,11 @@ def test_a_files_own_column_wins_over_its_path(write, as_json, form):
 def test_other_formats_are_named(write, run, name, content, cause):
     with pytest.raises(ValueError, match=cause):
         run("eval", write(name, content), COLUMNS)
+
+
+def test_a_json_part_in_which_a_column_is_always_null(write, run, as_json):
+    write("out/0", [{"p": 0.5}])
+    write("out/1", RECORDS)
+    assert as_json("eval out --skip-missing", COLUMNS)["skipped_rows"] == 1
+    with pytest.raises(ValueError, match="no column 'z'; the columns are 'p'"):
+        run("eval out --label z --score p")

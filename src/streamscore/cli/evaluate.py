@@ -12,6 +12,7 @@ import click
 
 from .. import Grouped, Monitor
 from ..files.chunk import Chunk, Dialect, EmptyFile, Problem
+from ..files.json_lines import AbsentKey
 from ..files.sources import READ_ERRORS, read_file
 from ..inputs.times import SECOND, duration
 from .job import Job
@@ -33,19 +34,21 @@ def score_files(
     size = sum(os.path.getsize(path) for path in paths if path != "-")
     quiet = not sys.stderr.isatty() or "-" in paths
     with click.progressbar(length=size, file=sys.stderr, hidden=quiet) as progress:
+        wanted, put_off = wanted_columns(job), {}
         for path in paths:
-            scorer.start_file()
-            tally.start_file("standard input" if path == "-" else path)
             try:
-                for chunk in read_file(path, wanted_columns(job), dialect, progress.update):
-                    tally.add(chunk, *scorer.add(chunk))
-                    if tally.refusal:
-                        break
-            except READ_ERRORS as error:
-                if not (isinstance(error, EmptyFile) and len(paths) > 1):
+                _score(path, read_file(path, wanted, dialect, progress.update), scorer, tally)
+            except EmptyFile as error:
+                if len(paths) == 1:
                     raise ValueError(f"{tally.file}: {error}") from None
-            if tally.refusal:
-                raise ValueError(tally.refusal)
+            except AbsentKey as error:
+                put_off[path] = f"{tally.file}: {error}"
+        # Spark and BigQuery leave nulls out of JSON, so a small part may lack a key altogether.
+        for path, message in put_off.items():
+            if path == "-" or not tally.counted:
+                raise ValueError(message)
+            chunks = read_file(path, wanted._replace(known=True), dialect, progress.update)
+            _score(path, chunks, scorer, tally)
     tally.require_rows()
     if every and any(panes.has_retired() for state in states.values() for panes in state._panes):
         raise ValueError(
@@ -54,29 +57,45 @@ def score_files(
     return states, tally.skipped
 
 
+def _score(path: str, chunks: Iterator[Chunk], scorer: Scorer, tally: _Tally) -> None:
+    scorer.start_file()
+    tally.start_file("standard input" if path == "-" else path)
+    try:
+        for chunk in chunks:
+            tally.add(chunk, *scorer.add(chunk))
+            if tally.refusal:
+                break
+    except (EmptyFile, AbsentKey):
+        raise
+    except READ_ERRORS as error:
+        raise ValueError(f"{tally.file}: {error}") from None
+    if tally.refusal:
+        raise ValueError(tally.refusal)
+
+
 class _Tally:
     """Counts rows, and words the refusal of a bad one. It advises only what would work."""
 
     def __init__(self, skip_missing: bool) -> None:
         self._skip_missing, self._first_problem = skip_missing, ""
-        self._counted = self._counted_before_file = self.skipped = 0
+        self.counted = self._counted_before_file = self.skipped = 0
         self.file = self.refusal = ""
 
     def start_file(self, name: str) -> None:
-        self.file, self._counted_before_file = name, self._counted
+        self.file, self._counted_before_file = name, self.counted
 
     def add(self, chunk: Chunk, bad: int, problems: Iterator[Problem]) -> None:
         good = len(chunk.rows) + len(chunk.broken) - bad
-        self._counted, self.skipped = self._counted + good, self.skipped + bad
+        self.counted, self.skipped = self.counted + good, self.skipped + bad
         if bad and not self._first_problem:
             first = next(problems)
             self._first_problem = f"{self.file}: {first}"
             problems = itertools.chain([first], problems)
         # A few bad rows at the end of a good file, such as totals, may make a chunk of their own.
-        if not good and (bad > _LONGEST_FOOTER or self._counted == self._counted_before_file):
+        if not good and (bad > _LONGEST_FOOTER or self.counted == self._counted_before_file):
             self._look_for_form(problems)
         # While all rows lack a value, read on: only a good row shows that skipping would help.
-        if self.skipped and self._counted and not self._skip_missing and not self.refusal:
+        if self.skipped and self.counted and not self._skip_missing and not self.refusal:
             self.refusal = f"{self._first_problem}. To go on without such rows, pass --skip-missing"
 
     def _look_for_form(self, problems: Iterator[Problem]) -> None:
@@ -89,7 +108,7 @@ class _Tally:
                 return
 
     def require_rows(self) -> None:
-        if self._counted:
+        if self.counted:
             return
         if self.skipped:
             raise ValueError(

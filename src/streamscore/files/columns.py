@@ -25,6 +25,8 @@ class Wanted(NamedTuple):
     required: Sequence[str]
     optional: Sequence[str] = ()
     """A chunk has these only if the file does."""
+    known: bool = False
+    """Other files have shown that the names are right, so JSON without one has nulls there."""
 
 
 class Place(NamedTuple):

@@ -31,6 +31,10 @@ _EXACT_FLOATS = 2**53  # Arrow reads a huge whole number as a float, and from he
 _ONE_PER_LINE = "the lines are not whole objects; write one on each line, as jq -c does"
 
 
+class AbsentKey(NoColumn):
+    """The first lines lack a key. It is misspelt, or null in them and so was left out."""
+
+
 class LineParser:
     """Turns bytes, cut anywhere, into chunks of whole lines."""
 
@@ -124,10 +128,10 @@ def read_json_lines(stream: BinaryIO, wanted: Wanted) -> Iterator[Chunk]:
         for problem in chunk.broken:
             if problem.remedy == NOT_UTF8:
                 raise ValueError(f"row {problem.row}: {NOT_UTF8}")
-        if first and parser.keys:
+        if first and parser.keys and not wanted.known:
             seen = set(map(fold_name, parser.keys))
             for name in wanted.required:
                 absent = chunk.columns[name].null_count == len(chunk.rows)
                 if absent and fold_name(name) not in seen:
-                    raise NoColumn(name, parser.keys)
+                    raise AbsentKey(name, parser.keys)
         yield chunk

@@ -70,7 +70,8 @@ def read_file(path: str, wanted: Wanted, dialect: Dialect, advance: Progress) ->
     partitions = {fold_name(key): value for key, value in partition_values(path).items()}
     in_path = [name for name in wanted.required if fold_name(name) in partitions]
     required = [name for name in wanted.required if name not in in_path]
-    for chunk in _read(path, Wanted(required, [*in_path, *wanted.optional]), dialect, advance):
+    in_file = wanted._replace(required=required, optional=[*in_path, *wanted.optional])
+    for chunk in _read(path, in_file, dialect, advance):
         for name in in_path:
             value = pyarrow.scalar(partitions[fold_name(name)], pyarrow.string())
             chunk.columns.setdefault(name, pyarrow.repeat(value, len(chunk.rows)))
