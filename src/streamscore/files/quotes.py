@@ -34,14 +34,15 @@ class StandardQuotes(io.RawIOBase):
 
     def read(self, size: int = BLOCK) -> bytes:
         data = self._held + self._source.read(size - len(self._held))
+        if b'"' not in data and data[-1:].isalnum():
+            self._held = b""
+            return data  # Nothing needs mending, here or across the cut, so spare the copies.
         end = data.rfind(b"\n") + 1 if len(data) == size else 0
         data, self._held = (data[:end], data[end:]) if end else (data, b"")
-        if b'"' not in data:
-            return data
         if b"\\" in data and (self._backslashes or self._escaped.search(data)):
             self._backslashes = True  # As Spark and R's write.table write them.
             data = b"\\\\".join(part.replace(b'\\"', b'""') for part in data.split(b"\\\\"))
-        if b" " in data and b' "' in data:  # The first search is much the quicker.
+        if b" " in data and b'"' in data and b' "' in data:  # Single bytes are found quickest.
             data = self._padding.sub(b"", data)
         return data
 
