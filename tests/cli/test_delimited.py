@@ -81,3 +81,10 @@ def test_the_encoding_holds_for_json_lines(run, as_json, encoding, count):
     assert found["groups"]["Orléans"]["rows"] == count
     with pytest.raises(ValueError, match="--encoding"):
         run("eval - --by g --skip-missing", COLUMNS, stdin=data)
+
+
+def test_row_names_beside_an_empty_last_column_need_the_header_given(run, as_json):
+    text = "fold,y,p,note\n1,0,1,0.9,\n2,1,0,0.2,\n3,1,0,0.1,\n"
+    with pytest.raises(ValueError, match="--header"):
+        run("eval -", COLUMNS, stdin=text)
+    assert as_json("eval - --header row,fold,y,p,note", COLUMNS, stdin=text)["roc_auc"] == 1

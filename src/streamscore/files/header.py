@@ -108,7 +108,8 @@ def _named_by_user(lines: list[str], names: list[str]) -> Header:
     """A header as given. A first line that repeats it is left out, as some parts may have one."""
     splits = {mark: _rows(lines, mark, 1)[0] for mark in _SEPARATORS + " "}
     separator = min(splits, key=lambda mark: abs(len(splits[mark]) - len(names)))
-    repeated = int(list(map(fold_name, splits[separator])) == list(map(fold_name, names)))
+    first = set(map(fold_name, splits[separator])) - {""}
+    repeated = int(len(first) >= min(2, len(names)) and first <= set(map(fold_name, names)))
     return Header(repeated, repeated, separator, names)
 
 
@@ -120,10 +121,11 @@ def _with_unnamed_field(header: Header, lines: list[str]) -> Header:
     whole = rows[:-1] if len(rows) > 2 else rows  # The sample may end in the middle of a row.
     if {len(row) for row in whole} != {len(header.names) + 1}:
         return header
-    if not any(row[-1].strip() for row in whole):
-        return header._replace(names=[*header.names, ""])
-    row_names = {row[0] for row in rows}
-    may_be_labels = row_names <= {"0", "1"} and not below.startswith('"')
-    if len(row_names) == len(rows) and not may_be_labels:
-        return header._replace(names=["", *header.names])
-    return header
+    firsts = {row[0] for row in rows}
+    quoted = below.startswith('"')
+    row_names = len(firsts) == len(rows) and (quoted or not firsts <= {"0", "1"})
+    if any(row[-1].strip() for row in whole):
+        return header._replace(names=["", *header.names]) if row_names else header
+    if row_names and (quoted or all(map(str.isdecimal, firsts))):
+        return header  # It may be either, so the rows are refused until --header settles it.
+    return header._replace(names=[*header.names, ""])
