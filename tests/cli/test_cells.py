@@ -45,6 +45,7 @@ def assert_binary(found):
         *("array([{0}, {1}],\n      dtype=float32)", "[np.float64({0}), np.float64({1})]"),
         *("c({0}, {1})", "DenseVector([{0}, {1}])", '["{0}", "{1}"]', "(2,[0,1],[{0},{1}])"),
         "tensor([{0}, {1}], device='cuda:0', grad_fn=<SoftmaxBackward0>)",
+        "{{type=0, size=2, indices=[0, 1], values=[{0}, {1}]}}",
         "tf.Tensor([{0} {1}], shape=(2,), dtype=float32)",
         "{{'type': 1, 'size': None, 'indices': None, 'values': array([{0}, {1}])}}",
         *("[{1}]", "[[{1}]]", "tensor({1})", "np.float32({1})", "({1},)"),

@@ -15,7 +15,7 @@ from .lists import ABBREVIATED, CLOSED, PRINTED_LIST, WRAPPING, is_list, lengths
 from .numbers import Numbers, is_text, matches, text_as_floats
 
 _SPARK_FIELDS = {"type", "size", "indices", "values"}
-_SPARK_OBJECT = r"""(?s)^\s*\{.*['"]type['"]: ?[01]\b"""
+_SPARK_OBJECT = r"""(?s)^\s*\{.*\btype['"]?[:=] ?[01]\b"""
 _PRINTED_SPARSE = r"^\s*\((\d+),\s*(\[[^\]]*\]),\s*(\[[^\]]*\])\)\s*$"
 _SEVERAL_LISTS = r"\][\s,]*\["
 _PADDING = "[]{}() \t\r\n,"
@@ -100,7 +100,7 @@ def _printed_fields(text: pyarrow.Array, bare: bool) -> dict[str, pyarrow.Array]
     objects = compute.if_else(matches(text, _SPARK_OBJECT), text, None)
 
     def field(name: str, form: str) -> pyarrow.Array:
-        pattern = rf"""['"]{name}['"]: ?(?:array\()?(?P<value>{form})"""
+        pattern = rf"""\b{name}['"]?[:=] ?(?:array\()?(?P<value>{form})"""
         return compute.extract_regex(objects, pattern).flatten()[0]
 
     return {
