@@ -13,6 +13,8 @@ COLUMNS = "--label y --score p"
         ({"p": 0.5}, "--classes 0,1,2", "a --score column for each"),
         ({"p": {"no": 0.1, "yes": 0.9}}, "", "objects.*p.no, p.yes"),
         ({"p": ["a", "b"]}, "", "not of plain numbers"),
+        ({"p": "0.1 0.9"}, "", "no brackets.*--task multiclass"),
+        ({"y": {"0": 1, "1": 0}}, "", "lines=True"),
         ({"p": "85%"}, "", "percentages"),
         ({"p": "cat"}, "", "--pred"),
         ({"y": ["a", "b"]}, "", "--task multilabel"),

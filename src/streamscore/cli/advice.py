@@ -38,10 +38,12 @@ def remedy(job: Job, role: str, name: str, cell: pyarrow.Array) -> str | None:
         return None
     size = _count_of_scores(cell) if role == "y_score" else 0
     fields = dict.fromkeys(f"{name}.{key or in_map}" for key, in_map in _KEY.findall(text))
+    if text.startswith(('{"0":', "{'0':")) and role != "y_score":
+        return "the cells hold whole columns; in pandas, use to_json(orient='records', lines=True)"
     if fields and not size:
         return f"the cells hold objects; name fields in them, such as {_listed(list(fields))}"
     if role == "y_score":
-        return _for_scores(job, name, text, size)
+        return _for_scores(job, name, cell, size)
     if role == "time":
         return "the cells are in no known form of time; give it as in --time-format '%d/%m/%Y'"
     if role == "sample_weight":
@@ -63,15 +65,15 @@ def _listed(names: list[str]) -> str:
     return f"{shown}, ..." if len(names) > _MOST_LISTED else shown
 
 
-def _count_of_scores(cell: pyarrow.Array) -> int:
+def _count_of_scores(cell: pyarrow.Array, bare: bool = False) -> int:
     """How many numbers a cell holds, or 0 unless it is a vector of nothing else."""
-    vectors = Vectors(cell)
+    vectors = Vectors(cell, bare)
     size = int(vectors.sizes[0])
     return size if 0 < size <= _LONGEST_VECTOR and not np.isnan(vectors.matrix(size)).any() else 0
 
 
-def _for_scores(job: Job, name: str, text: str, size: int) -> str:
-    width = job.vector_width()
+def _for_scores(job: Job, name: str, cell: pyarrow.Array, size: int) -> str:
+    width, text = job.vector_width(), as_text(cell[0].as_py())
     if size == 2 and job.task == "multiclass" and len(job.score) > 1:
         return "the cells hold pairs of scores; to compare them as models, pass --task binary"
     if size and size not in ((1, 2) if job.task == "binary" else (width,)):
@@ -87,6 +89,8 @@ def _for_scores(job: Job, name: str, text: str, size: int) -> str:
         )
     if is_label_list(text):
         return "the cells hold lists, but not of plain numbers; save them as in [0.1, 0.9]"
+    if width == 1 and _count_of_scores(cell, bare=True) > 1:
+        return "the cells hold lists with no brackets; pass --task multiclass and the --classes"
     if width > 1:
         return f"the cells hold no lists; give a --score column for each of the {width} classes"
     return f"{_for_numbers(text)}, or for predicted labels use --pred"
