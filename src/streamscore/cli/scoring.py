@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-import functools
 import heapq
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow
 
 from .. import InputError
+from ..files.chunk import SHOWN, Ambiguous, Chunk, Problem
+from ..files.columns import Wanted
+from ..files.dates import Dates
+from ..files.labels import ClassLists, Converted, coded
+from ..files.lists import PRINTED_LIST, is_label_list, is_list, joined, label_items
+from ..files.numbers import Numbers, is_text, matches
+from ..files.spelling import MISSING_WORDS, Classes, as_text, digits, fold, read_label, tidy
+from ..files.vectors import Vectors
 from ..inputs.columns import Column
 from ..kernels.types import Array
 from ..state.labels import is_missing
-from .files.chunk import Chunk, Problem
-from .files.dates import Dates
-from .files.numbers import Ambiguous, Numbers, vectors
+from . import advice
 from .job import Job
-from .spelling import MISSING_WORDS, as_text, fold, read_label, tidy
 
 _REMEDIES = {  # By the code of an InputError, where the library's remedy names a Python argument.
     "not_a_probability": "for other scores pass --score-type logit or raw",
@@ -30,15 +34,16 @@ _REMEDIES = {  # By the code of an InputError, where the library's remedy names 
     "future_time": "numbers must be seconds or milliseconds, and times without a zone must be UTC",
     "too_many_groups": "group by something coarser",
 }
+_SAMPLE = 1000  # Rows enough to tell one model's classes from several models.
+_ROUNDING = 0.05  # How far from 1 the sum of a row's rounded probabilities may lie.
 
 
-class Converted(NamedTuple):
-    """One column's values, and which of them are missing or unreadable."""
-
-    values: Array
-    bad: Array
-    expected: str
-    vocabulary: list[Any] | None = None
+def wanted_columns(job: Job) -> Wanted:
+    """What to read from a file for this job."""
+    beside = (name for names in job.class_name_columns().values() for name in names)
+    return Wanted(
+        job.columns(), [name for name in dict.fromkeys(beside) if name not in job.columns()]
+    )
 
 
 class Scorer:
@@ -46,20 +51,11 @@ class Scorer:
 
     def __init__(self, job: Job, states: dict[str, Any]) -> None:
         self._job, self._states = job, states
-        self._settings = settings = job.template().settings
-        declared: list[Any] = [settings.pos_label, settings.ignore_label]
-        self._labels = {fold(read_label(label)): label for label in declared if label is not None}
-        if job.classes or job.task == "multiclass":
-            labels = job.class_labels()
-            for names in (
-                job.score if len(job.score) == len(labels) and job.task == "multiclass" else labels,
-                labels,
-            ):
-                self._labels |= {
-                    fold(read_label(n)): label for n, label in zip(names, labels, strict=True)
-                }
-            if len({fold(read_label(label)) for label in labels}) < len(labels):
-                raise ValueError(f"two of the classes {labels} differ only in spelling")
+        positive = as_text(job.template().settings.positive)
+        self._lists = ClassLists([positive] if job.task == "binary" else job.class_names())
+        self._names_beside = job.class_name_columns()
+        self._classes, self._order = Classes(job.declared_labels()), job.class_labels()
+        self._digits: dict[object, str] = {}
         guessed = job.task == "multiclass" and not job.task_given
         self._sums_to_one = guessed and job.score_type == "probability"
         self.start_file()
@@ -70,41 +66,91 @@ class Scorer:
         self._dates = Dates(self._job.time_format)
 
     def _label(self, value: Any) -> Any:
-        label = read_label(value)
-        if fold(label) in self._labels:
-            return self._labels[fold(label)]
-        if (
-            is_missing(label)
-            or fold(label) in MISSING_WORDS
-            or (self._job.task == "binary" and self._job.classes)
-        ):
+        """The label that a single value stands for, or None."""
+        label, declared = read_label(value), self._classes.find(value)
+        if len(declared) == 1:
+            return self._spelt_one_way(declared[0], value)
+        only_declared = self._job.task == "binary" and bool(self._job.classes)
+        if declared or only_declared or is_missing(label) or fold(label) in MISSING_WORDS:
             return None
-        return fold(label)
+        return self._spelt_one_way(fold(label), value)
+
+    def _spelt_one_way(self, label: Any, value: Any) -> Any:
+        """The label, unless another code has been read as it and no --classes settle that."""
+        code = digits(value)
+        settled = self._job.classes or self._job.task == "multilabel"
+        if code and not settled and self._digits.setdefault(label, code) != code:
+            other = self._digits[label]
+            raise Ambiguous(
+                0,
+                f"{code} and {other} may be one label or two; name the labels with --classes, "
+                "with both codes if they differ and with one if they do not",
+            )
+        return label
+
+    def _label_in_cell(self, cell: Any) -> Any:
+        """The same for a cell, which may also hold a list of one label, or a one-hot list."""
+        if not is_label_list(cell) or self._classes.find(cell):
+            return self._label(cell)
+        items = label_items(cell, _is_phrase)
+        if len(items) == 1:
+            return self._label(items[0])
+        flags = self._lists.flags(items)
+        if self._job.task == "multiclass" and flags and sum(flags) == 1:
+            return self._order[flags.index(1)]
+        return None
+
+    def _scores(self, name: str, chunk: Chunk) -> Converted:
+        """A score for each row, or from a column of vectors a row of them."""
+        values, width = chunk.columns[name], self._job.vector_width()
+        if width > 1:
+            return self._in_class_order(Vectors(values, bare=True).matrix(width), name, chunk)
+        numbers = self._numbers(values, chunk.semicolons)
+        unread = np.isnan(numbers)
+        if not unread.any():
+            return Converted(numbers, unread)
+        vectors = Vectors(values)
+        singles, pairs = (vectors.sizes == 1) | ~unread, vectors.sizes == 2
+        if self._job.task == "binary" and pairs.sum() > singles.sum():
+            return self._in_class_order(vectors.matrix(2), name, chunk)
+        if vectors.sizes.any():
+            listed = self._in_class_order(vectors.matrix(1), name, chunk).values
+            numbers = listed if unread.all() else np.where(unread, listed, numbers)
+        return Converted(numbers, np.isnan(numbers))
+
+    def _in_class_order(self, scores: Array, name: str, chunk: Chunk) -> Converted:
+        """Scores whose classes are named beside them in our order, or if binary the positive's."""
+        for other in self._names_beside.get(name, ()):
+            if other in chunk.columns and _holds_class_names(other, chunk.columns[other]):
+                scores = self._lists.in_order(scores, chunk.columns[other])
+                break
+        bad = np.isnan(scores.max(axis=1))
+        return Converted(scores[:, 0] if scores.shape[1] == 1 else scores, bad)
 
     def _convert(self, role: str, name: str, chunk: Chunk) -> Converted:
-        job, values = self._job, chunk.columns[name]
+        values = chunk.columns[name]
         if role in ("y_true", "y_pred"):
-            expected = f"one of {', '.join(job.classes)}" if job.classes else "a label"
-            return _coded(values, self._label, expected)
+            if self._job.holds_label_lists(role):
+                return self._lists.matrix(values)
+            return coded(joined(values), self._label_in_cell)
         if role == "group":
-            return _coded(values, _group, "a group")
+            return coded(values, _group)
         if role == "time":
             times = self._dates(values)
-            return Converted(times, np.isnat(times), "a time")
-        if role == "y_score" and job.task == "multiclass" and len(job.score) == 1:
-            rows = vectors(values, self._settings.width)
-            return Converted(rows, np.isnan(rows.max(axis=1)), f"{rows.shape[1]} scores")
+            return Converted(times, np.isnat(times))
+        if role == "y_score":
+            scores = self._scores(name, chunk)
+            if self._job.task == "binary" and scores.values.ndim == 2:
+                return _last_of_pair(scores)
+            return scores
         numbers = self._numbers(values, chunk.semicolons)
-        return Converted(numbers, np.isnan(numbers), "a number")
+        return Converted(numbers, np.isnan(numbers))
 
     def _roles(self, score: list[str]) -> dict[str, list[str]]:
         job = self._job
         roles = {"y_true": job.label, "y_score": score, "y_pred": job.pred, "group": job.by}
-        roles |= {
-            role: [name]
-            for role, name in (("sample_weight", job.weight), ("time", job.time))
-            if name
-        }
+        for role, name in (("sample_weight", job.weight), ("time", job.time)):
+            roles[role] = [name] if name else []
         return {role: names for role, names in roles.items() if names}
 
     def add(self, chunk: Chunk) -> tuple[int, Iterator[Problem]]:
@@ -121,8 +167,8 @@ class Scorer:
                     converted[role, name] = self._convert(role, name, chunk)
                 except Ambiguous as error:
                     raise ValueError(str(_problem(chunk, name, error.index, str(error)))) from None
-        bad = functools.reduce(np.logical_or, (column.bad for column in converted.values()))
-        kept = (~bad).nonzero()[0] if bad.any() else None
+        bad = np.any([column.bad for column in converted.values()], axis=0)
+        kept = ~bad if bad.any() else slice(None)  # A slice copies nothing.
 
         for model, score in self._job.models().items():
             roles = self._roles(score)
@@ -139,21 +185,42 @@ class Scorer:
                 names = roles[error.argument]
                 remedy = f"{error.reason}; {_REMEDIES.get(error.code, error.remedy)}"
                 name = names[column[0] if column and len(names) > 1 else 0]
-                raise ValueError(
-                    str(_problem(chunk, name, row if kept is None else kept[row], remedy))
-                ) from None
+                index = np.flatnonzero(~bad)[row]
+                raise ValueError(str(_problem(chunk, name, index, remedy))) from None
 
         def problems() -> Iterator[Problem]:
             for index in bad.nonzero()[0].tolist():
-                (_, name), column = next(item for item in converted.items() if item[1].bad[index])
-                reason = f"the value is missing, or unreadable as {column.expected}"
-                yield _problem(chunk, name, index, reason)
+                role, name = next(key for key, column in converted.items() if column.bad[index])
+                reason = (
+                    f"the value is missing, or unreadable as {advice.expected(self._job, role)}"
+                )
+                remedy = advice.remedy(self._job, role, name, chunk.columns[name].slice(index, 1))
+                yield _problem(chunk, name, index, reason)._replace(remedy=remedy)
 
         return int(bad.sum()) + len(chunk.broken), heapq.merge(chunk.broken, problems())
 
 
+def _is_phrase(text: str) -> bool:
+    """Whether this is one label such as "not spam", and not a list or several numbers."""
+    return not is_label_list(text) and any(map(str.isalpha, text))
+
+
+def _last_of_pair(scores: Converted) -> Converted:
+    """The positive class's scores, from those of both classes."""
+    return scores._replace(values=scores.values[:, -1])
+
+
+def _holds_class_names(name: str, values: pyarrow.Array) -> bool:
+    if is_list(values):
+        values = joined(values)
+    elif not (is_text(values) and matches(values, PRINTED_LIST).any()):
+        return False
+    may_be_one_hot = fold(name) in ("label", "labels")
+    return is_text(values) and (not may_be_one_hot or bool(matches(values, r"[\pL2-9]").any()))
+
+
 def _require_one_model(scores: Array, names: list[str]) -> None:
-    if len(scores) and np.median(abs(scores[:1000].sum(axis=1) - 1)) > 0.05:
+    if len(scores) and np.median(abs(scores[:_SAMPLE].sum(axis=1) - 1)) > _ROUNDING:
         raise ValueError(
             f"the scores in {', '.join(names)} do not add up to 1; pass --task binary to compare "
             "them as models, or --task multiclass if they are one model's classes"
@@ -164,33 +231,16 @@ def _group(value: Any) -> str | None:
     return None if is_missing(value) else tidy(as_text(value)) or None
 
 
-def _coded(values: Any, read: Callable[[Any], Any], expected: str) -> Converted:
-    """Read each distinct value once."""
-    if pyarrow.types.is_nested(values.type) or pyarrow.types.is_null(values.type):
-        return Converted(np.full(len(values), -1), np.ones(len(values), bool), expected, [None])
-    coded = getattr(values, "storage", values).dictionary_encode()
-    distinct = coded.dictionary
-    if hasattr(values, "storage"):  # UUIDs, say.
-        distinct = values.type.wrap_array(distinct)
-    vocabulary = [*map(read, distinct.to_pylist()), None]
-    codes = np.asarray(coded.indices.cast(pyarrow.int32()).fill_null(-1))
-    unreadable = np.array([word is None for word in vocabulary])
-    clean = not coded.null_count and not unreadable[:-1].any()
-    bad = np.zeros(len(codes), bool) if clean else unreadable[codes]
-    return Converted(codes, bad, expected, vocabulary)
-
-
-def _argument(role: str, columns: list[Converted], kept: Array | None) -> Any:
+def _argument(role: str, columns: list[Converted], kept: Array | slice) -> Any:
     """The columns that play one role, as ``update`` takes them."""
-    parts = [
-        Column(role, c.values if kept is None else c.values[kept], c.vocabulary) for c in columns
-    ]
+    if not columns[0].vocabulary:
+        arrays = [column.values[kept] for column in columns]
+        return arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
+    parts = [Column(role, column.values[kept], list(column.vocabulary)) for column in columns]
     if role == "group":
         return tuple(parts)
     if len(parts) == 1:
         return parts[0]
-    if role == "y_score":
-        return np.column_stack([part.values for part in parts])
     vocabulary: list[Any] = []
     codes = []
     for part in parts:
@@ -201,4 +251,4 @@ def _argument(role: str, columns: list[Converted], kept: Array | None) -> Any:
 
 def _problem(chunk: Chunk, name: str, index: int, reason: str) -> Problem:
     value = repr(chunk.columns[name][int(index)].as_py())
-    return Problem(int(chunk.rows[index]), f"column {name!r}, value {value[:80]}: {reason}")
+    return Problem(int(chunk.rows[index]), f"column {name!r}, value {value[:SHOWN]}: {reason}")

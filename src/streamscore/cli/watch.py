@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import itertools
 import os
 import select
@@ -13,16 +12,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
+import filelock
 
 from .. import Monitor, load
+from ..files.chunk import Chunk
+from ..files.json_lines import LineParser
 from ..inputs.times import SECOND, duration
-from .files.chunk import Chunk
-from .files.json_lines import LineParser
 from .job import Job
-from .scoring import Scorer
+from .scoring import Scorer, wanted_columns
 
 _READ_SIZE = 1 << 20
-_PATIENCE = 0.2
+_PATIENCE = 0.2  # Seconds to wait for input before looking for a signal or a checkpoint due.
 _MESSAGES_PER_MINUTE = 20
 
 
@@ -32,14 +32,13 @@ class Watcher:
     def __init__(self, job: Job, monitor: Monitor[Any], checkpoint: str | None, every: str) -> None:
         self._monitor, self._checkpoint = monitor, checkpoint
         self._every = duration("--checkpoint-every", every) / SECOND
-        self._parser = LineParser(job.columns())
+        self._parser = LineParser(wanted_columns(job))
         self._scorer = Scorer(job, dict.fromkeys(job.models(), monitor))
         self._malformed = self._messages = self._minute = 0
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
-        if checkpoint:
-            _claim(checkpoint)
+        self._lock = _claim(checkpoint) if checkpoint else None
         if checkpoint and os.path.exists(checkpoint):
             try:
                 monitor.merge(load(checkpoint, max_bytes=2**62))
@@ -73,7 +72,8 @@ class Watcher:
         while data != b"":
             last_round = self._stopping  # One more read takes what was sent before the signal.
             if select.select([pipe], [], [], 0 if last_round else _PATIENCE)[0]:
-                self._add(self._parser.feed(data := os.read(pipe, _READ_SIZE)))
+                data = os.read(pipe, _READ_SIZE)
+                self._add(self._parser.feed(data))
             if last_round:
                 break
             if time.monotonic() - saved_at >= self._every and self._monitor.rows != saved_rows:
@@ -108,17 +108,19 @@ class Watcher:
 
     def _complain(self, count: int, problems: Iterable[object]) -> None:
         self._malformed += count
-        if (minute := int(time.monotonic() // 60)) != self._minute:
+        minute = int(time.monotonic() // 60)
+        if minute != self._minute:
             self._minute, self._messages = minute, 0
         for problem in itertools.islice(problems, _MESSAGES_PER_MINUTE - self._messages):
             self._messages += 1
             click.echo(f"Skipped: {problem}", err=True)
 
 
-def _claim(checkpoint: str) -> None:
-    """Lock a file beside the checkpoint until this process ends."""
-    lock = os.open(f"{os.path.realpath(checkpoint)}.lock", os.O_CREAT | os.O_RDWR, 0o666)
+def _claim(checkpoint: str) -> filelock.BaseFileLock:
+    """Lock a file beside the checkpoint for as long as the result is kept."""
+    lock = filelock.FileLock(f"{os.path.realpath(checkpoint)}.lock")
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
         raise ValueError(f"another watch is saving to {checkpoint}; give each its own") from None
+    return lock
