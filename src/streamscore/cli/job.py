@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import datetime as dt
-import itertools
 import re
 from typing import Any
 
@@ -12,6 +11,7 @@ import click
 
 from .. import Accumulator, BinaryMetrics, MulticlassMetrics, MultilabelMetrics
 from ..files.spelling import Classes, fold, read_label
+from ..inputs.column_names import class_order, stems
 from ..state.labels import Label
 
 _BIN_WORDS = {"auto": "auto", "none": None}
@@ -25,20 +25,16 @@ _NAMES_BESIDE = {
 }
 
 
-def _stems(names: list[str]) -> list[str]:
-    """The names less a prefix that they share, such as ``p_``."""
-    shared = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
-    start = "".join(letters[0] for letters in shared).rstrip("0123456789")
-    numbered = all(name[len(start) :].isdecimal() for name in names)
-    prefix = start if numbered else re.sub(r"[^\W_]*$", "", start)
-    return [name[len(prefix) :] for name in names]
-
-
 def _in_order_of(names: list[str], columns: list[str]) -> list[str]:
     """The columns in the order of ``names`` if they are named after them, otherwise as given."""
-    by_stem = dict(zip(map(fold, _stems(columns)), columns, strict=True))
-    stems = list(map(fold, _stems(names)))
-    return [by_stem[stem] for stem in stems] if sorted(stems) == sorted(by_stem) else columns
+    try:
+        order = class_order("", columns, names) if len(columns) == len(names) else None
+    except ValueError:
+        raise click.UsageError(
+            f"Some of the columns {', '.join(columns)} are named after {', '.join(names)}, but "
+            "not in their places. List both in the same order."
+        ) from None
+    return columns if order is None else [columns[position] for position in order]
 
 
 def _check_time_format(form: str) -> None:
@@ -152,7 +148,7 @@ class Job:
         """The classes as given, or from the score columns' names if they are one for each."""
         if self.task == "multilabel" and not self.label_lists:
             return self.label
-        return self.classes if self.classes or self.task == "binary" else _stems(self.score)
+        return self.classes if self.classes or self.task == "binary" else stems(self.score)
 
     def class_labels(self) -> list[Label]:
         """The classes as numbers if they are all different ones, and otherwise as text."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import heapq
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,8 +21,10 @@ from ..files.numbers import Numbers, is_text, matches
 from ..files.spelling import MISSING_WORDS, Classes, as_text, digits, fold, read_label, tidy
 from ..files.vectors import Vectors
 from ..inputs.columns import Column
+from ..inputs.groups import Key, as_key
 from ..kernels.types import Array
 from ..state.labels import is_missing
+from ..state.settings import SUM_TOLERANCE
 from . import advice
 from .job import Job
 
@@ -31,11 +35,13 @@ _REMEDIES = {  # By the code of an InputError, where the library's remedy names 
     "unknown_positive": "for any others, pass --pos-label",
     "label_type": "check --pos-label",
     "ignored_prediction": "check --ignore-label",
+    "not_a_pair": "for logits pass --score-type logit; otherwise name a column of single scores",
+    "unknown_order": "name both labels in the scores' order with --classes",
     "future_time": "numbers must be seconds or milliseconds, and times without a zone must be UTC",
     "too_many_groups": "group by something coarser",
 }
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,19}")  # As Python writes one, so 07 stays a code.
 _SAMPLE = 1000  # Rows enough to tell one model's classes from several models.
-_ROUNDING = 0.05  # How far from 1 the sum of a row's rounded probabilities may lie.
 
 
 def wanted_columns(job: Job) -> Wanted:
@@ -56,6 +62,7 @@ class Scorer:
         self._names_beside = job.class_name_columns()
         self._classes, self._order = Classes(job.declared_labels()), job.class_labels()
         self._digits: dict[object, str] = {}
+        self._first_spellings: dict[object, Any] = {}
         guessed = job.task == "multiclass" and not job.task_given
         self._sums_to_one = guessed and job.score_type == "probability"
         self.start_file()
@@ -73,7 +80,7 @@ class Scorer:
         only_declared = self._job.task == "binary" and bool(self._job.classes)
         if declared or only_declared or is_missing(label) or fold(label) in MISSING_WORDS:
             return None
-        return self._spelt_one_way(fold(label), value)
+        return self._spelt_one_way(self._first_spellings.setdefault(fold(label), label), value)
 
     def _spelt_one_way(self, label: Any, value: Any) -> Any:
         """The label, unless another code has been read as it and no --classes settle that."""
@@ -139,10 +146,7 @@ class Scorer:
             times = self._dates(values)
             return Converted(times, np.isnat(times))
         if role == "y_score":
-            scores = self._scores(name, chunk)
-            if self._job.task == "binary" and scores.values.ndim == 2:
-                return _last_of_pair(scores)
-            return scores
+            return self._scores(name, chunk)
         numbers = self._numbers(values, chunk.semicolons)
         return Converted(numbers, np.isnan(numbers))
 
@@ -173,9 +177,11 @@ class Scorer:
         for model, score in self._job.models().items():
             roles = self._roles(score)
             arguments = {
-                role: _argument(role, [converted[role, name] for name in names], kept)
+                role: _argument(role, {name: converted[role, name] for name in names}, kept)
                 for role, names in roles.items()
             }
+            if self._job.task == "binary" and score and arguments["y_score"].ndim == 2:
+                arguments["y_score"] = self._named_pairs(arguments["y_score"], score[0])
             if len(score) > 1 and self._sums_to_one:
                 _require_one_model(arguments["y_score"], score)
             try:
@@ -199,15 +205,23 @@ class Scorer:
 
         return int(bad.sum()) + len(chunk.broken), heapq.merge(chunk.broken, problems())
 
+    def _named_pairs(self, pairs: Array, name: str) -> Column:
+        """Both classes' scores, under their labels if --classes has put those in order."""
+        if len(self._order) == 2:
+            return Column("y_score", pairs, headers=list(self._order))
+        try:
+            self._job.template().settings.positive_column()
+        except ValueError:
+            raise ValueError(
+                f"column {name!r} has two scores in a row, and either could be that of "
+                f"{self._job.pos_label!r}; {_REMEDIES['unknown_order']}"
+            ) from None
+        return Column("y_score", pairs)
+
 
 def _is_phrase(text: str) -> bool:
     """Whether this is one label such as "not spam", and not a list or several numbers."""
     return not is_label_list(text) and any(map(str.isalpha, text))
-
-
-def _last_of_pair(scores: Converted) -> Converted:
-    """The positive class's scores, from those of both classes."""
-    return scores._replace(values=scores.values[:, -1])
 
 
 def _holds_class_names(name: str, values: pyarrow.Array) -> bool:
@@ -220,33 +234,42 @@ def _holds_class_names(name: str, values: pyarrow.Array) -> bool:
 
 
 def _require_one_model(scores: Array, names: list[str]) -> None:
-    if len(scores) and np.median(abs(scores[:_SAMPLE].sum(axis=1) - 1)) > _ROUNDING:
+    if len(scores) and np.median(abs(scores[:_SAMPLE].sum(axis=1) - 1)) > SUM_TOLERANCE:
         raise ValueError(
             f"the scores in {', '.join(names)} do not add up to 1; pass --task binary to compare "
             "them as models, or --task multiclass if they are one model's classes"
         )
 
 
-def _group(value: Any) -> str | None:
-    return None if is_missing(value) else tidy(as_text(value)) or None
+def _group(value: Any) -> Key | None:
+    """The key that Python would have for this value: a whole number, a time's ISO text, or text."""
+    if is_missing(value):
+        return None
+    text = tidy(as_text(value))
+    if isinstance(value, dt.date):
+        return as_key(value)
+    return int(text) if _WHOLE_NUMBER.fullmatch(text) else text or None
 
 
-def _argument(role: str, columns: list[Converted], kept: Array | slice) -> Any:
+def _argument(role: str, columns: dict[str, Converted], kept: Array | slice) -> Any:
     """The columns that play one role, as ``update`` takes them."""
-    if not columns[0].vocabulary:
-        arrays = [column.values[kept] for column in columns]
-        return arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
-    parts = [Column(role, column.values[kept], list(column.vocabulary)) for column in columns]
+    parts = {
+        name: Column(role, part.values[kept], list(part.vocabulary) or None, from_text=True)
+        for name, part in columns.items()
+    }
+    first, *others = parts.values()
     if role == "group":
-        return tuple(parts)
-    if len(parts) == 1:
-        return parts[0]
-    vocabulary: list[Any] = []
+        return parts
+    if first.categories is None:
+        return np.column_stack([part.values for part in parts.values()]) if others else first.values
+    if not others:
+        return first
+    categories: list[Any] = []
     codes = []
-    for part in parts:
-        codes.append(part.values + len(vocabulary))
-        vocabulary += part.categories or []
-    return Column(role, np.column_stack(codes), vocabulary)
+    for part in parts.values():
+        codes.append(part.values + len(categories))
+        categories += part.categories or []
+    return Column(role, np.column_stack(codes), categories)
 
 
 def _problem(chunk: Chunk, name: str, index: int, reason: str) -> Problem:

@@ -17,7 +17,9 @@ import filelock
 from .. import Monitor, load
 from ..files.chunk import Chunk
 from ..files.json_lines import LineParser
+from ..files.spelling import fold
 from ..inputs.times import SECOND, duration
+from ..storage.container import NO_LIMIT
 from .job import Job
 from .scoring import Scorer, wanted_columns
 
@@ -41,7 +43,9 @@ class Watcher:
         self._lock = _claim(checkpoint) if checkpoint else None
         if checkpoint and os.path.exists(checkpoint):
             try:
-                monitor.merge(load(checkpoint, max_bytes=2**62))
+                saved = load(checkpoint, max_bytes=NO_LIMIT)
+                monitor.merge(saved)
+                _require_same_groups(saved, job.by)
             except (ValueError, TypeError) as error:
                 raise ValueError(f"cannot resume from {checkpoint}: {error}") from None
             click.echo(f"Resumed from {checkpoint} with {monitor.rows:,} rows.", err=True)
@@ -114,6 +118,17 @@ class Watcher:
         for problem in itertools.islice(problems, _MESSAGES_PER_MINUTE - self._messages):
             self._messages += 1
             click.echo(f"Skipped: {problem}", err=True)
+
+
+def _require_same_groups(saved: Monitor[Any], by: list[str]) -> None:
+    """Refuse now, and not line by line. Old checkpoints know only whether they have groups."""
+    if saved.grouped_by is None:
+        same = not saved.rows or bool(saved.groups()) == bool(by)
+    else:
+        same = list(map(fold, saved.grouped_by)) == list(map(fold, by))
+    if not same:
+        before = ", ".join(saved.grouped_by or ["other columns" if saved.groups() else "nothing"])
+        raise ValueError(f"it is grouped by {before}; pass the same --by, or a new --checkpoint")
 
 
 def _claim(checkpoint: str) -> filelock.BaseFileLock:

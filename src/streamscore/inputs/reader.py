@@ -8,15 +8,21 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..kernels.types import NO_CLASS, SKIP, Array
+from ..kernels.types import NO, NO_CLASS, SKIP, Array
 from ..state.batch import UNWEIGHTED, Batch
 from ..state.labels import Label
 from ..state.settings import Settings
 from .columns import WINDOW, BadEntry, Column
-from .errors import InputError
+from .errors import Fault, InputError
 from .labels import binary_codes, class_positions, stand_in_truth
 from .layout import Arguments, Layout
 from .numbers import checked_scores, checked_weights, number_format, positive_scores
+
+_UNKNOWN_ORDER = Fault(
+    "unknown_order",
+    "beside this label, either of two columns could be the positive one's",
+    "pass that column alone, or a frame whose columns are named after the labels",
+)
 
 
 def read_batches(
@@ -74,19 +80,13 @@ def _read_window(
         row, *within_row = map(int, np.unravel_index(bad.index, bad.column.values.shape))
         index = (*layout.position(start + row), *within_row)
         raise InputError(bad.column.name, index, bad.value, bad.fault) from None
+    # Two unnamed columns were read before the negative label was known. Was that right?
     if layout.sorted_labels and isinstance(negative, int):
-        _require_sorted(settings, negative)
+        positive_is_last = cast(int, settings.positive) > negative
+        if positive_is_last != (settings.positive_column() == 1):
+            row = start + int((batch.truth == NO).argmax())
+            raise InputError("y_true", layout.position(row), negative, _UNKNOWN_ORDER)
     return batch, negative
-
-
-def _require_sorted(settings: Settings, negative: int) -> None:
-    """Two unnamed columns were read before the negative label was known. Was that right?"""
-    positive_is_last = cast(int, settings.positive) > negative
-    if positive_is_last != (settings.positive_column() == 1):
-        raise ValueError(
-            f"either of two columns could be that of pos_label={settings.positive!r}, beside the "
-            f"label {negative!r}; pass that column alone, or a frame with columns named after both"
-        )
 
 
 def _checked(
