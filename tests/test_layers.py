@@ -44,3 +44,8 @@ def test_each_part_imports_only_from_itself_and_from_below():
 def test_reading_files_needs_no_command_line():
     for path in (PACKAGE / "files").glob("*.py"):
         assert "click" not in path.read_text(encoding="utf-8"), path
+
+
+def test_adapters_use_public_names_only():
+    for path in (PACKAGE / "integrations").glob("*.py"):
+        assert set(imported_parts(path)) <= {"__init__", "extras", "integrations"}, path

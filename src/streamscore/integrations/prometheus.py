@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import datetime as dt
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, get_args
+from typing import Any
 
-from .. import Accumulator, Alert, Monitor, Scores
+from .. import Accumulator, Alert, Grouped, Monitor, Scores
 from ..extras import needs
-from ..inputs.groups import group_names
-from ..inputs.times import Duration, duration, duration_text
-from ..monitoring.alerts import AlertState
-from ..monitoring.monitor import Reference
 
 with needs("prometheus"):
     from prometheus_client.core import Metric
@@ -32,6 +29,7 @@ _HELP = {
 }
 _COUNTERS = ("rows", "late_rows")
 
+Duration = str | float | dt.timedelta
 Sample = tuple[str, dict[str, str], float]
 
 
@@ -59,12 +57,12 @@ class MonitorCollector(Collector):
         by_group: bool = True,
         alerts: Iterable[Alert] = (),
         delay: Duration | None = None,
-        reference: Reference | None = None,
+        reference: Accumulator | Scores | Grouped[Any] | Duration | None = None,
         namespace: str = "streamscore",
     ) -> None:
         self._monitor, self._by_group, self._reference = monitor, by_group, reference
         self._windows = {
-            span if isinstance(span, str) else duration_text(duration("window", span)): span
+            span if isinstance(span, str) else monitor.span_name(span): span
             for span in ([windows] if isinstance(windows, str) else windows)
         }
         self._delay = delay
@@ -106,7 +104,7 @@ class MonitorCollector(Collector):
                 logging.getLogger("streamscore.alerts").exception("Checking %s failed", alert.name)
         statuses = [status for alert in self._alerts for status in alert.statuses]
         scopes: dict[Any, dict[str, str]] = {None: {"scope": "all", "group": ""}}
-        for key, text in group_names(monitor.groups()).items():
+        for key, text in monitor.group_names().items():
             scopes[key] = {"scope": "group", "group": text}
         yield "rows", {}, monitor.rows
         yield "late_rows", {}, monitor.late_rows
@@ -115,7 +113,7 @@ class MonitorCollector(Collector):
                 for name, labels, value in self._window(window, end, group):
                     yield name, {"window": text, **scopes[group], **labels}, value
         for status in statuses:
-            for state in get_args(AlertState):
+            for state in Alert.STATES:
                 labels = {"alert": status.name, **scopes[status.group], "state": state}
                 yield "alert_state", labels, float(status.state == state)
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sized
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from .. import from_bytes, merge
-from ..accumulators.accumulator import S
+from .. import Accumulator, Grouped, Monitor, from_bytes, merge
 from ..extras import needs
 
 with needs("torch"):
     import torch
     from torch import distributed
     from torch.utils.data import DistributedSampler, Sampler
+
+S = TypeVar("S", bound=Accumulator | Grouped[Any] | Monitor[Any])
 
 _STATE, _FAILURE = b"S", b"F"
 
@@ -24,7 +25,7 @@ def all_reduce(m: S, group: Any = None) -> S:
     on all. Under NCCL, call ``torch.cuda.set_device`` first. With no process group it is a copy.
     """
     if not _running() or distributed.get_rank(group) < 0:
-        return m.copy()
+        return cast(S, m.copy())
     try:
         mine = _STATE + m.to_bytes()
     except ValueError as error:  # A bad batch, found late. The other ranks are waiting for us.

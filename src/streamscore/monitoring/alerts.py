@@ -6,7 +6,7 @@ import datetime as dt
 import logging
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from ..accumulators.accumulator import Accumulator
 from ..inputs.groups import Key
@@ -57,6 +57,8 @@ class Alert:
         on_change: Called with each status that differs in state from the one before. By default
             changes go to the ``streamscore.alerts`` logger.
     """
+
+    STATES: tuple[AlertState, ...] = get_args(AlertState)
 
     def __init__(
         self,

@@ -16,7 +16,7 @@ from ..accumulators.grouped import Grouped
 from ..inputs.arrays import column
 from ..inputs.groups import Key, as_key, group_names
 from ..inputs.intake import Intake
-from ..inputs.times import Duration, as_datetime, duration_text
+from ..inputs.times import Duration, as_datetime, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array
 from ..state.labels import whole_number
@@ -148,6 +148,11 @@ class Monitor(Saveable, Generic[A]):
         """Refuse spans that do not fit the step or, laid end to end, reach back past ``keep``."""
         self.timeline.require_kept(**spans)
 
+    @staticmethod
+    def span_name(span: Duration) -> str:
+        """A span in its largest whole unit, such as ``"90min"``."""
+        return duration_text(duration("span", span))
+
     def _number(self, group: Any) -> int:
         if group is None:
             return ALL_GROUPS
@@ -190,6 +195,10 @@ class Monitor(Saveable, Generic[A]):
         """Every group seen so far."""
         with self.intake.lock:
             return self._vocabulary.sorted_keys()
+
+    def group_names(self) -> dict[Key, str]:
+        """Each group as text, no two the same, for labels and tables."""
+        return group_names(self.groups())
 
     def by_group(self, window: Duration | None = None, end: Any = None) -> Grouped[A]:
         """The groups that have rows in a window, or with no window in the lifetime total."""
@@ -265,7 +274,7 @@ class Monitor(Saveable, Generic[A]):
         stride = 1 if every is None else self.timeline.panes_in("every", every)
         length = stride if window is None else self.timeline.panes_in("window", window)
         banded = [name for name in names if level and self._template.describe(name).has_interval]
-        keys = group_names(self.groups()) if by_group else {group: ""}
+        keys = self.group_names() if by_group else {group: ""}
         lines = []
         for stop, (key, text) in itertools.product(self._stops(stride, length), keys.items()):
             with self._settled() as (panes, _):
