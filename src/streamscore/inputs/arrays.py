@@ -24,7 +24,7 @@ _MAY_BE_A_SET = ("y_true", "y_pred")
 
 def column(name: str, value: Any, *, dates: bool = False) -> Column:
     """Read the argument called ``name``, which may hold times only if ``dates``."""
-    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+    if type(value) is np.ndarray and value.dtype.kind in "biufU":
         return Column(name, value)
     if isinstance(value, Column):
         return value
@@ -42,7 +42,7 @@ def _reader_for(kind: type) -> Callable[[str, Any], Column]:
 
 def is_tensor(value: object) -> bool:
     """Whether ``value`` is a torch tensor."""
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    return _reader_for(type(value)) is _from_torch  # type: ignore[arg-type]
 
 
 def on_device(value: Any) -> bool:
@@ -50,21 +50,41 @@ def on_device(value: Any) -> bool:
     return is_tensor(value) and not value.is_cpu
 
 
-def unwrapped(name: str, value: Any) -> Any:
-    """``value`` as a bare array if that says all about it, otherwise as a Column.
+def unwrapped(y_true: Any, y_score: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    """Each argument as a bare array if that says all about it, and otherwise as a Column.
 
-    A tensor on a device stays as it is.
+    Tensors on a device stay as they are.
     """
+    truth, scores = _unwrapped("y_true", y_true), _unwrapped("y_score", y_score)
+    weights = None if sample_weight is None else _unwrapped("sample_weight", sample_weight)
+    if type(scores) is not Column or scores.index is None:
+        return truth, scores, weights
+    indexed = [c for c in (truth, weights) if type(c) is Column and c.index is not None]
+    if not all(c.index.equals(scores.index) for c in indexed):
+        return truth, scores, weights
+    for agreeing in (scores, *indexed):
+        agreeing.index = None
+    return _bare(truth), _bare(scores), _bare(weights)
+
+
+def _unwrapped(name: str, value: Any) -> Any:
+    if type(value) is np.ndarray:
+        return value
     if is_tensor(value):
         if not value.is_cpu:
             return value
         if value.dtype.itemsize > 2:  # NumPy lacks some of the narrower floats.
             return (value.detach() if value.requires_grad else value).numpy()
-    found = column(name, value)
-    return found.values if found.is_bare() else found
+    return _bare(column(name, value))
+
+
+def _bare(value: Any) -> Any:
+    return value.values if type(value) is Column and value.is_bare() else value
 
 
 def _from_numpy(name: str, value: Any) -> Column:
+    if type(value) is np.ndarray and value.dtype.kind in "biufU":
+        return Column(name, value)
     if isinstance(value, set | frozenset) and name in _MAY_BE_A_SET:
         return _from_items(name, [value])
     if isinstance(value, Mapping) and value and all(map(_is_sequence, value.values())):
@@ -200,9 +220,7 @@ def _pandas_values(name: str, value: Any) -> Column:
     if isinstance(dtype, np.dtype):
         index: Any = getattr(value, "index", None)
         named = getattr(index, "inferred_type", None) == "string"
-        values = value.to_numpy()
-        found = Column(name, values) if dtype.kind in "biuf" else _from_numpy(name, values)
-        return _with_headers(found, index if named else ())
+        return _with_headers(_from_numpy(name, value.to_numpy()), index if named else ())
     if dtype.name == "category":
         categorical = getattr(value, "array", value)
         return Column(name, categorical.codes, [*categorical.categories, None])

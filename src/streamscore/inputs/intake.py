@@ -23,8 +23,6 @@ from .single_rows import SingleRows
 from .small_batches import SmallBatches
 from .vocabulary import UNGROUPED, Vocabulary
 
-_NO_TIME = 0
-
 
 class Timekeeper(Protocol):
     """What the intake of a monitor asks of its timeline. Times are microseconds since the epoch."""
@@ -32,8 +30,8 @@ class Timekeeper(Protocol):
     def read_clock(self, flush: Callable[[], None]) -> None:
         """Note when the next rows arrive, after flushing if that changes which rows are late."""
 
-    def plain_time(self, time: Any) -> int | None:
-        """One row's time, or None to leave the row to the general path."""
+    def plain_time(self, time: Any, flush: Callable[[], None]) -> int | None:
+        """Read the clock, and give one row's time, or None to leave the row to the general path."""
 
     def checked_times(self, time: Any, layout: Layout) -> Ints:
         """Each row's time."""
@@ -104,24 +102,23 @@ class Intake:
     ) -> None:
         """Count an update whole or not at all, by a short cut where one applies."""
         with self.lock:
-            if y_pred is None and y_score is not None:
-                placed = group is not None or self._timekeeper is not None
-                if isinstance(y_score, float):
-                    if self._waiting is not self._single:
-                        self._wait_in(self._single)
-                    if weight is None and (
-                        self._keep_placed_row(y_true, y_score, group, time)
-                        if placed
-                        else self._single.keep(y_true, y_score, UNGROUPED, _NO_TIME)
-                    ):
-                        return
-                elif not placed:
-                    if self._waiting is not self._small:
-                        self._wait_in(self._small)
-                    if type(y_score) is not np.ndarray or type(y_true) is not np.ndarray:
-                        y_true, y_score = unwrapped("y_true", y_true), unwrapped("y_score", y_score)
-                    if self._small.keep(y_true, y_score, weight):
-                        return
+            if y_pred is not None or y_score is None:
+                pass
+            elif group is not None or self._timekeeper is not None:
+                if weight is None and self._keep_placed_row(y_true, y_score, group, time):
+                    return
+            elif isinstance(y_score, float):
+                if self._waiting is not self._single:
+                    self._wait_in(self._single)
+                if weight is None and self._single.keep(y_true, y_score):
+                    return
+            elif y_true is not None:
+                if self._waiting is not self._small:
+                    self._wait_in(self._small)
+                if not type(y_score) is type(y_true) is np.ndarray or weight is not None:
+                    y_true, y_score, weight = unwrapped(y_true, y_score, weight)
+                if self._small.keep(y_true, y_score, weight):
+                    return
             if y_true is None:
                 raise InputError("y_true", (0,), None, MISSING)
             if y_score is None and y_pred is None:
@@ -187,21 +184,19 @@ class Intake:
         self._waiting.flush()
         self._waiting = place
 
-    def _keep_placed_row(self, label: Any, score: float, group: Any, time: Any) -> bool:
+    def _keep_placed_row(self, label: Any, score: Any, group: Any, time: Any) -> bool:
         """Keep one more row of a group seen before, or return False."""
-        tick: int | None = _NO_TIME
-        if self._timekeeper:
-            self._timekeeper.read_clock(self.flush)
-            tick = self._timekeeper.plain_time(time)
+        if not isinstance(score, float):
+            return False
         try:
-            number = self.vocabulary.number(group)
+            number = UNGROUPED if group is None else self.vocabulary.number(group)
         except TypeError:  # A list or an array.
             return False
-        return (
-            tick is not None
-            and number is not None
-            and self._single.keep(label, score, number, tick)
-        )
+        tick = self._timekeeper.plain_time(time, self.flush) if self._timekeeper else 0
+        if tick is None or number is None:
+            return False
+        self._waiting = self._single  # Small batches have no groups or times, so none waits.
+        return self._single.keep(label, score, number, tick)
 
     def _add_from_device(self, *arguments: Any) -> None:
         self._device_batches += 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,15 +44,6 @@ class Arguments(NamedTuple):
         """The arguments that were given, changed."""
         return Arguments._make([None if given is None else change(given) for given in self])
 
-    def shapes(self) -> list[object] | None:
-        """All that bears on what the arguments mean, or None if their shapes do not say it all."""
-        shapes: list[object] = []
-        for given in self:
-            if given is not None and (given.headers or given.item_shapes is not None):
-                return None
-            shapes.append(None if given is None else (given.values.shape, given.nested))
-        return shapes
-
 
 class Layout(NamedTuple):
     """What the arguments mean."""
@@ -61,8 +52,8 @@ class Layout(NamedTuple):
     """The shape of the rows: that of a mask, say."""
     arguments: Arguments
     """Views that all start with that shape, and end with the class axis if they have one."""
-    as_given: bool = False
-    """Whether any arguments of these shapes mean the same, and need only be flattened."""
+    transposes: Mapping[str, Shape] | None = None
+    """The axes that moved, by argument, if that is all it took and any like arguments would do."""
     doubtful: bool = False
     """Whether other values in these shapes could have been refused, for looking one-hot."""
     paired: bool = False

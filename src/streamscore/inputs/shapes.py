@@ -28,38 +28,29 @@ def line_up(settings: Settings, given: Arguments) -> Layout:
     original, lengths, axis = given, None, settings.class_axis
     if settings.task == "multilabel":
         given = _with_indicators(settings, given)
-    if not any(c.values.size for c in given[:3] if c):
+    columns = [c for c in given[:3] if c]
+    if not any(c.values.size for c in columns):
         return Layout((0,), given)
-    if any(c.item_shapes is not None for c in given[:3] if c):
+    if any(c.item_shapes is not None for c in columns):
         _refuse_one_class_outputs(settings, given)
         given, lengths = end_to_end(given, _classes(settings), axis)
         axis = None if axis is None else -1
 
+    axes = _Axes(settings, given, axis)
     if settings.task == "multilabel":
-        layout = _several_labels_a_row(_Axes(settings, given, axis), given)
+        layout = _several_labels_a_row(axes, given)
     else:
-        layout = _one_label_a_row(_Axes(settings, given, axis), given.each(Column.dense))
+        layout = _one_label_a_row(axes, given.each(Column.dense))
     indexed = tuple(c for c in original if c and c.index is not None) if layout.rows else ()
     require_aligned(indexed)
     layout = layout._replace(lengths=lengths, indexed=indexed)
-    arguments = layout.arguments
+    rearranged = given.truth is not original.truth or any(c.headers for c in columns)
     if given.weights:
         weights = given.weights.dense()
-        arguments = arguments._replace(
-            weights=weights.having(layout.spread(weights, weights.values))
-        )
-    as_given = layout.as_given and all(map(_in_same_order, original, arguments))
-    return layout._replace(arguments=arguments, as_given=as_given)
-
-
-def _in_same_order(before: Column | None, after: Column | None) -> bool:
-    """Whether lining up did no more than add or drop axes of length 1."""
-    if before is None or after is None or before is after:
-        return True
-    a, b = before.values, after.values
-    if a.shape == b.shape and a.strides == b.strides:
-        return np.may_share_memory(a, b)
-    return a.flags.c_contiguous and b.flags.c_contiguous and np.may_share_memory(a, b)
+        spread = weights.having(layout.spread(weights, weights.values))
+        layout = layout._replace(arguments=layout.arguments._replace(weights=spread))
+        rearranged |= spread.values.size != weights.values.size
+    return layout._replace(transposes=None) if rearranged else layout
 
 
 def _classes(settings: Settings) -> int:
@@ -73,6 +64,7 @@ class _Axes:
     def __init__(self, settings: Settings, given: Arguments, axis: int | None) -> None:
         self.settings, self.axis, self.width = settings, axis, _classes(settings)
         self.sorted_labels = False
+        self.transposes: dict[str, Shape] = {}
         # Lists of sequences have their classes last, also when they are equally long.
         self._sequences = all(c.nested for c in given[:3] if c)
         self._namings: list[Sequence[Any]] = [settings.classes]
@@ -99,7 +91,9 @@ class _Axes:
         elif values.ndim > 1 and axis not in (None, -1, values.ndim - 1):
             if not -values.ndim <= axis < values.ndim:
                 raise ValueError(f"class_axis={axis}, but {given.name} has shape {values.shape}")
-            values = np.moveaxis(values, axis, -1)
+            others = [other for other in range(values.ndim) if other != axis % values.ndim]
+            self.transposes[given.name] = *others, axis
+            values = values.transpose(*others, axis)
         if values.shape[-1:] != (self.width,):
             hard = self.settings.task == "multiclass" and values.ndim < 2
             raise ValueError(
@@ -164,13 +158,14 @@ def _one_label_a_row(axes: _Axes, given: Arguments) -> Layout:
         return _shaped(column, rows, like)
 
     arguments = Arguments(truth, None if multiclass else scores, predicted, None).each(lined_up)
-    has_axis = [c.values.ndim > len(rows) for c in arguments if c]
+    one_hot = any(c.values.ndim > len(rows) for c in (arguments.truth, arguments.predicted) if c)
     paired = arguments.scores is not None and arguments.scores.values.ndim > len(rows)
     if multiclass:
         arguments = arguments._replace(scores=scores)
-    as_given = not (doubtful or any(has_axis))
+    to_check = doubtful or one_hot or (axes.sorted_labels and axes.settings.pos_label is not None)
+    transposes = None if to_check else axes.transposes
     return Layout(
-        rows, arguments._replace(weights=weights), as_given, doubtful, paired, axes.sorted_labels
+        rows, arguments._replace(weights=weights), transposes, doubtful, paired, axes.sorted_labels
     )
 
 
@@ -254,7 +249,10 @@ def _several_labels_a_row(axes: _Axes, given: Arguments) -> Layout:
         )
     rows = (like or arguments.first).values.shape[: -1 if like else -2]
     return Layout(
-        rows, arguments._replace(weights=given.weights), as_given=not paired, paired=paired
+        rows,
+        arguments._replace(weights=given.weights),
+        None if paired else axes.transposes,
+        paired=paired,
     )
 
 

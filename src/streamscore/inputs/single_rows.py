@@ -11,6 +11,7 @@ from ..kernels.types import NO, YES
 from ..state.batch import UNWEIGHTED, Batch, Sink
 from ..state.labels import Label
 from ..state.settings import SCORE_RANGE, Settings
+from .vocabulary import UNGROUPED
 
 _ROW = np.dtype([("score", "=f8"), ("group", "=i8"), ("time", "=i8"), ("truth", "u1")])
 _pack = struct.Struct("=dqqB").pack
@@ -33,17 +34,16 @@ class SingleRows:
         if negative is not None and self._codes:
             self._codes[negative] = NO
 
-    def keep(self, label: Any, score: float, group: int, time: int) -> bool:
+    def keep(self, label: Any, score: float, group: int = UNGROUPED, time: int = 0) -> bool:
         """Keep a row, or return False."""
+        if len(self._packed) >= _MOST_BYTES:
+            self.flush()
         if not self._low <= score <= self._high:
             return False
         try:
-            row = _pack(score, group, time, self._codes[label])
+            self._packed += _pack(score, group, time, self._codes[label])
         except (KeyError, TypeError):
             return False
-        if len(self._packed) >= _MOST_BYTES:
-            self.flush()
-        self._packed += row
         return True
 
     def flush(self) -> None:

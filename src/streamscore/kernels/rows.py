@@ -132,10 +132,10 @@ def sum_to_one(scores: Array, width: int, tolerance: float) -> bool:
     """Whether every row of ``width`` probabilities adds up to about 1."""
     off = False
     for row in range(len(scores) // width):
-        total = 0.0
+        values, total = scores[row * width : (row + 1) * width], np.float32(0)
         for column in range(width):
-            total += scores[np.uint64(row * width + column)]
-        off |= abs(total - 1) > tolerance
+            total += values[column]
+        off |= bool(abs(total - 1) > tolerance)
     return not off
 
 

@@ -90,8 +90,9 @@ class Timeline:
             flush()
         self._arrival = wall
 
-    def plain_time(self, time: Any) -> int | None:
+    def plain_time(self, time: Any, flush: Callable[[], None]) -> int | None:
         """One row's time, unless it is bad, or would end a replay and so make earlier rows late."""
+        self.read_clock(flush)
         tick = self._arrival if time is None else instant(time)
         if tick is None or tick > self._arrival + self.max_ahead:
             return None

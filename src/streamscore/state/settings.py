@@ -205,10 +205,11 @@ class Settings:
     @_derived
     def plain_labels(self) -> bool:
         """Whether a kernel can read numeric labels as they are, with no look-up."""
-        simply_ignored = self.ignore_label is None or isinstance(self.ignore_label, int)
-        return simply_ignored and (
-            self.numbered if self.task == "multiclass" else isinstance(self.positive, int)
-        )
+        if self.ignore_label is not None and not isinstance(self.ignore_label, int):
+            return False
+        if self.task == "multiclass":
+            return self.numbered
+        return isinstance(self.positive, int) and not (self.task == "binary" and self.names)
 
     @property
     def positive(self) -> Label:
