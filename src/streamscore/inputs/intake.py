@@ -125,7 +125,9 @@ class Intake:
                 raise ValueError(
                     "y_score is None or missing; give scores, or hard labels as y_pred="
                 )
-            if self._wait_on_device and any(map(on_device, (y_true, y_score, y_pred))):
+            if self._wait_on_device and (
+                on_device(y_true) or on_device(y_score) or on_device(y_pred)
+            ):
                 self._add_from_device(y_true, y_score, y_pred, weight)
             else:
                 self.accept(self.check(self.line_up(y_true, y_score, y_pred, weight), group, time))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +46,8 @@ class Arguments(NamedTuple):
         return Arguments._make([None if given is None else change(given) for given in self])
 
 
-class Layout(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class Layout:
     """What the arguments mean."""
 
     rows: Shape
@@ -62,7 +64,7 @@ class Layout(NamedTuple):
     """Whether such pairs, or one-hot labels, were taken to be in the order of their labels."""
     lengths: Ints | None = None
     """The rows in each sequence, if sequences of different lengths were laid end to end."""
-    indexed: tuple[Column, ...] = ()
+    indexed: Sequence[Column] = ()
     """The arguments whose rows have a pandas index."""
 
     def position(self, row: int) -> Shape:

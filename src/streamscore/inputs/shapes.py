@@ -25,32 +25,45 @@ independent labels come to a half at most."""
 
 def line_up(settings: Settings, given: Arguments) -> Layout:
     """Views of the arguments with the same row axes first, then the class axis if they have one."""
-    original, lengths, axis = given, None, settings.class_axis
+    indexed = [c for c in given if c and c.index is not None]
+    listed, lengths, axis = given.truth, None, settings.class_axis
     if settings.task == "multilabel":
         given = _with_indicators(settings, given)
     columns = [c for c in given[:3] if c]
     if not any(c.values.size for c in columns):
         return Layout((0,), given)
+    rearranged = given.truth is not listed or any(c.headers for c in columns)
     if any(c.item_shapes is not None for c in columns):
         _refuse_one_class_outputs(settings, given)
         given, lengths = end_to_end(given, _classes(settings), axis)
-        axis = None if axis is None else -1
+        rearranged, axis = True, None if axis is None else -1
 
-    axes = _Axes(settings, given, axis)
     if settings.task == "multilabel":
-        layout = _several_labels_a_row(axes, given)
+        layout = _several_labels_a_row(_Axes(settings, given, axis), given)
+    elif _are_vectors(settings, given):
+        layout = Layout(given.first.values.shape, given, transposes={})
     else:
-        layout = _one_label_a_row(axes, given.each(Column.dense))
-    indexed = tuple(c for c in original if c and c.index is not None) if layout.rows else ()
-    require_aligned(indexed)
-    layout = layout._replace(lengths=lengths, indexed=indexed)
-    rearranged = given.truth is not original.truth or any(c.headers for c in columns)
+        layout = _one_label_a_row(_Axes(settings, given, axis), given.each(Column.dense))
+    layout.lengths = lengths
+    if indexed and layout.rows:
+        require_aligned(indexed)
+        layout.indexed = indexed
     if given.weights:
         weights = given.weights.dense()
         spread = weights.having(layout.spread(weights, weights.values))
-        layout = layout._replace(arguments=layout.arguments._replace(weights=spread))
+        layout.arguments = layout.arguments._replace(weights=spread)
         rearranged |= spread.values.size != weights.values.size
-    return layout._replace(transposes=None) if rearranged else layout
+    if rearranged:
+        layout.transposes = None
+    return layout
+
+
+def _are_vectors(settings: Settings, given: Arguments) -> bool:
+    """The usual case, in which nothing has a class axis and nothing has to move."""
+    shapes = {c.values.shape for c in given[:3] if c}
+    return len(shapes) == len(shapes.pop()) == 1 and not (
+        given.scores and settings.task == "multiclass"
+    )
 
 
 def _classes(settings: Settings) -> int:
