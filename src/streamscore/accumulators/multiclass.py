@@ -7,7 +7,8 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
-from ..kernels.types import WEIGHT, Array, Ints
+from ..kernels.codes import WEIGHT
+from ..kernels.types import Array, Ints
 from ..state.cells import PairCells
 from ..state.settings import Names, ScoreType, Settings
 from .accumulator import as_counts

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..formulas.confusion import Counts
-from ..kernels.rows import CELLS, PREDICTIONS
-from ..kernels.types import SUMS_PER_ROW, UNDECIDED, WEIGHT, Floats
+from ..kernels.codes import CELLS, PREDICTIONS, SUMS_PER_ROW, UNDECIDED, WEIGHT
+from ..kernels.types import Floats
 from ..metrics.reading import read_value
 from ..metrics.table import find_metric
 from ..state.cells import LabelCells

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.types import NO, YES, Floats
+from ..kernels.codes import NO, YES
+from ..kernels.types import Floats
 
 
 class Counts(NamedTuple):

@@ -10,7 +10,8 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from ..kernels.types import ROWS, WEIGHT, Floats
+from ..kernels.codes import ROWS, WEIGHT
+from ..kernels.types import Floats
 from ..state.bins import Bins
 from . import areas
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels.types import WEIGHT, Floats
+from ..kernels.codes import WEIGHT
+from ..kernels.types import Floats
 from ..state.cells import RIGHT, WRONG, PairCells
 from ..state.snapshot import Snapshot, UnreadableError
 from . import calibration, confusion

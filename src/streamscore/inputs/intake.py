@@ -61,11 +61,6 @@ class Intake:
         wait_on_device: Lets batches on a GPU wait there, and so be counted out of order.
     """
 
-    __slots__ = (
-        *("_device_batches", "_queue", "_settings", "_single", "_sink", "_small", "_timekeeper"),
-        *("_wait_on_device", "_waiting", "lock", "vocabulary"),
-    )
-
     def __init__(
         self,
         settings: Settings,

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.codes import NO, NO_CLASS, SKIP, UNKNOWN, YES
 from ..kernels.rows import encode_labels
 from ..kernels.text import MANY_TEXTS, numbered
 from ..kernels.threads import LIGHT_WORK, share_out
-from ..kernels.types import NO, NO_CLASS, SKIP, UNKNOWN, YES, Array, Codes, Ints
+from ..kernels.types import Array, Codes, Ints
 from ..state.labels import Label, as_label
 from ..state.settings import Settings
 from .columns import BadEntry, Column

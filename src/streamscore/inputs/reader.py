@@ -8,7 +8,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..kernels.types import NO, NO_CLASS, SKIP, Array
+from ..kernels.codes import NO, NO_CLASS, SKIP
+from ..kernels.types import Array
 from ..state.batch import UNWEIGHTED, Batch
 from ..state.labels import Label
 from ..state.settings import Settings

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels.types import NO_CLASS, Array, Ints
+from ..kernels.codes import NO_CLASS
+from ..kernels.types import Array, Ints
 from ..state.labels import is_missing
 from ..state.settings import Settings
 from .columns import Column

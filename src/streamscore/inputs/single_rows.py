@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.types import NO, YES
+from ..kernels.codes import NO, YES
 from ..state.batch import UNWEIGHTED, Batch, Sink
 from ..state.labels import Label
 from ..state.settings import SCORE_RANGE, Settings

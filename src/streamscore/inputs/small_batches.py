@@ -14,7 +14,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ..kernels.admit import admit_classes, admit_labels
-from ..kernels.types import NO, NO_CLASS, SKIP, YES, Array
+from ..kernels.codes import NO, NO_CLASS, SKIP, YES
+from ..kernels.types import Array
 from ..state.batch import UNWEIGHTED, Batch, Sink
 from ..state.labels import Label
 from ..state.settings import SCORE_RANGE, Settings

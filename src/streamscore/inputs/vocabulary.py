@@ -21,16 +21,6 @@ class Vocabulary:
     some names have come from a file's text, keys match by their spelling, and labels in any case.
     """
 
-    __slots__ = (
-        "_by_spelling",
-        "_numbers",
-        "from_text",
-        "grouped_by",
-        "keys",
-        "max_groups",
-        "negative",
-    )
-
     def __init__(self, max_groups: int = 0) -> None:
         self.max_groups = max_groups
         self.negative: Label | None = None

@@ -5,9 +5,10 @@ Each returns False, having written only past ``at``, if anything is out of the o
 
 from __future__ import annotations
 
+from .codes import NO_CLASS, SKIP
 from .compiler import helper, kernel
 from .rows import MAX_WEIGHT, encode, within
-from .types import NO_CLASS, SKIP, Array, Floats, OutArray, OutCodes, OutFloats, OutInts
+from .types import Array, Floats, OutArray, OutCodes, OutFloats, OutInts
 
 
 @helper

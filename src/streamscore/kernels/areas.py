@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from .codes import NEGATIVES, OFFSETS, POSITIVES
 from .compiler import kernel
-from .types import NEGATIVES, OFFSETS, POSITIVES, Sums
+from .types import Sums
 
 _ABOVE_ANY_SUM = 1e300
 """Not infinity, which would give NaN when multiplied by a bin's 0 positives."""

@@ -4,24 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from .codes import NEGATIVES, NO, OFFSETS, POSITIVES, SKIP, YES
 from .compiler import helper, kernel, tiered_kernel
 from .keys import OFFSET_UNIT, key_of, offset_mask, offset_of
-from .types import (
-    NEGATIVES,
-    NO,
-    OFFSETS,
-    POSITIVES,
-    SKIP,
-    YES,
-    Array,
-    Codes,
-    Floats,
-    Ints,
-    OutFloats,
-    OutInts,
-    OutSums,
-    Sums,
-)
+from .types import Array, Codes, Floats, Ints, OutFloats, OutInts, OutSums, Sums
 
 _Sums = tuple[float, float, float]
 _OpenBin = tuple[int, int, _Sums]

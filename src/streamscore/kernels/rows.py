@@ -4,30 +4,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from .compiler import helper, kernel, summing_kernel
-from .types import (
+from .codes import (
+    CELLS,
     NO,
+    PREDICTIONS,
     ROWS,
     SKIP,
     SQUARED_WEIGHT,
     SUMS_PER_ROW,
+    TRUE_NEGATIVE,
+    TRUE_POSITIVE,
     UNDECIDED,
     UNKNOWN,
     WEIGHT,
     YES,
-    Array,
-    Codes,
-    Floats,
-    OutArray,
-    OutCodes,
-    OutInts,
-    OutSums,
 )
-
-PREDICTIONS = 3
-CELLS = 2 * PREDICTIONS
-"""Confusion cells per label: truth NO or YES, by prediction NO, YES or UNDECIDED."""
-TRUE_NEGATIVE, TRUE_POSITIVE = PREDICTIONS * NO + NO, PREDICTIONS * YES + YES
+from .compiler import helper, kernel, summing_kernel
+from .types import Array, Codes, Floats, OutArray, OutCodes, OutInts, OutSums
 
 MAX_WEIGHT = 1e100
 """Its square, summed over any number of rows, is still finite."""

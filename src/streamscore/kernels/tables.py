@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from .codes import SUMS_PER_ROW
 from .compiler import helper, tiered_kernel
-from .types import SUMS_PER_ROW, Ints, OutInts, OutSums, Sums
+from .types import Ints, OutInts, OutSums, Sums
 
 _LOPSIDED = 16
 """Once one table is this many times as long, its runs are worth copying without a comparison."""

@@ -17,27 +17,11 @@ from __future__ import annotations
 import numpy as np
 
 from .bins import occupied
+from .codes import NEGATIVES, NO, OFFSETS, POSITIVES, SKIP, YES
 from .compiler import brief_kernel, helper, kernel
 from .keys import OFFSET_UNIT, key_of, offset_mask, offset_of
 from .threads import share_out
-from .types import (
-    NEGATIVES,
-    NO,
-    OFFSETS,
-    POSITIVES,
-    SKIP,
-    YES,
-    Array,
-    Codes,
-    Floats,
-    Ints,
-    OutFloats,
-    OutInts,
-    OutSlots,
-    OutSums,
-    Slots,
-    Sums,
-)
+from .types import Array, Codes, Floats, Ints, OutFloats, OutInts, OutSlots, OutSums, Slots, Sums
 
 _BLOCK = 1024
 _OFFSETS_AT, _PAGES_AT = _BLOCK, 2 * _BLOCK
@@ -51,6 +35,7 @@ _LEAST_SLOTS = 256
 _SLOTS_PER_PAGE = 4
 """A directory this sparse seldom has to probe twice."""
 _GOLDEN = -0x61C8_8646_80B5_83EB  # 2**64 / the golden ratio: it spreads runs of integers evenly.
+_Layout = tuple[bool, int, int, Ints, Slots]
 _NO_COUNTS, _NO_FLOATS = np.empty(0, np.int64), np.empty(0)
 
 
@@ -72,8 +57,7 @@ class Tally:
         self._page_bits, count, slots, listed = _lay_out(
             known, self.room, most_bits, pages, directory
         )
-        self._pages, self._directory = pages[:count], directory[:slots]
-        self._kernel = _count_by_position if listed else _count_by_hash
+        self._pages, self._directory, self._listed = pages[:count], directory[:slots], listed
 
     def count(
         self, scores: Array, truth: Codes, weights: Floats, mirrored: bool, rows_per_thread: int
@@ -88,7 +72,7 @@ class Tally:
             block = np.empty(_PAGES_AT + _BLOCK, np.int64)
             strays = np.empty(part.stop - part.start, np.uint32)
             rows = scores[part], truth[part], weights[part], mirrored
-            stray_count = self._kernel(*rows, *layout, block, counts, floats, strays)
+            stray_count = _count(*rows, *layout, self._listed, block, counts, floats, strays)
             return counts, floats, strays[:stray_count] + np.uint32(part.start)
 
         first, *others = share_out(work, len(scores), least=rows_per_thread)
@@ -158,7 +142,7 @@ def _slot(page: int, slots: int) -> int:
 
 
 @kernel
-def _count_by_position(
+def _count(
     scores: Array,
     truth: Codes,
     weights: Floats,
@@ -167,98 +151,87 @@ def _count_by_position(
     page_bits: int,
     pages: Ints,
     directory: Slots,
+    listed: bool,
     block: OutInts,
     counts: OutInts,
     floats: OutFloats,
     strays: OutSlots,
 ) -> int:
-    first_key, beyond = pages[0] << page_bits << shift, np.uint64(len(directory) - 1 << page_bits)
-    spare, stray_count = len(pages) << page_bits, 0
-    _clear(counts, floats)
-    for start in range(0, len(scores), _BLOCK):
-        count = min(_BLOCK, len(scores) - start)
-        for i in range(count):
-            key = key_of(scores[np.uint64(start + i)], mirrored)
-            place = min(np.uint64(key - first_key) >> np.uint64(shift), beyond)
-            block[i] = beyond if truth[np.uint64(start + i)] == SKIP else place
-            block[_OFFSETS_AT + i] = offset_of(key, offset_mask(shift))
-        if len(directory) - 1 > len(pages):  # Close the gaps between the pages.
-            for i in range(count):
-                page = np.int64(directory[np.uint64(block[i] >> page_bits)])
-                block[i] = min((page << page_bits) + (block[i] & (1 << page_bits) - 1), spare)
-        _add(truth, weights, start, count, block, counts, floats)
-        if _took_strays(counts, floats, spare):
-            stray_count = _list_strays(truth, start, count, block, spare, strays, stray_count)
-    return stray_count
-
-
-@kernel
-def _count_by_hash(
-    scores: Array,
-    truth: Codes,
-    weights: Floats,
-    mirrored: bool,
-    shift: int,
-    page_bits: int,
-    pages: Ints,
-    directory: Slots,
-    block: OutInts,
-    counts: OutInts,
-    floats: OutFloats,
-    strays: OutSlots,
-) -> int:
-    spare, stray_count = len(pages) << page_bits, 0
-    _clear(counts, floats)
-    for start in range(0, len(scores), _BLOCK):
-        count = min(_BLOCK, len(scores) - start)
-        for i in range(count):
-            key = key_of(scores[np.uint64(start + i)], mirrored)
-            page = key >> shift >> page_bits
-            block[i] = _slot(page, len(directory)) << 32 | (key >> shift) - (page << page_bits)
-            block[_OFFSETS_AT + i] = offset_of(key, offset_mask(shift))
-            block[_PAGES_AT + i] = page
-        for i in range(count):
-            slot = np.uint64(block[i] >> 32)
-            found = directory[slot]
-            while found != len(pages) and pages[found] != block[_PAGES_AT + i]:
-                slot = np.uint64((np.int64(slot) + 1) & (len(directory) - 1))
-                found = directory[slot]
-            place = min((np.int64(found) << page_bits) + (block[i] & 0xFFFF_FFFF), spare)
-            block[i] = spare if truth[np.uint64(start + i)] == SKIP else place
-        _add(truth, weights, start, count, block, counts, floats)
-        if _took_strays(counts, floats, spare):
-            stray_count = _list_strays(truth, start, count, block, spare, strays, stray_count)
-    return stray_count
-
-
-@helper
-def _clear(counts: OutInts, floats: OutFloats) -> None:
+    """Fill in ``counts`` or ``floats``, and the positions of the strays. Return their number."""
+    spare, stray_count, layout = (
+        len(pages) << page_bits,
+        0,
+        (mirrored, shift, page_bits, pages, directory),
+    )
     for i in range(len(counts)):
         counts[i] = 0
     for i in range(len(floats)):
         floats[i] = 0
+    for start in range(0, len(scores), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        if listed:
+            _find_by_position(scores[rows], truth[rows], layout, block)
+        else:
+            _find_by_hash(scores[rows], truth[rows], layout, block)
+        codes = truth[rows]
+        _add(codes, weights[rows], block, counts, floats)
+        if _took_strays(counts, floats, spare):
+            for i in range(len(codes)):
+                if (block[i] == spare) & (codes[i] != SKIP):
+                    strays[stray_count] = start + i
+                    stray_count += 1
+    return stray_count
 
 
 @helper
-def _add(
-    truth: Codes,
-    weights: Floats,
-    start: int,
-    count: int,
-    block: Ints,
-    counts: OutInts,
-    floats: OutFloats,
-) -> None:
+def _find_by_position(scores: Array, truth: Codes, layout: _Layout, block: OutInts) -> None:
+    mirrored, shift, page_bits, pages, directory = layout
+    first_key, beyond = pages[0] << page_bits << shift, np.uint64(len(directory) - 1 << page_bits)
+    for i in range(len(scores)):
+        key = key_of(scores[i], mirrored)
+        place = min(np.uint64(key - first_key) >> np.uint64(shift), beyond)
+        block[i] = beyond if truth[i] == SKIP else place
+        block[_OFFSETS_AT + i] = offset_of(key, offset_mask(shift))
+    if len(directory) - 1 > len(pages):  # Close the gaps between the pages.
+        spare = len(pages) << page_bits
+        for i in range(len(scores)):
+            page = np.int64(directory[np.uint64(block[i] >> page_bits)])
+            block[i] = min((page << page_bits) + (block[i] & (1 << page_bits) - 1), spare)
+
+
+@helper
+def _find_by_hash(scores: Array, truth: Codes, layout: _Layout, block: OutInts) -> None:
+    mirrored, shift, page_bits, pages, directory = layout
+    spare = len(pages) << page_bits
+    for i in range(len(scores)):
+        key = key_of(scores[i], mirrored)
+        page = key >> shift >> page_bits
+        # For now, the row's slot in the directory above its bin within its page.
+        block[i] = _slot(page, len(directory)) << 32 | (key >> shift) - (page << page_bits)
+        block[_OFFSETS_AT + i] = offset_of(key, offset_mask(shift))
+        block[_PAGES_AT + i] = page
+    for i in range(len(scores)):
+        slot = np.uint64(block[i] >> 32)
+        found = directory[slot]
+        while found != len(pages) and pages[found] != block[_PAGES_AT + i]:
+            slot = np.uint64((np.int64(slot) + 1) & (len(directory) - 1))
+            found = directory[slot]
+        place = min((np.int64(found) << page_bits) + (block[i] & 0xFFFF_FFFF), spare)
+        block[i] = spare if truth[i] == SKIP else place
+
+
+@helper
+def _add(truth: Codes, weights: Floats, block: Ints, counts: OutInts, floats: OutFloats) -> None:
     """Add a block of rows whose bins and offsets have been found."""
     if len(counts):
-        for i in range(count):
-            entry = np.uint64(_entry(block[i], truth[np.uint64(start + i)]))
+        for i in range(len(truth)):
+            entry = np.uint64(_entry(block[i], truth[i]))
             counts[entry] += (block[_OFFSETS_AT + i] << _COUNT_BITS) + 1
     else:
-        for i in range(count):
-            code, weight = truth[np.uint64(start + i)], weights[np.uint64(start + i)]
-            floats[_float(block[i], code, _WEIGHT)] += weight
-            floats[_float(block[i], code, _WEIGHTED_OFFSET)] += weight * block[_OFFSETS_AT + i]
+        for i in range(len(truth)):
+            bin_, code, weight = block[i], truth[i], weights[i]
+            floats[_float(bin_, code, _WEIGHT)] += weight
+            floats[_float(bin_, code, _WEIGHTED_OFFSET)] += weight * block[_OFFSETS_AT + i]
 
 
 @helper
@@ -273,17 +246,6 @@ def _took_strays(counts: OutInts, floats: OutFloats, spare: int) -> bool:
             took |= floats[_float(spare, code, _WEIGHT)] > 0
             floats[_float(spare, code, _WEIGHT)] = 0
     return took
-
-
-@helper
-def _list_strays(
-    truth: Codes, start: int, count: int, block: Ints, spare: int, strays: OutSlots, listed: int
-) -> int:
-    for i in range(count):
-        if (block[i] == spare) & (truth[np.uint64(start + i)] != SKIP):
-            strays[listed] = start + i
-            listed += 1
-    return listed
 
 
 @helper

@@ -56,7 +56,7 @@ class Metric:
     reported: tuple[Task, ...] = ()
     """The tasks whose reports have it."""
     usual: bool = False
-    """Whether adapters and monitors give it by default, and reports give it for each class."""
+    """Whether it is in every report, there for each class too, and in the adapters' defaults."""
 
     @property
     def needs_scores(self) -> bool:

@@ -16,7 +16,8 @@ from ..formulas import intervals
 from ..formulas.averaging import Average, check_average, mean_over
 from ..formulas.confusion import Counts
 from ..formulas.whole_task import class_counts
-from ..kernels.types import NO, WEIGHT, YES, Array, Floats
+from ..kernels.codes import NO, WEIGHT, YES
+from ..kernels.types import Array, Floats
 from ..state.bins import Bins
 from ..state.settings import Task
 from ..state.snapshot import Snapshot

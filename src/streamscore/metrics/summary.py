@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..formulas.whole_task import class_counts
-from ..kernels.types import ROWS, YES
+from ..kernels.codes import ROWS, YES
 from ..state.snapshot import Snapshot, UnreadableError
 from .metric import Metric, Needs
 from .reading import class_support, read_bounds, read_value
@@ -23,7 +23,7 @@ def summarise(snapshot: Snapshot, per_class: bool) -> dict[str, float]:
     if settings.task == "binary":
         figures["positives"] = float(snapshot.cells.one_vs_rest()[0, YES, :, ROWS].sum())
     for metric in METRICS.values():
-        if settings.task in metric.reported and settings.task in metric.tasks:
+        if (metric.usual or settings.task in metric.reported) and settings.task in metric.tasks:
             with contextlib.suppress(UnreadableError):
                 figures.update(_overall(metric, snapshot))
     if settings.task == "binary":

@@ -11,6 +11,7 @@ from ..formulas.intervals import Interval
 from ..state.settings import TASKS, Task
 from .metric import Metric, Needs
 
+COUNTS, SCORES, PROBABILITIES, WHOLE_TASK = Needs
 _ONE_LABEL_A_ROW: tuple[Task, ...] = ("binary", "multiclass")
 
 
@@ -26,113 +27,74 @@ def share(
     return {method: partial(interval, method=method) for method in ("agresti-coull", "wilson")}
 
 
-def _count(name: str, *, higher_is_better: bool) -> Metric:
-    return Metric(
-        name,
-        lambda c: getattr(c, name),
-        Needs.COUNTS,
-        higher_is_better=higher_is_better,
-        is_count=True,
-        reported=("binary",),
-    )
-
+_count = partial(Metric, needs=COUNTS, is_count=True, reported=("binary",))
+_loss = partial(Metric, higher_is_better=False)
+_f_score = partial(Metric, needs=COUNTS, undefined_counts_as=0.0)  # As scikit-learn averages them.
 
 _ENTRIES = [
-    _count("tp", higher_is_better=True),
-    _count("fp", higher_is_better=False),
-    _count("fn", higher_is_better=False),
-    _count("tn", higher_is_better=True),
+    _count("tp", lambda c: c.tp),
+    _count("fp", lambda c: c.fp, higher_is_better=False),
+    _count("fn", lambda c: c.fn, higher_is_better=False),
+    _count("tn", lambda c: c.tn),
     Metric(
         "accuracy",
         whole_task.accuracy,
-        Needs.WHOLE_TASK,
+        WHOLE_TASK,
         aliases=("subset_accuracy",),
         intervals=share(whole_task.right_and_wrong),
-        reported=TASKS,
         usual=True,
     ),
-    Metric(
+    _loss(
         "error_rate",
         whole_task.error_rate,
-        Needs.WHOLE_TASK,
-        higher_is_better=False,
+        WHOLE_TASK,
         intervals=share(lambda snapshot: whole_task.right_and_wrong(snapshot)[::-1]),
     ),
-    Metric(
-        "hamming_loss",
-        whole_task.hamming_loss,
-        Needs.WHOLE_TASK,
-        higher_is_better=False,
-        tasks=("multilabel",),
-        reported=TASKS,
+    _loss(
+        "hamming_loss", whole_task.hamming_loss, WHOLE_TASK, tasks=("multilabel",), reported=TASKS
     ),
     Metric(
         "balanced_accuracy",
         confusion.balanced_accuracy,
-        Needs.COUNTS,
+        COUNTS,
         multiclass=whole_task.balanced_accuracy,
         reported=_ONE_LABEL_A_ROW,
     ),
-    Metric(
-        "precision",
-        confusion.precision,
-        Needs.COUNTS,
-        undefined_counts_as=0.0,
-        intervals=share(lambda c: (c.tp, c.fp)),
-        reported=TASKS,
-        usual=True,
-    ),
-    Metric(
-        "recall",
-        confusion.recall,
-        Needs.COUNTS,
-        undefined_counts_as=0.0,
-        intervals=share(lambda c: (c.tp, c.fn)),
-        reported=TASKS,
-        usual=True,
-    ),
-    Metric(
+    _f_score("precision", confusion.precision, intervals=share(lambda c: (c.tp, c.fp)), usual=True),
+    _f_score("recall", confusion.recall, intervals=share(lambda c: (c.tp, c.fn)), usual=True),
+    _f_score(
         "f1",
         confusion.fbeta,
-        Needs.COUNTS,
-        undefined_counts_as=0.0,
         intervals=share(lambda c: (c.tp, c.fp + c.fn), confusion.f1_from_jaccard),
-        reported=TASKS,
         usual=True,
     ),
-    Metric("fbeta", confusion.fbeta, Needs.COUNTS, has_argument=True, undefined_counts_as=0.0),
+    _f_score("fbeta", confusion.fbeta, has_argument=True),
     Metric(
         "jaccard",
         confusion.jaccard,
-        Needs.COUNTS,
+        COUNTS,
         aliases=("iou",),
         intervals=share(lambda c: (c.tp, c.fp + c.fn)),
     ),
-    Metric(
-        "specificity", confusion.specificity, Needs.COUNTS, intervals=share(lambda c: (c.tn, c.fp))
-    ),
-    Metric(
+    Metric("specificity", confusion.specificity, COUNTS, intervals=share(lambda c: (c.tn, c.fp))),
+    _loss(
         "false_positive_rate",
         confusion.false_positive_rate,
-        Needs.COUNTS,
-        higher_is_better=False,
+        COUNTS,
         intervals=share(lambda c: (c.fp, c.tn)),
     ),
-    Metric(
+    _loss(
         "false_negative_rate",
         confusion.false_negative_rate,
-        Needs.COUNTS,
-        higher_is_better=False,
+        COUNTS,
         intervals=share(lambda c: (c.fn, c.tp)),
     ),
-    Metric(
-        "mcc", confusion.mcc, Needs.COUNTS, multiclass=whole_task.mcc, reported=_ONE_LABEL_A_ROW
-    ),
-    Metric("cohen_kappa", confusion.cohen_kappa, Needs.COUNTS, multiclass=whole_task.cohen_kappa),
+    Metric("mcc", confusion.mcc, COUNTS, multiclass=whole_task.mcc, reported=_ONE_LABEL_A_ROW),
+    Metric("cohen_kappa", confusion.cohen_kappa, COUNTS, multiclass=whole_task.cohen_kappa),
     Metric(
         "top_k_accuracy",
         whole_task.top_k_accuracy,
-        Needs.WHOLE_TASK,
+        WHOLE_TASK,
         tasks=("multiclass",),
         has_argument=True,
         reported=TASKS,
@@ -140,45 +102,31 @@ _ENTRIES = [
     Metric(
         "roc_auc",
         curves.roc_auc,
-        Needs.SCORES,
+        SCORES,
         title="ROC-AUC",
         bounds=lambda bins, _: areas.roc_auc_bounds(bins),
         intervals={"score": intervals.roc_auc_score, "delong": intervals.roc_auc_delong},
-        reported=TASKS,
         usual=True,
     ),
     Metric(
         "average_precision",
         areas.average_precision,
-        Needs.SCORES,
+        SCORES,
         title="PR-AUC",
         aliases=("pr_auc",),
         bounds=areas.average_precision_bounds,
         slack=areas.average_precision_slack,
         intervals={"score": intervals.average_precision},
-        reported=TASKS,
         usual=True,
     ),
-    Metric("gini", areas.gini, Needs.SCORES, bounds=lambda bins, _: areas.gini_bounds(bins)),
-    Metric("ks_statistic", curves.ks_statistic, Needs.SCORES),
-    Metric("equal_error_rate", curves.equal_error_rate, Needs.SCORES, higher_is_better=False),
-    Metric("break_even_point", curves.break_even_point, Needs.SCORES),
-    Metric("gain", curves.gain, Needs.SCORES, has_argument=True),
-    Metric(
-        "log_loss",
-        calibration.log_loss,
-        Needs.PROBABILITIES,
-        higher_is_better=False,
-        multiclass=whole_task.log_loss,
-    ),
-    Metric(
-        "brier_score",
-        calibration.brier_score,
-        Needs.PROBABILITIES,
-        higher_is_better=False,
-        multiclass=whole_task.brier_score,
-    ),
-    Metric("calibration_error", calibration.error, Needs.PROBABILITIES, higher_is_better=False),
+    Metric("gini", areas.gini, SCORES, bounds=lambda bins, _: areas.gini_bounds(bins)),
+    Metric("ks_statistic", curves.ks_statistic, SCORES),
+    _loss("equal_error_rate", curves.equal_error_rate, SCORES),
+    Metric("break_even_point", curves.break_even_point, SCORES),
+    Metric("gain", curves.gain, SCORES, has_argument=True),
+    _loss("log_loss", calibration.log_loss, PROBABILITIES, multiclass=whole_task.log_loss),
+    _loss("brier_score", calibration.brier_score, PROBABILITIES, multiclass=whole_task.brier_score),
+    _loss("calibration_error", calibration.error, PROBABILITIES),
 ]
 
 METRICS = {metric.name: metric for metric in _ENTRIES}

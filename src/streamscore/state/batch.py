@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..kernels.types import NO_CLASS, SKIP, Array, Floats, Ints
+from ..kernels.codes import NO_CLASS, SKIP
+from ..kernels.types import Array, Floats, Ints
 
 UNWEIGHTED: Floats = np.empty(0)
 """Stands for a weight of 1 on every row."""

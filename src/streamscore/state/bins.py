@@ -9,6 +9,7 @@ import numpy as np
 
 from ..kernels import bins as kernels
 from ..kernels.areas import sweep
+from ..kernels.codes import NEGATIVES, OFFSETS, POSITIVES
 from ..kernels.keys import (
     INFINITY_BITS,
     OCTAVE,
@@ -18,7 +19,7 @@ from ..kernels.keys import (
     offset_of,
     scores_of,
 )
-from ..kernels.types import NEGATIVES, OFFSETS, POSITIVES, Array, Floats
+from ..kernels.types import Array, Floats
 from .settings import SCORE_RANGE, ScoreType
 from .table import EMPTY, Table
 

@@ -7,16 +7,21 @@ from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from ..kernels.rows import (
+from ..kernels.codes import (
     CELLS,
+    NO,
     PREDICTIONS,
+    ROWS,
+    SQUARED_WEIGHT,
+    SUMS_PER_ROW,
     TRUE_NEGATIVE,
     TRUE_POSITIVE,
-    count_cells,
-    count_one_label,
+    WEIGHT,
+    YES,
 )
+from ..kernels.rows import count_cells, count_one_label
 from ..kernels.threads import LIGHT_WORK, share_out
-from ..kernels.types import NO, ROWS, SQUARED_WEIGHT, SUMS_PER_ROW, WEIGHT, YES, Floats, Ints, Sums
+from ..kernels.types import Floats, Ints, Sums
 from .batch import Batch
 from .precision import rounded
 from .settings import Settings

@@ -11,8 +11,9 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
+from ..kernels.codes import NO_CLASS
 from ..kernels.locks import new_lock
-from ..kernels.types import NO_CLASS, Array
+from ..kernels.types import Array
 from .labels import (
     Label,
     brief,

@@ -5,8 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import NamedTuple
 
-from ..kernels.rows import CELLS
-from ..kernels.types import ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT
+from ..kernels.codes import CELLS, ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT
 from .bins import Bins
 from .cells import Cells, LabelCells, cells_for
 from .settings import Settings
@@ -110,10 +109,7 @@ class Snapshot:
         settings = self.settings.for_class(position)
         sums = self.cells.one_vs_rest()[position].reshape(CELLS, SUMS_PER_ROW).copy()
         return Snapshot(
-            settings,
-            self.facts,
-            LabelCells(settings, sums),
-            self.bins[position : position + 1],
+            settings, self.facts, LabelCells(settings, sums), self.bins[position : position + 1]
         )
 
     def __eq__(self, other: object) -> bool:

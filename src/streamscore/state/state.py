@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..kernels.codes import NO_CLASS, YES
 from ..kernels.rows import highest, sum_to_one
 from ..kernels.softmax import log_odds
-from ..kernels.types import NO_CLASS, YES, Array, Floats, Ints
+from ..kernels.types import Array, Floats, Ints
 from .batch import Batch
 from .bins import Bins
 from .settings import SUM_TOLERANCE, Settings

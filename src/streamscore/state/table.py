@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..kernels import tables
-from ..kernels.types import SUMS_PER_ROW, Ints, Sums
+from ..kernels.codes import SUMS_PER_ROW
+from ..kernels.types import Ints, Sums
 
 T = TypeVar("T")
 

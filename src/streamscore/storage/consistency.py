@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels.types import ROWS, WEIGHT, YES, Array, Floats
+from ..kernels.codes import ROWS, WEIGHT, YES
+from ..kernels.types import Array, Floats
 from ..state.bins import Bins
 from ..state.cells import LabelCells, PairCells
 from ..state.settings import Settings

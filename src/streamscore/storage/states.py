@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.rows import CELLS
-from ..kernels.types import SUMS_PER_ROW, Array
+from ..kernels.codes import CELLS, SUMS_PER_ROW
+from ..kernels.types import Array
 from ..state.bins import Bins
 from ..state.cells import cells_for
 from ..state.precision import FORMATS
