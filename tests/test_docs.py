@@ -14,13 +14,13 @@ from support import ROOT
 
 import streamscore as ss
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"(?:<!-- from (\S+) -->\n)?```(python|sh)\n(.*?)```", re.DOTALL)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_code_runs_from_top_to_bottom_and_its_links_lead_somewhere(
-    page, tmp_path, monkeypatch
+    page, tmp_path, monkeypatch, capsys
 ):
     pytest.importorskip("streamscore.cli.page")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -33,6 +33,9 @@ def test_a_pages_code_runs_from_top_to_bottom_and_its_links_lead_somewhere(
             assert all(line.strip() in source for line in code.splitlines()), code
         elif language == "python":
             exec(code, names)
+            printed = capsys.readouterr().out.splitlines()
+            shown = re.findall(r"^# (.*)", code, re.MULTILINE)  # Whole-line comments are output.
+            assert not shown or shown == printed
         elif "venv" not in code:  # .ci/run is the test of the commands that install.
             subprocess.run(["bash", "-e", "-c", code], check=True)
     for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
