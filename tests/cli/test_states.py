@@ -106,3 +106,9 @@ def test_the_positive_one_of_two_scores_follows_the_classes(as_json, labels, opt
     else:
         with pytest.raises(ValueError, match=f"either.*{expected}"):
             as_json("eval -", COLUMNS, options, stdin=text)
+
+
+def test_groups_that_python_kept_apart_stay_apart(run):
+    state = ss.Grouped(ss.BinaryMetrics()).update([0, 1], [0.1, 0.9], group=["2", "2.0"])
+    state.merge(saved(run, "--by v", "y,p,v\n1,0.5,3\n"))
+    assert list(state.copy()) == list(ss.from_bytes(state.to_bytes())) == [3, "2", "2.0"]

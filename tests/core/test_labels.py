@@ -138,6 +138,7 @@ def test_a_name_stands_for_its_label_in_rows_and_settings():
     binary = ss.BinaryMetrics(names=["fraud", "ok"], pos_label="fraud")
     assert binary.empty().update(["ok", "fraud"], [0.2, 0.9]) == binary.update([1, 0], [0.2, 0.9])
     assert binary.accuracy() == 1
+    assert binary.empty(ignore_label="ok").update(["ok", 1, "fraud"], [0.5] * 3).rows == 1
     with pytest.raises(ss.InputError, match="'fraud' and 'ok'"):
         binary.empty().update(["fine"], [0.1])
 

@@ -230,3 +230,38 @@ counts = [threads_after_using(cap) for cap in (2, 3, 4, 5, 6, 2)]
 print(counts[-1] - counts[0], max(counts) - counts[0])
 """
     assert python(code).split() == ["0", "4"]
+
+
+CTRL_C_IN_A_READ = """
+import random, signal, time
+import streamscore as ss
+
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+template = ss.BinaryMetrics()
+kinds = [
+    (lambda: ss.Grouped(template), ss.Grouped.total, lambda i: {"group": i % 101}),
+    (lambda: ss.Monitor(template), ss.Monitor.total, lambda i: {"group": i % 7}),
+    (lambda: ss.Rolling(template, 5000), ss.Rolling.window, lambda i: {}),
+]
+for new, read, place in kinds:
+    for trial in range(150):
+        target = new()
+        for i in range(400):
+            target.update(i % 2, 0.3, **place(i))
+        try:
+            if trial:  # The first one compiles.
+                signal.setitimer(signal.ITIMER_REAL, 10 ** random.uniform(-5, -2.5))
+                read(target)
+                while signal.getitimer(signal.ITIMER_REAL)[0]:
+                    pass
+                time.sleep(0.01)
+        except KeyboardInterrupt:
+            pass
+        assert read(target).rows == 400, (target, read(target).rows)
+print("whole")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs an interval timer")
+def test_ctrl_c_while_single_rows_are_handed_on_neither_loses_nor_repeats_them():
+    assert python(CTRL_C_IN_A_READ) == "whole"

@@ -325,3 +325,24 @@ def test_log_loss_needs_rows_that_sum_to_one(scores):
     assert m.log_loss("macro") == pytest.approx(np.mean(one_vs_rest))
     rounded = m.empty().update([0], [[0.33, 0.33, 0.33]])
     assert rounded.log_loss() == pytest.approx(-np.log(0.33))
+
+
+def test_headers_that_are_booleans_digits_or_plain_words():
+    frame, scores = need("pandas").DataFrame, [[0.9, 0.1], [0.2, 0.8]]
+    for columns in ([True, False], [1, 0], ["TRUE", "FALSE"], ["p_pos", "p_neg"], ["yes", "no"]):
+        for m in (ss.MulticlassMetrics([False, True]), ss.BinaryMetrics()):
+            assert m.update([True, False], frame(scores, columns=columns)).accuracy() == 1
+    names = sorted(map(str, range(12)))  # As folders of images are numbered.
+    m = ss.MulticlassMetrics(12, names=names).update(range(12), frame(np.eye(12), columns=names))
+    assert m.accuracy() == 1
+    numbered = frame(scores, columns=["V1", "V2"])
+    assert ss.BinaryMetrics().update([0, 1], numbered).accuracy() == 1
+    with pytest.raises(ValueError, match="either of two columns"):
+        ss.BinaryMetrics(pos_label=1).update([0, 1], numbered)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_an_array_whose_objects_are_lists(task):
+    y, scores = (Y, PAIRS) if task == "binary" else sample(task, 9)
+    cells = need("pandas").Series(scores.tolist()).to_numpy()
+    assert twice(make(task), y, cells) == twice(make(task), y, scores)

@@ -49,7 +49,7 @@ def update_for(template, random, rng):
     labels = rng.choice(random.choice(LABELS), label_shape)
     if labels.dtype.kind == "i":
         labels = labels.astype(random.choice(["i8", "i8", "i2", "f4", "O", "?"]))
-    scores = np.array(rng.random(score_shape), random.choice(["f8", "f8", "f4", "f2", ">f8"]))
+    scores = np.array(rng.random(score_shape), random.choice(["f8", "f8", "f4", "f2", ">f8", "O"]))
     if score_shape[-1:] == (2,):
         scores[..., 0] = 1 - scores[..., 1]
     if (spoiler := random.choice(SPOILERS)) is not None:

@@ -141,10 +141,8 @@ class Accumulator(ConfusionMetrics, Saveable):
         with opened(state_dict["streamscore"], NO_LIMIT) as saved:
             if saved.kind != "accumulator":
                 raise StateError(f"this is the state of a {saved.kind}, not of an accumulator")
-            (snapshot,), vocabulary = (
-                saved.snapshots,
-                Vocabulary.from_header(saved.header, saved.settings),
-            )
+            (snapshot,) = saved.snapshots
+            vocabulary = Vocabulary.from_header(saved.header, saved.settings)
         self.settings.require_same(saved.settings, "load this state")
         self._replace_contents(
             dataclasses.replace(snapshot, settings=self.settings), vocabulary.without_groups()

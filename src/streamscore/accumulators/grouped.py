@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from typing import Any, Generic, Self
 
@@ -17,6 +17,7 @@ from ..inputs.intake import Intake
 from ..inputs.vocabulary import UNGROUPED, Vocabulary
 from ..state.batch import Batch
 from ..state.labels import whole_number
+from ..state.settings import Settings
 from ..state.snapshot import Snapshot
 from ..state.state import State, merge_snapshots
 from ..storage.saveable import Saveable
@@ -24,6 +25,34 @@ from ..storage.states import Saved
 from .accumulator import A
 
 _LARGEST_CAP = 2**31
+
+
+class _States:
+    """A state for each group, by its number."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._states: dict[int, State] = defaultdict(
+            functools.partial(State, Snapshot.empty(settings))
+        )
+        self._waiting: deque[tuple[int, Batch]] = deque()
+
+    def add(self, batch: Batch) -> None:
+        """The intake's sink. Each group's rows are counted when the next batch or a read comes."""
+        self._count_waiting()
+        batch = batch.take(batch.counted().nonzero()[0])
+        assert batch.groups is not None
+        if len(batch.groups):
+            self._waiting += list(batch.split(batch.groups))
+
+    def _count_waiting(self) -> None:
+        while self._waiting:
+            number, rows = self._waiting[0]
+            self._states[number].add(rows)
+            del self._waiting[0]
+
+    def __getitem__(self, number: int) -> State:
+        self._count_waiting()
+        return self._states[number]
 
 
 class Grouped(Saveable, Mapping[Key, A], Generic[A]):
@@ -40,10 +69,8 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
     def __init__(self, template: A, *, max_groups: int = 1_000_000) -> None:
         self._template, settings = template.empty(), template.settings
         self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
-        self._states: dict[int, State] = defaultdict(
-            functools.partial(State, Snapshot.empty(settings))
-        )
-        self._intake = Intake(settings, self._vocabulary, functools.partial(_count, self._states))
+        self._states = _States(settings)
+        self._intake = Intake(settings, self._vocabulary, self._states.add)
 
     def update(
         self,
@@ -113,7 +140,8 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         same_groups = len(self) == len(other) and all(
             m == other.get(key) for key, m in self.items()
         )
-        return bool(self._template == other._template and same_groups)
+        named_alike = self._vocabulary.has_same_grouping(other.grouped_by)
+        return bool(self._template == other._template and same_groups and named_alike)
 
     def __repr__(self) -> str:
         return f"<Grouped: {len(self):,} groups of {type(self._template).__name__}>"
@@ -149,10 +177,3 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         """The groups of an opened state."""
         groups = cls(template, max_groups=saved.header["max_groups"])
         return groups._add_contents(saved)
-
-
-def _count(states: Mapping[int, State], batch: Batch) -> None:
-    assert batch.groups is not None
-    for number, rows in batch.split(batch.groups):
-        if not rows.is_empty():
-            states[number].add(rows)

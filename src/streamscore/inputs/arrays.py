@@ -24,8 +24,6 @@ _MAY_BE_A_SET = ("y_true", "y_pred")
 
 def column(name: str, value: Any, *, dates: bool = False) -> Column:
     """Read the argument called ``name``, which may hold times only if ``dates``."""
-    if type(value) is np.ndarray and value.dtype.kind in "biufU":
-        return Column(name, value)
     if isinstance(value, Column):
         return value
     result = _reader_for(type(value))(name, value)  # type: ignore[arg-type]

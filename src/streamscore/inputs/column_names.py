@@ -6,18 +6,18 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..state.labels import brief
+from ..state.labels import as_label, brief
 
 _Places = list[int | None]
 """For each class, the position of the column that is named after it, if there is one."""
 
-_SPELLINGS = (
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
     str,
-    lambda name: str(name).strip().casefold(),
-    lambda name: re.sub(r"[\W_]+", "_", str(name).casefold()),  # R writes "very high" as very.high.
+    lambda name: name.strip().casefold(),
+    lambda name: re.sub(r"[\W_]+", "_", name.casefold()),  # R writes "very high" as very.high.
 )
 """Ever looser ways of comparing names."""
 
@@ -25,10 +25,11 @@ _SPELLINGS = (
 def class_order(argument: str, columns: Sequence[Any], *namings: Sequence[Any]) -> list[int] | None:
     """Each class's position among ``columns``, or None if they are to be taken as they come.
 
-    A naming has a label or name for each class. Columns may wrap those in a prefix and suffix that
+    A naming has a label or name for each class, and the first that fits counts.
+    Columns may wrap those in a prefix and suffix that
     all of them share, as in ``p_cat``. If only some fit, and not in their places, that is refused.
     """
-    places = _best_places(tuple(columns), tuple(map(tuple, namings)))
+    places = _best_places(_texts(columns), tuple(map(_texts, namings)))
     if _matches(places) == len(columns):
         return None if _in_place(places) else [place for place in places if place is not None]
     if _in_place(places) or _count_upwards(columns):
@@ -41,12 +42,12 @@ def class_order(argument: str, columns: Sequence[Any], *namings: Sequence[Any]) 
 
 def column_named(label: Any, columns: Sequence[Any]) -> int | None:
     """The position of the one column that is named after ``label``, if there is one."""
-    return _best_places(tuple(columns), ((label,),))[0]
+    return _best_places(_texts(columns), (_texts([label]),))[0]
 
 
 def stems(names: Sequence[Any]) -> list[str]:
     """The names less the whole words that all of them start or end with, such as ``p_``."""
-    texts = list(map(str, names))
+    texts = list(_texts(names))
     prefix, suffix = _shared_ends(texts)
     prefix = prefix.rstrip("0123456789")
     if not all(text.removeprefix(prefix).isdecimal() for text in texts):  # As in p0, p1, p2.
@@ -56,8 +57,13 @@ def stems(names: Sequence[Any]) -> list[str]:
     return cut if len(texts) > 1 and all(cut) else texts
 
 
+def _texts(names: Sequence[Any]) -> tuple[str, ...]:
+    """As text, on which True, 1.0 and 1 agree."""
+    return tuple(str(name if as_label(name) is None else as_label(name)) for name in names)
+
+
 @functools.lru_cache(maxsize=32)
-def _best_places(columns: tuple[Any, ...], namings: tuple[tuple[Any, ...], ...]) -> _Places:
+def _best_places(columns: tuple[str, ...], namings: tuple[tuple[str, ...], ...]) -> _Places:
     best: _Places = [None] * len(namings[0])
     for naming in (*namings, *map(stems, namings)):
         for spell in _SPELLINGS:

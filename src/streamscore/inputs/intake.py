@@ -71,11 +71,8 @@ class Intake:
         wait_on_device: bool = False,
     ) -> None:
         self.lock = new_lock()
-        self._settings, self._timekeeper, self._wait_on_device = (
-            settings,
-            timekeeper,
-            wait_on_device,
-        )
+        self._settings = settings
+        self._timekeeper, self._wait_on_device = timekeeper, wait_on_device
         self.restart(vocabulary, sink)
 
     def restart(self, vocabulary: Vocabulary, sink: Sink) -> None:
@@ -97,20 +94,20 @@ class Intake:
     ) -> None:
         """Count an update whole or not at all, by a short cut where one applies."""
         with self.lock:
-            if y_pred is not None or y_score is None:
-                pass
-            elif group is not None or self._timekeeper is not None:
+            scored = y_pred is None and y_score is not None and y_true is not None
+            if scored and (group is not None or self._timekeeper is not None):
                 if weight is None and self._keep_placed_row(y_true, y_score, group, time):
                     return
-            elif isinstance(y_score, float):
+            elif scored and isinstance(y_score, float):
                 if self._waiting is not self._single:
                     self._wait_in(self._single)
                 if weight is None and self._single.keep(y_true, y_score):
                     return
-            elif y_true is not None:
+            elif scored:
                 if self._waiting is not self._small:
                     self._wait_in(self._small)
-                if not type(y_score) is type(y_true) is np.ndarray or weight is not None:
+                bare = type(y_true) is np.ndarray and type(y_score) is np.ndarray
+                if not bare or weight is not None:
                     y_true, y_score, weight = unwrapped(y_true, y_score, weight)
                 if self._small.keep(y_true, y_score, weight):
                     return
@@ -132,7 +129,7 @@ class Intake:
         return line_up(self._settings, Arguments.of(y_true, y_score, y_pred, weight))
 
     def check(self, layout: Layout, group: Any = None, time: Any = None) -> Checked:
-        """The second: every check, but no change."""
+        """The second: every check, with no row counted."""
         groups = times = None
         if self._timekeeper:
             self._timekeeper.read_clock(self.flush)
@@ -147,9 +144,7 @@ class Intake:
     def accept(self, update: Checked) -> None:
         """The third: learn the update's names, and hand its rows to the sink."""
         self._waiting.flush()
-        if update.negative is not None:
-            self.vocabulary.negative = update.negative
-            self._single.allow(update.negative)
+        self.learn_negative(update.negative)
         if update.labels_from_text:
             self.vocabulary.match_by_spelling()
         if update.groups is not None:
@@ -163,6 +158,12 @@ class Intake:
             if update.groups is not None:
                 batch = batch._replace(groups=self._numbered(update.groups, rows, batch))
             self._sink(batch)
+
+    def learn_negative(self, label: Label | None) -> None:
+        """Note the negative label, if a row has shown it."""
+        if label is not None:
+            self.vocabulary.negative = label
+            self._single.allow(label)
 
     def flush(self) -> None:
         """Hand every row that waits to the sink."""

@@ -103,10 +103,9 @@ def _encode(
             codes[column.values == label] = SKIP
     else:
         known: dict[Label | None, int] = dict.fromkeys(ignored, SKIP)
-        if settings.task == "binary" and settings.names:
-            known |= {
-                name: YES if label == positive else NO for label, name in enumerate(settings.names)
-            }
+        names = settings.names if settings.task == "binary" and settings.names else ()
+        for label, name in enumerate(names):
+            known[name] = known.get(label, YES if label == positive else NO)
         known |= {positive: YES} if negative is None else {positive: YES, negative: NO}
         codes, complete = _look_up(column, known, UNKNOWN, np.uint8), False
     if true and settings.ignore_missing and not complete:

@@ -41,6 +41,10 @@ class Arguments(NamedTuple):
         assert found is not None
         return found
 
+    def outcomes(self) -> list[Column]:
+        """The labels, scores and predictions that were given."""
+        return [given for given in (self.truth, self.scores, self.predicted) if given]
+
     def each(self, change: Callable[[Column], Column]) -> Arguments:
         """The arguments that were given, changed."""
         return Arguments._make([None if given is None else change(given) for given in self])
@@ -60,8 +64,8 @@ class Layout:
     """Whether other values in these shapes could have been refused, for looking one-hot."""
     paired: bool = False
     """Whether each binary score is a pair on a last axis: the negative's, then the positive's."""
-    sorted_labels: bool = False
-    """Whether such pairs, or one-hot labels, were taken to be in the order of their labels."""
+    fits_negative: Callable[[int], bool] | None = None
+    """For two columns: whether they were read in the right order, given the negative label."""
     lengths: Ints | None = None
     """The rows in each sequence, if sequences of different lengths were laid end to end."""
     indexed: Sequence[Column] = ()

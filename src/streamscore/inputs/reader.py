@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -81,12 +81,9 @@ def _read_window(
         row, *within_row = map(int, np.unravel_index(bad.index, bad.column.values.shape))
         index = (*layout.position(start + row), *within_row)
         raise InputError(bad.column.name, index, bad.value, bad.fault) from None
-    # Two unnamed columns were read before the negative label was known. Was that right?
-    if layout.sorted_labels and isinstance(negative, int):
-        positive_is_last = cast(int, settings.positive) > negative
-        if positive_is_last != (settings.positive_column() == 1):
-            row = start + int((batch.truth == NO).argmax())
-            raise InputError("y_true", layout.position(row), negative, _UNKNOWN_ORDER)
+    if layout.fits_negative and isinstance(negative, int) and not layout.fits_negative(negative):
+        row = start + int((batch.truth == NO).argmax())
+        raise InputError("y_true", layout.position(row), negative, _UNKNOWN_ORDER)
     return batch, negative
 
 

@@ -16,10 +16,10 @@ from .layout import Arguments
 
 def end_to_end(given: Arguments, width: int, class_axis: int | None) -> tuple[Arguments, Ints]:
     """Sequences or images of different sizes as one run of rows, and the rows in each."""
-    ragged = next(c for c in given[:3] if c and c.item_shapes is not None)
+    ragged = next(c for c in given.outcomes() if c.item_shapes is not None)
     joined: list[Column | None] = []
     sizes: list[Ints] = []
-    for sequences in given[:3]:
+    for sequences in (given.truth, given.scores, given.predicted):
         if sequences is None:
             joined.append(None)
             continue
@@ -108,10 +108,8 @@ def indicator_matrix(settings: Settings, lists: Column) -> Column:
 
     def dense_rows(rows: slice) -> Array:
         first, stop, _ = rows.indices(len(lengths))
-        matrix, entries = (
-            np.zeros((stop - first, settings.width), np.uint8),
-            slice(starts[first], starts[stop]),
-        )
+        matrix = np.zeros((stop - first, settings.width), np.uint8)
+        entries = slice(starts[first], starts[stop])
         listed = positions[entries] != NO_CLASS
         matrix[row_of[entries][listed] - first, positions[entries][listed]] = 1
         return matrix

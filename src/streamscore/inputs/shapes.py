@@ -7,8 +7,8 @@ it read in another way.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,6 +18,15 @@ from .columns import Column, require_aligned
 from .layout import Arguments, Layout, Shape, alike
 from .sequences import end_to_end, indicator_matrix, lists_labels
 
+_TWO_LABELS = [
+    (0, 1),
+    (-1, 1),
+    ("false", "true"),
+    ("no", "yes"),
+    ("neg", "pos"),
+    ("negative", "positive"),
+]
+"""What the columns of the labels 0 and 1 may be called."""
 _MOSTLY = 0.75
 """Labels of which this share would pass for one-hot rows are not taken for a mask. Two masks of
 independent labels come to a half at most."""
@@ -29,7 +38,7 @@ def line_up(settings: Settings, given: Arguments) -> Layout:
     listed, lengths, axis = given.truth, None, settings.class_axis
     if settings.task == "multilabel":
         given = _with_indicators(settings, given)
-    columns = [c for c in given[:3] if c]
+    columns = given.outcomes()
     if not any(c.values.size for c in columns):
         return Layout((0,), given)
     rearranged = given.truth is not listed or any(c.headers for c in columns)
@@ -60,7 +69,7 @@ def line_up(settings: Settings, given: Arguments) -> Layout:
 
 def _are_vectors(settings: Settings, given: Arguments) -> bool:
     """The usual case, in which nothing has a class axis and nothing has to move."""
-    shapes = {c.values.shape for c in given[:3] if c}
+    shapes = {c.values.shape for c in given.outcomes()}
     return len(shapes) == len(shapes.pop()) == 1 and not (
         given.scores and settings.task == "multiclass"
     )
@@ -76,15 +85,15 @@ class _Axes:
 
     def __init__(self, settings: Settings, given: Arguments, axis: int | None) -> None:
         self.settings, self.axis, self.width = settings, axis, _classes(settings)
-        self.sorted_labels = False
+        self.fits_negative: Callable[[int], bool] | None = None
         self.transposes: dict[str, Shape] = {}
         # Lists of sequences have their classes last, also when they are equally long.
-        self._sequences = all(c.nested for c in given[:3] if c)
-        self._namings: list[Sequence[Any]] = [settings.classes]
-        if settings.task == "binary":
-            self._namings = [(0, 1), (False, True), (-1, 1)]
-        if settings.names:
-            self._namings.append(settings.names)
+        self._sequences = all(c.nested for c in given.outcomes())
+        self._namings: list[Sequence[Any]] = [settings.names] if settings.names else []
+        if settings.task != "binary":
+            self._namings.append(settings.classes)
+        if _classes(settings) == 2 and (settings.task == "binary" or settings.numbered):
+            self._namings += _TWO_LABELS
 
     def has_class_axis(self, shape: Shape) -> bool:
         """Whether the axis that would hold the classes is as long as they are many."""
@@ -119,18 +128,26 @@ class _Axes:
         return given if values is given.values else given.having(values)
 
     def _order(self, argument: str, headers: list[Any] | None) -> list[int] | slice | None:
-        binary, positive = self.settings.task == "binary", self.settings.pos_label
-        if binary and headers and positive is not None:
+        settings = self.settings
+        positive = settings.positive
+        if (
+            settings.task == "binary"
+            and headers
+            and settings.pos_label is not None
+            and not settings.names
+        ):
             place = column_named(positive, headers)
-            if place is not None:
+            if place is not None:  # Or are they just numbered, as R's V1 and V2?
+                self.fits_negative = lambda negative: column_named(negative, headers) == 1 - place
                 return [1 - place, place]
         order = class_order(argument, headers, *self._namings) if headers else None
         if headers:  # If they are not named after the classes, another frame may be named alike.
             self._namings.append(headers if order is None else [headers[i] for i in order])
-        if not binary:
+        if settings.task != "binary":
             return order
-        self.sorted_labels = True
-        if self.settings.positive_column() == 1:
+        positive_is_last = settings.positive_column() == 1
+        self.fits_negative = lambda negative: (cast(int, positive) > negative) == positive_is_last
+        if positive_is_last:
             return order
         return slice(None, None, -1) if order is None else None
 
@@ -138,7 +155,7 @@ class _Axes:
 def _one_label_a_row(axes: _Axes, given: Arguments) -> Layout:
     """Binary and multiclass. Any argument may have a class axis, and multiclass scores must."""
     truth, scores, predicted, weights = given
-    columns = [c for c in given[:3] if c]
+    columns = given.outcomes()
     like, doubtful = min(columns, key=lambda c: c.values.size), False
     multiclass = axes.settings.task == "multiclass"
     if multiclass and scores:
@@ -175,32 +192,33 @@ def _one_label_a_row(axes: _Axes, given: Arguments) -> Layout:
     paired = arguments.scores is not None and arguments.scores.values.ndim > len(rows)
     if multiclass:
         arguments = arguments._replace(scores=scores)
-    to_check = doubtful or one_hot or (axes.sorted_labels and axes.settings.pos_label is not None)
+    to_check = doubtful or one_hot or (axes.fits_negative and axes.settings.pos_label is not None)
     transposes = None if to_check else axes.transposes
     return Layout(
-        rows, arguments._replace(weights=weights), transposes, doubtful, paired, axes.sorted_labels
+        rows, arguments._replace(weights=weights), transposes, doubtful, paired, axes.fits_negative
     )
 
 
 def _all_have_a_class_axis(axes: _Axes, given: Arguments) -> bool:
     """Whether arguments of one size are one-hot rows and pairs of scores, and not masks."""
-    settings, labels = axes.settings, given.truth
-    shape = given.first.values.shape
-    if not axes.has_class_axis(shape) or (labels and labels.is_text()):
+    settings, labels, shape = axes.settings, given.truth, given.first.values.shape
+    if not axes.has_class_axis(shape):
         return False
-    if labels is None or (given.scores and axes.axis is not None):
+    if labels is None:  # Served scores, whose labels are yet to come.
         return axes.axis is not None or len(shape) == 2
-    # A one-hot row has no place for a padding label, so whoever sets one has masks or sequences.
-    is_class = settings.positions if settings.task == "multiclass" else ()
-    if any(label not in is_class for label in settings.ignore_labels):
+    # These are the lines of the table in docs/inputs.md.
+    if labels.is_text():
         return False
+    if given.scores and axes.axis is not None:
+        return True
+    classes = settings.positions if settings.task == "multiclass" else ()
+    if any(label not in classes for label in settings.ignore_labels):
+        return False  # A one-hot row has no place for a padding label.
     if axes.axis is not None:
         return True
     # With two classes, only probabilities that add up to 1 can tell one-hot rows from a mask.
-    checkable = axes.width > 2 or (
-        given.scores is not None and settings.score_type == "probability"
-    )
-    return len(shape) == 2 and checkable
+    probabilities = given.scores is not None and settings.score_type == "probability"
+    return len(shape) == 2 and (axes.width > 2 or probabilities)
 
 
 def _refuse_if_one_hot(axes: _Axes, given: Arguments) -> bool:
@@ -244,7 +262,7 @@ def _several_labels_a_row(axes: _Axes, given: Arguments) -> Layout:
     """Multilabel. Every argument has a class axis."""
     scores, width = given.scores, axes.width
     paired = scores is not None and _is_pair_per_label(axes, scores, given.truth)
-    shapes = {c.values.shape for c in given[:3] if c and not (paired and c is scores)}
+    shapes = {c.values.shape for c in given.outcomes() if not (paired and c is scores)}
     # Sparse matrices stay sparse only where no axis has to move.
     if not (
         len(shapes) == 1 and all(s[1:] == (width,) for s in shapes) and axes.axis in (None, 1, -1)

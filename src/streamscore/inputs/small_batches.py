@@ -112,14 +112,14 @@ class SmallBatches:
                     return True
             except TypeError:
                 pass
-        self._direct, plan = None, self._plan_for(labels, scores, weights)
+        self._direct = None
+        labels, scores = _opened("y_true", labels), _opened("y_score", scores)
+        plan = self._plan_for(labels, scores, weights)
         if plan is None:
             return False
         try:
-            flat_labels, flat_scores = (
-                self._flat_labels(plan, labels),
-                self._flat_scores(plan, scores),
-            )
+            flat_labels = self._flat_labels(plan, labels)
+            flat_scores = self._flat_scores(plan, scores)
         except (TypeError, BadEntry):
             return False
         flat_weights = UNWEIGHTED if weights is None else _flat(weights, np.float64)
@@ -136,11 +136,8 @@ class SmallBatches:
 
     def _plan_for(self, labels: Any, scores: Any, weights: Any) -> _Plan | None:
         settings = self._settings
-        if (
-            self._vocabulary.negative is None
-            and settings.task != "multiclass"
-            and not settings.names
-        ):
+        named = settings.task == "multiclass" or (settings.task == "binary" and settings.names)
+        if self._vocabulary.negative is None and not named:
             return None  # Only the general path learns that label.
         form = _form(labels), _form(scores), None if weights is None else _form(weights)
         if form != self._form:
@@ -185,6 +182,11 @@ class SmallBatches:
         if buffer and buffer.rows:
             self._sink(buffer.batch.take(slice(buffer.rows)))
             buffer.rows = 0
+
+
+def _opened(name: str, given: Any) -> Any:
+    """An array of objects as a Column, since its shape does not say whether they are lists."""
+    return column(name, given) if type(given) is np.ndarray and given.dtype.hasobject else given
 
 
 def _form(given: Any) -> tuple[object, ...] | None:

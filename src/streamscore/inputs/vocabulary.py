@@ -94,12 +94,19 @@ class Vocabulary:
                 "group", (row,), arriving.keys[excess], Fault("too_many_groups", reason, remedy)
             )
 
-    def _require_same_grouping(self, other: tuple[str, ...] | None, action: str) -> None:
+    def has_same_grouping(self, other: tuple[str, ...] | None) -> bool:
+        """Whether the keys come from columns of the same names, as far as those are known."""
         mine = self.grouped_by
-        if mine and other and list(map(str.casefold, mine)) != list(map(str.casefold, other)):
+        return not (mine and other) or list(map(str.casefold, mine)) == list(
+            map(str.casefold, other)
+        )
+
+    def _require_same_grouping(self, other: tuple[str, ...] | None, action: str) -> None:
+        if not self.has_same_grouping(other):
+            mine, theirs = ", ".join(self.grouped_by or ()), ", ".join(other or ())
             raise ValueError(
-                f"cannot {action}: one side is grouped by {', '.join(mine)} and the other by "
-                f"{', '.join(other)}; if those are the same, give them the same names and order"
+                f"cannot {action}: one side is grouped by {mine} and the other by "
+                f"{theirs}; if those are the same, give them the same names and order"
             )
 
     def _first_over_the_cap(self, keys: Sequence[Key | None]) -> int | None:
@@ -137,7 +144,11 @@ class Vocabulary:
         if self.negative is None:
             self.negative = other.negative
         self.grouped_by = self.grouped_by or other.grouped_by
-        return [self.add_group(key) for key in other.keys]
+        # All are looked up before any is added, so that the other's groups stay apart.
+        known = list(map(self.number, other.keys))
+        return [
+            self._append(key) if n is None else n for key, n in zip(other.keys, known, strict=True)
+        ]
 
     def to_header(self) -> dict[str, Any]:
         """The entries of a saved header."""

@@ -119,7 +119,7 @@ class LabelJoin(Generic[A]):
             ledger.note(wait=wait)
         self._notes = ledger.notes()
         self._vocabulary = self._noted_vocabulary()
-        self._intake.accept(Checked((), self._notes["negative"]))
+        self._intake.learn_negative(self._notes["negative"])
         for changes in ledger.since(self._notes["checkpointed"]):
             self._count(changes)
 
@@ -215,7 +215,7 @@ class LabelJoin(Generic[A]):
 
     def _count(self, changes: Changes) -> None:
         self.monitor.timeline.read_clock(self._intake.flush)
-        self._intake.accept(Checked((), self._notes["negative"]))  # Also if no pair is whole yet.
+        self._intake.learn_negative(self._notes["negative"])  # Also if no pair is whole yet.
         served = np.frombuffer(changes.predictions, self._prediction)
         self._accept(served, stand_in_truth(self._settings, len(served)), labelled=False)
         pairs = np.frombuffer(changes.pairs, self._pair)

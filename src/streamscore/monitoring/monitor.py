@@ -20,11 +20,12 @@ from ..inputs.times import Duration, as_datetime, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array
 from ..state.labels import whole_number
+from ..state.snapshot import Snapshot
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .drift import Drift, Scores, drift
 from .panes import ALL_GROUPS, RETIRED, Panes
-from .recording import LABELLED, OBSERVED, Recording, check_recording, entries_of
+from .recording import Recording, check_recording, entries_of
 from .timeline import Clock, Timeline
 
 Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
@@ -101,7 +102,7 @@ class Monitor(Saveable, Generic[A]):
 
     @contextlib.contextmanager
     def _settled(self) -> Iterator[tuple[Panes, Panes]]:
-        """Both sides' panes, with every accepted row in them, and no update until the end."""
+        """The labelled and the observed panes, with every row in them and updates held off."""
         with self.intake.lock:
             self.intake.flush()
             yield self._recording.sides
@@ -119,8 +120,8 @@ class Monitor(Saveable, Generic[A]):
     @property
     def rows(self) -> int:
         """The number of labelled rows ever counted."""
-        with self._settled() as sides:
-            return sides[LABELLED].rows
+        with self._settled() as (labelled, _):
+            return labelled.rows
 
     @property
     def late_rows(self) -> int:
@@ -170,11 +171,10 @@ class Monitor(Saveable, Generic[A]):
             )
         return start, stop
 
-    def _window(self, side: int, window: Duration, end: Any, group: Any) -> A:
-        with self._settled() as sides:
-            snapshot = sides[side].window(
-                *self._span(sides[side], window, end), self._number(group)
-            )
+    def _window(self, panes: Panes, window: Duration, end: Any, group: Any) -> Snapshot:
+        return panes.window(*self._span(panes, window, end), self._number(group))
+
+    def _accumulator(self, snapshot: Snapshot) -> A:
         return self._template.holding(snapshot, self._vocabulary)
 
     def window(self, window: Duration, end: Any = None, group: Any = None) -> A:
@@ -182,14 +182,13 @@ class Monitor(Saveable, Generic[A]):
 
         ``window`` and ``end`` must fit the step. By default the window takes in the current pane.
         """
-        return self._window(LABELLED, window, end, group)
+        with self._settled() as (labelled, _):
+            return self._accumulator(self._window(labelled, window, end, group))
 
     def total(self, group: Any = None) -> A:
         """A new accumulator of all rows ever counted, late ones included."""
-        with self._settled() as sides:
-            return self._template.holding(
-                sides[LABELLED].total(self._number(group)), self._vocabulary
-            )
+        with self._settled() as (labelled, _):
+            return self._accumulator(labelled.total(self._number(group)))
 
     def groups(self) -> list[Key]:
         """Every group seen so far."""
@@ -218,8 +217,9 @@ class Monitor(Saveable, Generic[A]):
 
     def scores(self, window: Duration, end: Any = None, group: Any = None) -> Scores:
         """The scores passed to ``observe`` in a window. If it was never called, to ``update``."""
-        side = OBSERVED if self._recording.sides[OBSERVED].rows else LABELLED
-        return Scores(self._window(side, window, end, group))
+        with self._settled() as (labelled, observed):
+            panes = observed if observed.rows else labelled
+            return Scores(self._accumulator(self._window(panes, window, end, group)))
 
     def drift(
         self,
@@ -245,10 +245,10 @@ class Monitor(Saveable, Generic[A]):
 
     def coverage(self, window: Duration, end: Any = None, group: Any = None) -> float:
         """The labelled rows of a window, as a share of the predictions passed to ``observe``."""
-        with self.intake.lock:
+        with self._settled() as sides:
             end = self.end if end is None else end
-            served = self._window(OBSERVED, window, end, group).rows
-            return self.window(window, end, group).rows / served if served else math.nan
+            labelled, served = (self._window(panes, window, end, group).rows for panes in sides)
+        return labelled / served if served else math.nan
 
     def history(
         self,
@@ -279,7 +279,7 @@ class Monitor(Saveable, Generic[A]):
         for stop, (key, text) in itertools.product(self._stops(stride, length), keys.items()):
             with self._settled() as (panes, _):
                 snapshot = panes.window(stop - length, stop, self._number(key))
-            m = self._template.holding(snapshot, self._vocabulary)
+            m = self._accumulator(snapshot)
             ends = [end for name in banded for end in m.confidence_interval(name, level or 0)]
             lines.append(
                 [(stop - length) * step, stop * step, text, m.rows, *map(m.read, names), *ends]

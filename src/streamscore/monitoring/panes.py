@@ -72,10 +72,8 @@ class Panes:
             batches, *places = zip(*run, strict=True)
             panes, groups = map(np.concatenate, places)
             kept = panes >= self.horizon
-            before_first, width = (
-                int(panes[kept].min(initial=panes.max())) - 1,
-                int(groups.max()) + 1,
-            )
+            before_first = int(panes[kept].min(initial=panes.max())) - 1
+            width = int(groups.max()) + 1
             steps = np.where(kept, panes - before_first, 0)  # Step 0 takes the retired rows.
             for slot, rows in Batch.join(batches).split(steps * width + groups):
                 step, group = divmod(slot, width)

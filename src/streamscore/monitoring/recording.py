@@ -47,13 +47,13 @@ class Recording:
         assert times is not None
         if not len(times):
             return
-        late = self._timeline.advance(times)
+        late = int(np.count_nonzero(self._timeline.advance(times)))
         self._retire(self._timeline.horizon())
         panes = self.sides[LABELLED if batch.labelled else OBSERVED]
         groups = np.full(len(times), UNGROUPED) if groups is None else groups
         panes.add(batch._replace(groups=None, times=None), times // self._timeline.step, groups)
         if batch.labelled:
-            self.late_rows += int(np.count_nonzero(late))
+            self.late_rows += late
 
     def _retire(self, horizon: int) -> None:
         for panes in self.sides:

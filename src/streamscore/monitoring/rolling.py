@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import sys
 from collections import deque
+from collections.abc import Iterator
 from typing import Any, Generic, Self
 
 from ..accumulators.accumulator import A
@@ -20,29 +21,41 @@ _BATCHES_PER_CHUNK = 64
 
 
 class _LastRows:
-    """The newest rows that count, in chunks from the oldest on."""
+    """The newest rows that count, in chunks from the oldest on, and then the latest batches."""
 
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self.chunks: deque[Batch] = deque()
-        self._held = self._unjoined = 0
+        self._chunks: deque[Batch] = deque()
+        self._latest: list[Batch] = []
+        self._chunk_rows = self._latest_rows = 0
 
     def add(self, batch: Batch) -> None:
-        chunks, kept = self.chunks, batch.counted().nonzero()[0][-self.limit :]
-        if not len(kept):
-            return
-        chunks.append(batch._replace(groups=None, times=None).take(kept))
-        self._held += len(kept)
-        self._unjoined += 1
-        while self._held > self.limit:
-            oldest, excess = chunks.popleft(), self._held - self.limit
-            self._held -= min(excess, len(oldest.truth))
-            if len(oldest.truth) > excess:
-                chunks.appendleft(oldest.take(slice(excess, None)))
-        if self._unjoined >= _BATCHES_PER_CHUNK:
-            newest = [chunks.pop() for _ in range(min(self._unjoined, len(chunks)))][::-1]
-            chunks.extend(Batch.join(list(run)) for _, run in itertools.groupby(newest, Batch.kind))
-            self._unjoined = 0
+        """The intake's sink."""
+        if len(self._latest) >= _BATCHES_PER_CHUNK or self._latest_rows >= self.limit:
+            self._join_latest()
+        kept = batch.counted().nonzero()[0][-self.limit :]
+        rows = len(kept)
+        if rows:
+            self._latest += [batch._replace(groups=None, times=None).take(kept)]
+            self._latest_rows += rows
+
+    def _join_latest(self) -> None:
+        self._chunks += [
+            Batch.join(list(run)) for _, run in itertools.groupby(self._latest, Batch.kind)
+        ]
+        self._chunk_rows += self._latest_rows
+        self._latest, self._latest_rows = [], 0
+        while self._chunk_rows - (oldest := len(self._chunks[0].truth)) >= self.limit:
+            del self._chunks[0]
+            self._chunk_rows -= oldest
+
+    def batches(self) -> Iterator[Batch]:
+        """Exactly the last rows."""
+        excess = self._chunk_rows + self._latest_rows - self.limit
+        for batch in (*self._chunks, *self._latest):
+            if excess < len(batch.truth):
+                yield batch.take(slice(max(excess, 0), None))
+            excess -= len(batch.truth)
 
 
 class Rolling(Generic[A]):
@@ -78,7 +91,7 @@ class Rolling(Generic[A]):
     def _chunks(self) -> list[Batch]:
         with self._intake.lock:
             self._intake.flush()
-            return list(self._rows.chunks)
+            return list(self._rows.batches())
 
     def window(self) -> A:
         """A new accumulator of the rows in the window."""

@@ -51,9 +51,9 @@ class Timeline:
 
     def require_same(self, other: Timeline, action: str) -> None:
         """Raise an error that names the first setting in which the panes of ``other`` differ."""
-        for name, same in (("step", self.step == other.step), ("keep", self.kept == other.kept)):
-            if not same:
-                raise ValueError(f"cannot {action}: the setting {name} differs")
+        if (self.step, self.kept) != (other.step, other.kept):
+            name = "keep" if self.step == other.step else "step"
+            raise ValueError(f"cannot {action}: the setting {name} differs")
 
     def merge(self, latest: int | None, live: bool) -> None:
         """Catch up with another timeline."""

@@ -90,4 +90,5 @@ _ARRAYS = Batch._fields.index("number_format")
 """The fields before this one have an entry for each row."""
 
 Sink: TypeAlias = Callable[[Batch], object]
-"""Whatever counts the batches of an intake."""
+"""Whatever counts the batches of an intake. It takes each over in its very last step, so that after
+Ctrl-C the batch is either with it or still with the intake, and never with both."""

@@ -27,7 +27,7 @@ MAX_SHIFT = 63
 
 _TINY_WEIGHT = 1e-50
 """Below this total, products of weights could underflow, so they are rescaled first."""
-_ROUNDING = 1e-6
+SUM_ROUNDING = 1e-6
 """How far a sum of fractional weights may stray, as a share of it."""
 
 
@@ -179,7 +179,7 @@ class Bins:
         lowest, highest = (self._key(end) >> self.shift for end in SCORE_RANGE[self.score_type])
         if self.table.keys[0] < lowest or self.table.keys[-1] > highest:
             return "a score is impossible"
-        largest_offset = offset_of(-1, offset_mask(self.shift)) * (1 + _ROUNDING)
+        largest_offset = offset_of(-1, offset_mask(self.shift)) * (1 + SUM_ROUNDING)
         if (self.table.sums[:, OFFSETS] > self.weights * largest_offset).any():
             return "a bin's mean lies outside it"
         return None

@@ -73,10 +73,8 @@ class LabelCells:
             values, thresholds = batch.scores, self._thresholds(batch.number_format)
 
         def count(rows: slice) -> Sums:
-            given, sums = (
-                (batch.truth[rows].ravel(), values[rows].ravel()),
-                np.zeros(self._sums.shape),
-            )
+            given = batch.truth[rows].ravel(), values[rows].ravel()
+            sums = np.zeros(self._sums.shape)
             if width == 1 and not len(batch.weights):
                 count_one_label(*given, thresholds[0], sums)
             else:

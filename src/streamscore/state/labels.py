@@ -85,6 +85,8 @@ def checked_names(names: Any, classes: tuple[Label, ...]) -> tuple[str, ...] | N
     uses = collections.Counter(listed)
     pairs = zip(map(str.__str__, listed), classes, strict=True)
     distinct = tuple(name if uses[name] == 1 else f"{name} ({label})" for name, label in pairs)
+    if len(set(distinct)) < len(distinct):
+        raise ValueError(f"names must be distinct, not {brief(listed)}")
     labels = set(classes)
     if any(name in labels and name != own for name, own in zip(distinct, classes, strict=True)):
         raise ValueError("names must not give one class the label of another")

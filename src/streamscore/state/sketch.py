@@ -80,10 +80,8 @@ class Sketch:
         bins = sum(map(len, self._bins)) // width
         per_class, least = _BACKLOG_BYTES_PER_CLASS, _LEAST_BACKLOG_ROWS
         if self._binner.max_bins is None:  # The bins grow without end, so the backlog must too.
-            per_class, least = (
-                _EXACT_BACKLOG_BYTES_PER_CLASS,
-                max(least, _LEAST_ROWS_PER_BIN * bins),
-            )
+            per_class = _EXACT_BACKLOG_BYTES_PER_CLASS
+            least = max(least, _LEAST_ROWS_PER_BIN * bins)
         affordable = min(_BACKLOG_BYTES, per_class * width) // row_bytes
         wanted = max(_WANTED_BACKLOG_ROWS, _WANTED_ROWS_PER_BIN * bins) if bins else affordable
         return max(min(wanted, affordable), least)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kernels.codes import ROWS, WEIGHT, YES
 from ..kernels.types import Array, Floats
-from ..state.bins import Bins
+from ..state.bins import SUM_ROUNDING, Bins
 from ..state.cells import LabelCells, PairCells
 from ..state.settings import Settings
 from ..state.snapshot import Snapshot
@@ -15,8 +15,6 @@ from .errors import StateError
 
 _LARGEST_SUM = 1e250
 """Above any sum of squared weights, and far enough below infinity to be merged many times."""
-_ROUNDING = 1e-6
-"""How far two sums of the same fractional weights may differ, as a share of them."""
 
 
 def require(condition: object, otherwise: str) -> None:
@@ -61,7 +59,7 @@ def check_snapshot(snapshot: Snapshot) -> None:
     if len(binned) > settings.width:  # The true classes' scores, which all count as positives.
         counted = np.vstack([counted, [0.0, counted[:, YES].sum()]])
     excess = binned - counted if facts.unscored else abs(binned - counted)
-    tolerance = _ROUNDING * counted.sum(axis=1, keepdims=True)
+    tolerance = SUM_ROUNDING * counted.sum(axis=1, keepdims=True)
     require((excess <= tolerance).all(), "the sketch and the confusion matrix disagree")
 
 
