@@ -112,3 +112,21 @@ def test_groups_that_python_kept_apart_stay_apart(run):
     state = ss.Grouped(ss.BinaryMetrics()).update([0, 1], [0.1, 0.9], group=["2", "2.0"])
     state.merge(saved(run, "--by v", "y,p,v\n1,0.5,3\n"))
     assert list(state.copy()) == list(ss.from_bytes(state.to_bytes())) == [3, "2", "2.0"]
+
+
+def test_python_adds_to_the_groups_of_the_first_releases_command():
+    state = ss.load(FIXTURES / "format-1" / "command.state").update("Spam", 0.9, group=1)
+    assert {key: m.rows for key, m in state.items()} == {"1": 2, "2": 1}
+
+
+@pytest.mark.parametrize("copies", [1, 100])
+def test_class_names_beside_the_scores_may_be_digits_and_must_be_complete(as_json, copies):
+    lines = [
+        '{"y": 1, "labels": ["1", "0"], "scores": [0.9, 0.1]}',
+        '{"y": 0, "labels": ["0", "1"], "scores": [0.9, 0.1]}',
+    ]
+    command = "eval - --label y --score scores"
+    assert as_json(command, stdin="\n".join(lines * copies))["accuracy"] == 1
+    top_one = [f'{{"y": "{y}", "classes": ["{y}"], "scores": [0.9]}}' for y in ("fraud", "ok")]
+    with pytest.raises(ValueError, match=r"row 2.*does not list each class"):
+        as_json(command, "--pos-label fraud --skip-missing", stdin="\n".join(top_one * copies))

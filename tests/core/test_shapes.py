@@ -346,3 +346,33 @@ def test_an_array_whose_objects_are_lists(task):
     y, scores = (Y, PAIRS) if task == "binary" else sample(task, 9)
     cells = need("pandas").Series(scores.tolist()).to_numpy()
     assert twice(make(task), y, cells) == twice(make(task), y, scores)
+
+
+def test_a_column_order_that_was_taken_for_granted_binds_later_labels(tmp_path):
+    m = ss.BinaryMetrics(pos_label=1).update([1], [[0.8, 0.2]])
+    with ss.LabelJoin(tmp_path / "db", ss.Monitor(m)) as join:
+        join.log_predictions([1, 2], [[0.8, 0.2], [0.3, 0.7]])
+        for later in (lambda: m.update([2], [0.3]), lambda: join.log_labels([1, 2], [1, 2])):
+            with pytest.raises(ss.InputError, match="third label"):
+                later()
+
+
+def test_structs_rows_of_frames_and_automatic_column_names():
+    polars, series, row = (
+        need("polars"),
+        need("pandas").Series,
+        {"owl": 0.8, "dog": 0.1, "cat": 0.1},
+    )
+    m = ss.MulticlassMetrics(["cat", "dog", "owl"])
+    for scores in (polars.Series([row]), need("pyarrow").array([row]), [series(row)]):
+        assert m.update(["owl"], scores).accuracy() == 1
+    assert (
+        ss.MulticlassMetrics([2, 0, 1]).update([2, 0, 1], polars.DataFrame(np.eye(3))).accuracy()
+        == 1
+    )
+    with pytest.raises(ValueError, match="index"):
+        ss.MultilabelMetrics(["a"]).update(
+            {"a": series([1, 0], [5, 6])}, {"a": series([0.1, 0.9], [6, 5])}
+        )
+    with pytest.raises(ValueError, match="y_score has shape"):
+        ss.BinaryMetrics().update([0, 1], [[0.2, 0.8]])

@@ -43,7 +43,7 @@ def remedy(job: Job, role: str, name: str, cell: pyarrow.Array) -> str | None:
     if fields and not size:
         return f"the cells hold objects; name fields in them, such as {_listed(list(fields))}"
     if role == "y_score":
-        return _for_scores(job, name, cell, size)
+        return _for_scores(job, cell, size)
     if role == "time":
         return "the cells are in no known form of time; give it as in --time-format '%d/%m/%Y'"
     if role == "sample_weight":
@@ -72,7 +72,7 @@ def _count_of_scores(cell: pyarrow.Array, bare: bool = False) -> int:
     return size if 0 < size <= _LONGEST_VECTOR and not np.isnan(vectors.matrix(size)).any() else 0
 
 
-def _for_scores(job: Job, name: str, cell: pyarrow.Array, size: int) -> str:
+def _for_scores(job: Job, cell: pyarrow.Array, size: int) -> str:
     width, text = job.vector_width(), as_text(cell[0].as_py())
     if size == 2 and job.task == "multiclass" and len(job.score) > 1:
         return "the cells hold pairs of scores; to compare them as models, pass --task binary"
@@ -80,12 +80,6 @@ def _for_scores(job: Job, name: str, cell: pyarrow.Array, size: int) -> str:
         return (
             f"the cells hold lists of {size} scores; give that one column as --score, and name "
             f"its {size} classes in order with --classes (for labels, add --task multilabel)"
-        )
-    if size and name in job.class_name_columns():
-        beside = " or ".join(job.class_name_columns()[name])
-        return (
-            f"the cells hold lists of scores, but {beside} does not list each class for them; "
-            "save the scores of all classes, and spell --classes and --pos-label as it does"
         )
     if is_label_list(text):
         return "the cells hold lists, but not of plain numbers; save them as in [0.1, 0.9]"

@@ -88,6 +88,11 @@ class Job:
             if given and not fits:
                 raise click.UsageError(f"{option} does not fit a {self.task} task. See --task.")
         self._match_columns()
+        unnamed = self.task == "binary" and self.classes and self.pos_label is None
+        if unnamed and 1 not in self.class_labels():
+            raise click.UsageError(
+                "Name the positive one of the --classes with --pos-label, or pass --task multiclass"
+            )
         if self.time_format is not None:
             _check_time_format(self.time_format)
 

@@ -129,7 +129,16 @@ class Scorer:
         """Scores whose classes are named beside them in our order, or if binary the positive's."""
         for other in self._names_beside.get(name, ()):
             if other in chunk.columns and _holds_class_names(other, chunk.columns[other]):
+                readable = ~np.isnan(scores.max(axis=1)) & np.asarray(
+                    chunk.columns[other].is_valid()
+                )
                 scores = self._lists.in_order(scores, chunk.columns[other])
+                # Leaving out the rows whose top classes lack one would skew every metric.
+                Ambiguous.refuse(
+                    readable & np.isnan(scores.max(axis=1)),
+                    f"{other} does not list each class for these scores; save the scores of all "
+                    "classes, and spell --classes and --pos-label as it does",
+                )
                 break
         bad = np.isnan(scores.max(axis=1))
         return Converted(scores[:, 0] if scores.shape[1] == 1 else scores, bad)
@@ -226,11 +235,13 @@ def _is_phrase(text: str) -> bool:
 
 def _holds_class_names(name: str, values: pyarrow.Array) -> bool:
     if is_list(values):
+        if is_text(values.flatten()):
+            return True
         values = joined(values)
     elif not (is_text(values) and matches(values, PRINTED_LIST).any()):
         return False
     may_be_one_hot = fold(name) in ("label", "labels")
-    return is_text(values) and (not may_be_one_hot or bool(matches(values, r"[\pL2-9]").any()))
+    return is_text(values) and (not may_be_one_hot or bool(matches(values, r"[\pL2-9'\"]").any()))
 
 
 def _require_one_model(scores: Array, names: list[str]) -> None:

@@ -138,6 +138,8 @@ def _from_items(name: str, items: Sequence[Any]) -> Column:
     parts = [
         column(name, list(item) if isinstance(item, set | frozenset) else item) for item in items
     ]
+    if all(part.headers for part in parts) and parts[0].values.ndim == 1:  # The rows of a frame.
+        return _pandas_values(name, sys.modules["pandas"].DataFrame(list(items)))
     filled = [part for part in parts if part.values.size] or parts
     if any(
         part.item_shapes is not None or part.values.ndim != filled[0].values.ndim for part in filled
@@ -233,9 +235,12 @@ def _pandas_values(name: str, value: Any) -> Column:
 def _from_polars(name: str, value: Any) -> Column:
     polars = sys.modules["polars"]
     if isinstance(value, polars.DataFrame):
-        return _with_headers(_from_numpy(name, value.to_numpy()), value.columns)
+        unnamed = value.columns == [f"column_{i}" for i in range(value.width)]
+        return _with_headers(_from_numpy(name, value.to_numpy()), () if unnamed else value.columns)
     if not isinstance(value, polars.Series):
         raise TypeError(f"{name} must be a polars Series or DataFrame, not {type(value).__name__}")
+    if value.dtype == polars.Struct:
+        return _from_polars(name, value.struct.unnest())
     if value.dtype.is_numeric():
         return _from_numpy(name, value.to_numpy())
     if value.dtype in (polars.String, polars.Categorical):
@@ -256,6 +261,9 @@ def _from_arrow(name: str, value: Any) -> Column:
         )
     if isinstance(value, arrow.ChunkedArray):
         value = value.chunk(0) if value.num_chunks == 1 else value.combine_chunks()
+    if isinstance(value, arrow.StructArray):
+        fields = [_from_arrow(name, field) for field in value.flatten()]
+        return _side_by_side(name, [field.name for field in value.type], fields)
     if isinstance(value, arrow.NumericArray):
         return _from_numpy(name, value.to_numpy(zero_copy_only=False))
     if "string" in str(value.type).partition("<")[0]:
@@ -276,7 +284,9 @@ def _from_arrow(name: str, value: Any) -> Column:
 
 def _side_by_side(name: str, headers: Any, columns: list[Column]) -> Column:
     require_aligned(columns)
-    return _with_headers(Column(name, np.column_stack([c.plain() for c in columns])), headers)
+    index = next((c.index for c in columns if c.index is not None), None)
+    frame = Column(name, np.column_stack([c.plain() for c in columns]), index=index)
+    return _with_headers(frame, headers)
 
 
 def _with_headers(frame: Column, headers: Any) -> Column:

@@ -128,6 +128,9 @@ def _why_not_negative(
     positive = settings.positive
     if label is None:
         return _SOFT_LABEL
+    if settings.task == "multilabel" and (negative is not None or label not in (0, -1)):
+        remedy = "give a 0 or 1 for each label, or a set of labels for each row"
+        return Fault("not_an_indicator", "entries must be 0/1, -1/+1 or booleans", remedy)
     if negative is not None:
         reason = f"it is a third label, beside {positive!r} and {negative!r}"
         return Fault(
@@ -142,13 +145,7 @@ def _why_not_negative(
         return Fault("third_label", reason, "leave other rows out with ignore_label")
     if settings.pos_label is None and label not in (0, -1):
         reason = "labels must be 0/1, -1/+1 or booleans"
-        if settings.task == "binary":
-            return Fault("unknown_positive", reason, "for any others, pass pos_label")
-        return Fault(
-            "not_an_indicator",
-            reason,
-            "give a 0 or 1 for each label, or a set of labels for each row",
-        )
+        return Fault("unknown_positive", reason, "for any others, pass pos_label")
     if type(label) is not type(positive):
         reason = f"it differs in type from the positive label, {positive!r}"
         return Fault("label_type", reason, f"pos_label is {positive!r}, so spell both the same way")

@@ -81,6 +81,10 @@ def _read_window(
         row, *within_row = map(int, np.unravel_index(bad.index, bad.column.values.shape))
         index = (*layout.position(start + row), *within_row)
         raise InputError(bad.column.name, index, bad.value, bad.fault) from None
+    if layout.fits_negative and negative is None and settings.pos_label in (0, 1):
+        # The order of the columns took the other label for granted, so hold later rows to it.
+        other = 1 - settings.pos_label
+        negative = other if layout.fits_negative(other) else None
     if layout.fits_negative and isinstance(negative, int) and not layout.fits_negative(negative):
         row = start + int((batch.truth == NO).argmax())
         raise InputError("y_true", layout.position(row), negative, _UNKNOWN_ORDER)

@@ -174,6 +174,7 @@ def _one_label_a_row(axes: _Axes, given: Arguments) -> Layout:
     elif any(c.values.size != like.values.size for c in columns):
         rows = like.values.shape
     elif _all_have_a_class_axis(axes, given):
+        like = given.first
         rows = np.delete(like.values.shape, -1 if axes.axis is None else axes.axis).tolist()
     else:
         rows, doubtful = like.values.shape, _refuse_if_one_hot(axes, given)

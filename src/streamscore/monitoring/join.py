@@ -148,6 +148,8 @@ class LabelJoin(Generic[A]):
             # An expired id is forgotten, so a prediction that old may be a repeat.
             timely = records["time"] > self._notes["forgotten"]
             notes = self._added(stale_predictions=int((~timely).sum()))
+            if update.negative is not None:
+                notes["negative"] = update.negative
             if update.groups:
                 records["group"] = self._group_numbers(update.groups, notes)
             self._write(self._ledger.put_predictions, names[timely], records[timely], notes)

@@ -18,7 +18,10 @@ def _from_version_1(header: dict[str, Any]) -> None:
     negatives = {facts.pop("negative") for facts in header["facts"]} - {None}
     if len(negatives) > 1:
         raise ValueError("its states differ in their negative label")
-    header.update(negative=next(iter(negatives), None), grouped_by=None, from_text=False)
+    # The command saved every key as text, and nothing tells its states from others.
+    keys = [key if isinstance(key, list) else [key] for key in header.get("groups", ())]
+    from_text = bool(keys) and all(isinstance(part, str) for key in keys for part in key)
+    header.update(negative=next(iter(negatives), None), grouped_by=None, from_text=from_text)
     if header["kind"] == "accumulator":
         header.update(groups=[], max_groups=0)
     elif header["kind"] == "monitor":
