@@ -30,6 +30,7 @@ def test_a_label_join_opens_and_goes_on(version, tmp_path):
 
 
 def test_pickles_of_the_first_release_open_and_go_on():
+    pytest.importorskip("numpy._core", reason="NumPy 1.26.0 cannot open the pickles of NumPy 2")
     rolling = pickle.loads((FIXTURES / "format-1" / "rolling.pickle").read_bytes())
     expected = ss.Rolling(known.binary(), 150)
     expected.update(known.NAMES, known.SCORES[:, 0], sample_weight=known.ROW % 4 / 2)
