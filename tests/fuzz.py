@@ -15,7 +15,7 @@ import tempfile
 import warnings
 
 import numpy as np
-from fixtures.write_formats import states
+from fixtures.write_formats import clustered, states
 
 import streamscore as ss
 from streamscore.storage import container
@@ -51,7 +51,7 @@ def mutated(data, rng):
         for _ in range(rng.randint(1, 3)):
             raw[rng.randrange(len(raw))] = rng.choice([0, 255, rng.randrange(256)])
         return bytes(raw) + hashlib.sha256(raw).hexdigest().encode()
-    with container.unpacked(data, container.MAX_BYTES) as (header, arrays):
+    with container.unpacked(data, container.NO_LIMIT) as (header, arrays):
         pass
     for _ in range(rng.choice([1, 1, 2])):
         if rng.random() < 0.5:
@@ -74,6 +74,9 @@ def exercise(state):
     if isinstance(m, ss.BinaryMetrics):
         scores = np.linspace(0, 1, 3000)
         m.update([m.settings.positive] * len(scores), scores).report()
+        assert ss.from_bytes(m.to_bytes()) == m
+        if "roc_auc" in m.report():
+            m.at_threshold(0.3), m.roc_curve(), ss.drift(m, m)
 
 
 def run(rounds, seed=0):
@@ -84,7 +87,10 @@ def run(rounds, seed=0):
 
 
 def fuzz(rounds, seed):
-    rng, seeds = random.Random(seed), [state.to_bytes() for state in states().values()]
+    rng, seeds = (
+        random.Random(seed),
+        [state.to_bytes() for state in (*states().values(), clustered())],
+    )
     warnings.simplefilter("ignore")
     for data in seeds:
         exercise(ss.from_bytes(data))

@@ -25,13 +25,15 @@ _BY_TASK: dict[str, type[Accumulator]] = {
 }
 
 
-def from_bytes(data: bytes, max_bytes: int = container.MAX_BYTES) -> Any:
+def from_bytes(data: bytes, max_bytes: int | None = None) -> Any:
     """Rebuild what ``to_bytes`` was called on. No code in the data is run.
 
     Raises:
         StateError: The data is damaged, inconsistent, from a newer version, or would unpack to
-            more than ``max_bytes``.
+            more than ``max_bytes``. The default allows whatever ``to_bytes`` gave.
     """
+    if max_bytes is None:
+        max_bytes = container.allowance(data)
     with opened(data, max_bytes) as saved:
         kind = _BY_TASK[saved.settings.task]
         if saved.kind == "accumulator":
@@ -48,10 +50,14 @@ def from_bytes(data: bytes, max_bytes: int = container.MAX_BYTES) -> Any:
 from_bytes.__module__ = "streamscore"  # Pickles name it, so they must not depend on our layout.
 
 
-def load(path: PathLike, max_bytes: int = container.MAX_BYTES) -> Any:
+def load(path: PathLike, max_bytes: int | None = None) -> Any:
     """Open a file written by ``save``. See ``from_bytes``."""
     try:
-        container.check_size(Path(path).stat().st_size, max_bytes)
-        return from_bytes(Path(path).read_bytes(), max_bytes=max_bytes)
+        with Path(path).open("rb", buffering=0) as file:
+            container.check_start(file.read(len(container.MAGIC)))  # Before a large file is read.
+            if max_bytes is not None:
+                container.check_size(Path(path).stat().st_size, max_bytes)
+            file.seek(0)
+            return from_bytes(file.read(), max_bytes=max_bytes)
     except StateError as error:
         raise StateError(f"{path}: {error}") from None

@@ -27,7 +27,7 @@ def test_a_million_rows_are_close_to_exact(shape):
     m = ss.BinaryMetrics(score_type=score_type).update(y, scores)
     assert m.roc_auc() == pytest.approx(sk.roc_auc_score(y, scores), abs=2e-6)
     assert m.pr_auc() == pytest.approx(sk.average_precision_score(y, scores), abs=3e-5)
-    assert shape == "spiked" or np.diff(m.roc_auc_bounds()) < 1e-4
+    assert np.diff(m.roc_auc_bounds()) < 1e-4
     if score_type == "raw":
         return
     wide = scores.astype(float)
@@ -77,6 +77,31 @@ def test_a_billion_rows_stay_small_in_memory_and_on_disk():
     assert m.rows == 1_001_000_000
     assert held < 8e6
     assert len(m.to_bytes()) < 400e3
+
+
+@pytest.mark.parametrize("shape", ["a cluster in a cluster", "tiers with a tie-break"])
+def test_ten_million_clustered_rows_stay_small_in_memory_and_on_disk(shape, rng):
+    y, scores, score_type = shapes.hard(shape, 10_000_000)
+    weights = rng.exponential(size=len(y))
+    ss.BinaryMetrics(score_type=score_type).update(y[:999_999], scores[:999_999]).report()
+
+    def job():
+        m = ss.BinaryMetrics(score_type=score_type)
+        for start in range(0, len(y), 50_000):
+            part = slice(start, start + 50_000)
+            m.update(y[part], scores[part], sample_weight=weights[part])
+        return m
+
+    m, held, _ = traced(job)
+    assert held < 16e6
+    assert len(m.to_bytes()) < 2e6
+
+
+@pytest.mark.parametrize(
+    ("classes", "max_bins"), [(16, 65_536), (2048, 4096), (2049, 2048), (50_000, 128), (10**6, 8)]
+)
+def test_classes_share_a_budget_of_bins(classes, max_bins):
+    assert ss.MulticlassMetrics(classes).settings.max_bins == max_bins
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", ">f8"])

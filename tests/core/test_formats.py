@@ -20,6 +20,32 @@ def test_saved_states_open(version):
         assert ss.load(FIXTURES / f"format-{version}" / f"{name}.state") == expected
 
 
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_saved_detail_opens(version):
+    loaded = ss.load(FIXTURES / f"format-{version}" / "clustered.state")
+    assert loaded == known.clustered()
+    lower, upper = loaded.roc_auc_bounds()
+    assert upper - 0.01 < lower < known.clustered().roc_auc() < upper
+
+
+def test_a_cluster_saved_without_detail_warns_and_fades_as_rows_are_added():
+    loaded, new = ss.load(FIXTURES / "format-1" / "clustered.state"), known.clustered()
+    assert loaded == new
+    with pytest.warns(ss.BinningWarning):
+        loaded.roc_auc()
+    assert ss.drift(loaded, new).ks == 0
+    assert ss.merge([loaded, *[new] * 30]).roc_auc() == pytest.approx(new.roc_auc(), abs=0.02)
+
+
+@pytest.mark.parametrize("max_bins", ["auto", 4096])
+def test_many_classes_of_format_1_merge_with_new_ones_both_ways(max_bins):
+    old = ss.load(FIXTURES / "format-1" / "many_classes.state")
+    new = known.many_classes(max_bins=max_bins)
+    for merged in (old + new, new + old):
+        assert ss.from_bytes(merged.to_bytes()).roc_auc() == pytest.approx(new.roc_auc())
+        assert merged.rows == 8
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_label_join_opens_and_goes_on(version, tmp_path):
     shutil.copy(FIXTURES / f"format-{version}" / "join.db", tmp_path)

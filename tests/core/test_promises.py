@@ -82,8 +82,12 @@ def test_any_split_order_and_merge_tree_gives_the_same_state(data, max_bins, ran
         parts.append(parts.pop().merge(parts.pop()))
     whole = data.accumulate(max_bins=max_bins)
     assert parts[0] == whole
-    assert parts[0].to_bytes() == whole.to_bytes()
-    np.testing.assert_equal(dict(parts[0].report()), dict(whole.report()))
+    if all(bins.exact for bins in whole.snapshot().bins):  # Otherwise the detail may differ.
+        assert parts[0].to_bytes() == whole.to_bytes()
+        np.testing.assert_equal(dict(parts[0].report()), dict(whole.report()))
+    for name in ("roc_auc", "average_precision"):
+        (lower, upper), (other_lower, other_upper) = parts[0].bounds(name), whole.bounds(name)
+        assert not max(lower, other_lower) > min(upper, other_upper)
 
 
 def reference_bins(y, scores, weights, mirrored, max_bins):
@@ -171,11 +175,11 @@ def test_keys_keep_the_order_and_give_the_score_back(pair, mirrored):
     assert scores_of(keys, mirrored).tolist() == [a, b]
 
 
-def test_a_cluster_narrower_than_a_bin_warns_and_stays_inside_its_bounds(rng):
+def test_too_few_bins_warn_and_stay_inside_their_bounds(rng):
     y = rng.integers(0, 2, 200_000)
     cluster = 0.52 + 1e-9 * (rng.normal(size=len(y)) + y)
     scores = np.where(rng.random(len(y)) < 0.95, cluster, rng.random(len(y)))
-    m = ss.BinaryMetrics(max_bins=1024).update(y, scores)
+    m = ss.BinaryMetrics(max_bins=4).update(y, scores)
     for name in ("roc_auc", "average_precision"):
         with pytest.warns(ss.BinningWarning, match="max_bins") as caught:
             getattr(m, name)()
@@ -193,9 +197,9 @@ def test_a_heavy_tie_at_zero_or_one_leaves_the_bounds_narrow(tie, rng):
     assert 0 < np.diff(m.average_precision_bounds()) < 1e-4
 
 
-def test_a_heavy_tie_that_shares_its_bin_widens_the_bounds_but_not_the_error(rng):
+def test_a_heavy_tie_that_shares_its_bin_leaves_the_bounds_narrow_too(rng):
     y, scores = sample("binary", 500_000)
     scores[rng.random(len(y)) < 0.3] = 0.3
     m = ss.BinaryMetrics().update(y, scores)
     assert m.roc_auc() == pytest.approx(sk.roc_auc_score(y, scores), abs=1e-5)
-    assert np.diff(m.roc_auc_bounds()) == pytest.approx(0.09, abs=0.005)
+    assert np.diff(m.roc_auc_bounds()) < 1e-4

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import shapes
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ANY_WEIGHTS, SMALL_BINS, TASKS, make, rows, sample
@@ -27,7 +28,7 @@ def saved(task="binary", **options):
 
 def rewritten(data, change):
     """The state with its header and arrays changed, under a valid checksum."""
-    with container.unpacked(data, container.MAX_BYTES) as (header, arrays):
+    with container.unpacked(data, container.NO_LIMIT) as (header, arrays):
         arrays = {name: values.copy() for name, values in arrays.items()}
     change(header, arrays)
     return container.pack(header, arrays)
@@ -87,6 +88,53 @@ def put(name, index, value):
 def test_inconsistent_states_are_refused_despite_a_valid_checksum(change, message):
     with pytest.raises(ss.StateError, match=message):
         ss.from_bytes(rewritten(saved(), change))
+
+
+def clustered():
+    return make("binary", max_bins=256).update(*shapes.hard("a cluster in a cluster", 3000)[:2])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (put("nodes/lengths", 0, 1), "add up"),
+        (put("nodes/lows", 3, 0), "order"),
+        (put("nodes/lows", -1, 2**63 - 2**52), "impossible"),
+        (put("nodes/shifts", 3, 62), "fit its bin"),
+        (put("nodes/shifts", 3, -1), "out of range"),
+        (put("nodes/weights", 3, 0), "not positive"),
+        (put("nodes/weights", 3, 999), "disagree"),
+    ],
+)
+def test_inconsistent_nodes_are_refused(change, message):
+    with pytest.raises(ss.StateError, match=message):
+        ss.from_bytes(rewritten(clustered().to_bytes(), change))
+
+
+def test_a_monitor_of_many_classes_and_panes_loads_by_default():
+    times, labels = 1.7e9 + np.arange(2016).repeat(3) * 300, np.arange(6048) % 1000
+    monitor = ss.Monitor(ss.MulticlassMetrics(1000))
+    monitor.update(labels, y_pred=labels, time=times, group=np.tile([1, 2, 3], 2016))
+    assert ss.from_bytes(monitor.to_bytes()).total() == monitor.total()
+
+
+def test_a_state_is_padded_to_earn_the_memory_that_it_needs(monkeypatch):
+    grouped = ss.Grouped(ss.MultilabelMetrics(200, ranking=False))
+    grouped.update(np.ones((300, 200)), y_pred=np.ones((300, 200)), group=np.arange(300))
+    unpadded = grouped.to_bytes()
+    monkeypatch.setattr(container, "_LEAST_ALLOWANCE", 1000)  # So that a small state will do.
+    with pytest.raises(ss.StateError, match="max_bytes"):
+        ss.from_bytes(unpadded)
+    assert ss.from_bytes(grouped.to_bytes()) == grouped
+
+
+def test_a_small_file_that_asks_for_a_vast_state_is_refused():
+    def inflate(header, arrays):
+        header["settings"]["classes"] = 100_000
+        arrays["facts"] = np.zeros(100_000, int)
+
+    with pytest.raises(ss.StateError, match="max_bytes"):
+        ss.from_bytes(rewritten(saved("multilabel", threshold=None, score_type="raw"), inflate))
 
 
 def test_an_oversized_state_is_refused_before_it_is_unpacked():

@@ -34,16 +34,19 @@ def test_every_threshold_of_a_coarse_curve_gives_its_point(data, max_bins, max_p
     assume(positive.any() and negative.any())
     for fpr, tpr, threshold in zip(*m.roc_curve(max_points=max_points), strict=True):
         flagged = data.scores >= threshold
-        assert (fpr, tpr) == (
-            negative @ flagged / negative.sum(),
-            positive @ flagged / positive.sum(),
-        )
+        if np.isnan(threshold) or m.at_threshold(threshold).exact:
+            assert fpr == negative @ flagged / negative.sum()
+            assert tpr == positive @ flagged / positive.sum()
+        else:
+            lower, upper = m.at_threshold(threshold).bounds("recall")
+            assert lower <= min(tpr, positive @ flagged / positive.sum())
+            assert upper >= max(tpr, positive @ flagged / positive.sum())
     precision, recall, thresholds = m.precision_recall_curve(max_points=max_points)
     assert (precision[-1], recall[-1], len(precision)) == (1, 0, len(thresholds) + 1)
     for value, threshold in zip(precision, thresholds, strict=False):
-        assert value == positive @ (data.scores >= threshold) / (
-            weights @ (data.scores >= threshold)
-        )
+        if m.at_threshold(threshold).exact:
+            flagged = data.scores >= threshold
+            assert value == positive @ flagged / (weights @ flagged)
 
 
 def test_a_thinned_curve_keeps_its_ends_and_its_area():

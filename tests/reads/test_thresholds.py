@@ -44,15 +44,18 @@ def test_the_best_threshold_gives_its_metrics_on_the_raw_rows(data, max_bins, go
     (objective, options), merit = goal
     m = data.accumulate(max_bins=max_bins)
     assume(m.tp() + m.fn() and m.fp() + m.tn())
-    merits = [merit(*on_raw_rows(data, t)) for t in m.threshold_counts().thresholds[1:]]
+    exact = [t for t in m.threshold_counts().thresholds[1:] if m.at_threshold(t).exact]
+    merits = [merit(*on_raw_rows(data, t)) for t in exact]
     merits = [value for value in merits if value is not None]
     if not merits:
+        assume(len(exact) == len(m.threshold_counts().thresholds) - 1)
         with pytest.raises(ss.UnreachableError, match=next(iter(options))):
             m.best_threshold(objective, **options)
         return
     best = m.best_threshold(objective, **options)
-    assert best.exact
-    assert cells(best) == on_raw_rows(data, best.threshold)
+    assert merit(*on_raw_rows(data, best.threshold)) is not None
+    assert best.exact or (max_bins and best.threshold not in exact)
+    assert not best.exact or cells(best) == on_raw_rows(data, best.threshold)
     assert merit(*cells(best)) >= max(merits) - 1e-12
 
 

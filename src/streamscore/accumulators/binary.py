@@ -6,8 +6,8 @@ import math
 from typing import Any, Literal
 
 from ..formulas import calibration, curves, thresholds
-from ..formulas.confusion import Counts
 from ..state.bins import Bins
+from ..state.resolved import resolved, resolved_for_quantiles
 from ..state.settings import Names, ScoreType, Settings
 from .accumulator import Accumulator
 from .operating_point import OperatingPoint
@@ -15,8 +15,6 @@ from .operating_point import OperatingPoint
 
 class BinaryMetrics(Accumulator):
     """Streaming metrics for one score per row and two classes.
-
-    Every threshold that it returns gives exactly the stated counts on the raw rows.
 
     Args:
         names: What to call the labels 0 and 1, as a list or a dict. Labels may then be given by
@@ -63,7 +61,7 @@ class BinaryMetrics(Accumulator):
         )
 
     def _bins(self) -> Bins:
-        return self.snapshot().class_bins()[0]
+        return resolved(self.snapshot().class_bins()[0])
 
     def threshold_counts(self) -> curves.ThresholdCounts:
         """The confusion counts at every threshold that the sketch can tell apart."""
@@ -98,9 +96,9 @@ class BinaryMetrics(Accumulator):
         if math.isnan(threshold):
             raise ValueError("threshold must be a number, not NaN")
         snapshot = self.snapshot()
-        (bins,) = snapshot.class_bins()
+        bins = resolved_for_quantiles(snapshot.class_bins()[0])
         cut = thresholds.cut(bins, float(threshold), snapshot.facts.number_formats)
-        return OperatingPoint(self.settings, float(threshold), *map(curves.counts(bins).at, cut))
+        return OperatingPoint(self.settings, float(threshold), *cut)
 
     def best_threshold(
         self,
@@ -119,19 +117,21 @@ class BinaryMetrics(Accumulator):
             objective: ``"f1"``; ``"fbeta"`` with ``beta``; ``"youden"`` (recall less false
                 positive rate); ``"top_left"`` (nearest to that corner of the ROC plot);
                 ``"cost"`` with ``fp_cost`` and ``fn_cost``; ``"precision"``; or ``"recall"``.
-            min_recall, min_precision, max_fpr: Requirements, for any objective.
+            min_recall, min_precision, max_fpr: Requirements, for any objective. They hold on the
+                raw rows even if the result is not ``exact``.
 
         Raises:
             UnreachableError: No threshold meets the requirements.
         """
-        edges, *cells = self.threshold_counts()
-        steps = Counts(*cells)
+        bins = self._bins()
+        steps = curves.counts(bins)
         parameters = {"beta": beta, "fp_cost": fp_cost, "fn_cost": fn_cost}
         requirements = {
             "min_recall": min_recall,
             "min_precision": min_precision,
             "max_fpr": max_fpr,
         }
-        step = thresholds.best_step(steps, objective, parameters, requirements)
-        best = steps.at(step)
-        return OperatingPoint(self.settings, float(edges[step]), best, best, best)
+        step = thresholds.best_step(bins, steps, objective, parameters, requirements)
+        threshold = float(curves.thresholds(bins)[step])
+        cut = thresholds.cut_at_step(bins, threshold, steps.at(step), step)
+        return OperatingPoint(self.settings, threshold, *cut)

@@ -23,7 +23,7 @@ from .report import format_value
 class OperatingPoint(ConfusionMetrics):
     """The confusion metrics of ``score >= threshold``.
 
-    They are exact unless the threshold falls inside a bin. Then ``exact`` is False, and
+    They are exact unless the threshold falls inside a bin or node. Then ``exact`` is False, and
     ``bounds`` gives each metric's range.
     """
 

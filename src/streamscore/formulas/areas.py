@@ -28,9 +28,15 @@ def roc_auc_bounds(bins: Bins) -> tuple[float, float]:
     value = roc_auc(bins)
     if bins.exact or math.isnan(value):
         return value, value
+    return _padded(*bins.ordered_share_range())
+
+
+def roc_auc_slack(bins: Bins) -> float:
+    """A cap on the distance between those bounds, at no cost."""
     totals = bins.totals()
-    half_width = totals.unknown_pairs / totals.positives / totals.negatives / 2
-    return _padded(value - half_width, value + half_width)
+    if bins.exact or not totals.unknown_pairs:
+        return 0.0
+    return totals.unknown_pairs / totals.positives / totals.negatives
 
 
 def gini(bins: Bins) -> float:
@@ -65,23 +71,18 @@ def average_precision_bounds(bins: Bins, whole_weights: bool) -> tuple[float, fl
     value = average_precision(bins)
     if bins.exact or math.isnan(value):
         return value, value
-    positives, negatives = bins.positives[::-1], bins.negatives[::-1]
-    used = positives.nonzero()[0]
-    tp_above = np.append(0.0, positives.cumsum())[used]
-    fp = np.append(0.0, negatives.cumsum())
-    fp_above, fp_through, weight = fp[used], fp[used + 1], positives[used]
-
-    best = weight * ratio(tp_above + weight, tp_above + weight + fp_above)
+    weight, tie, tp_above, most_tp, least_fp, most_fp = bins.overlaps()
+    best = weight * ratio(most_tp, most_tp + least_fp)
     # The sum of 1 / (rows ahead + i) over the bin's positives, or an integral just above it.
-    ahead = tp_above + fp_through
+    ahead = tp_above + most_fp
     if whole_weights:
         harmonic = 1 / (ahead + 1) + np.log1p((weight - 1) / (ahead + 1.5))
     else:
         with np.errstate(over="ignore"):
             harmonic = np.log1p(weight / np.where(ahead > 0, ahead, 1.0))
-    worst = np.maximum(weight - fp_through * np.minimum(harmonic, _LARGEST_LOG), 0.0)
+    worst = np.maximum(weight - most_fp * np.minimum(harmonic, _LARGEST_LOG), 0.0)
     as_tie = weight * ratio(tp_above + weight, ahead + weight)
-    worst, best = (np.where(bins.single_scores()[::-1][used], as_tie, end) for end in (worst, best))
+    worst = np.where(tie, as_tie, worst)
     return _padded(worst.sum() / weight.sum(), best.sum() / weight.sum())
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..kernels.types import Floats
 from ..state.bins import Bins
 from ..state.labels import whole_number
+from ..state.resolved import resolved_for_quantiles
 from .confusion import ratio
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]
@@ -60,6 +61,7 @@ def reliability_curve(bins: Bins, n_bins: int, strategy: Strategy) -> Reliabilit
     cuts = np.linspace(0, 1, whole_number("n_bins", n_bins, 1, 1_000_000) + 1)[1:-1]
     if strategy not in ("uniform", "quantile"):
         raise ValueError(f"strategy must be 'uniform' or 'quantile', not {strategy!r}")
+    bins = resolved_for_quantiles(bins)
     p, weight = probabilities(bins), bins.weights
     if not len(p):
         return ReliabilityCurve(p, p, p)

@@ -32,7 +32,7 @@ class PrecisionRecallCurve(NamedTuple):
 
 
 class ThresholdCounts(NamedTuple):
-    """The exact counts of ``score >= threshold``, from the highest threshold to the lowest."""
+    """The counts of ``score >= threshold``, from the highest threshold to the lowest."""
 
     thresholds: Floats
     tp: Floats

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..kernels.types import Floats, Ints
 from ..state.bins import Bins
+from ..state.resolved import comparable
 
 _SMALLEST_SHARE = 1e-4
 """Stands in for an empty group, whose logarithm would make PSI infinite."""
@@ -22,7 +23,7 @@ def _distribution(bins: Bins) -> tuple[Ints, Floats]:
 def ks(a: Bins, b: Bins) -> float:
     if not (len(a) and len(b)):
         return math.nan
-    (a_keys, a_below), (b_keys, b_below) = map(_distribution, a.aligned_with(b))
+    (a_keys, a_below), (b_keys, b_below) = map(_distribution, comparable(a, b))
     keys = np.concatenate([a_keys, b_keys])
     gaps = a_below[a_keys.searchsorted(keys, "right")] - b_below[b_keys.searchsorted(keys, "right")]
     return float(abs(gaps).max())
@@ -31,7 +32,7 @@ def ks(a: Bins, b: Bins) -> float:
 def psi(current: Bins, reference: Bins, n_bins: int) -> float:
     if not (len(current) and len(reference)):
         return math.nan
-    distributions = list(map(_distribution, current.aligned_with(reference)))
+    distributions = list(map(_distribution, comparable(current, reference)))
     keys, below = distributions[1]
     quantiles = below[1:].searchsorted(np.arange(1, n_bins) / n_bins - 1e-12)
     # A tie that spans a whole group is a group of its own, or a move off it could go unseen.

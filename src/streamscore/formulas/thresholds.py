@@ -8,10 +8,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..kernels.types import Array
+from ..kernels.types import Array, Floats
 from ..state.bins import Bins
 from ..state.precision import rounded
-from . import confusion
+from ..state.resolved import ResolvedBins
+from . import confusion, curves
 from .confusion import Counts
 
 Objective: TypeAlias = Literal["f1", "fbeta", "youden", "top_left", "cost", "precision", "recall"]
@@ -42,24 +43,47 @@ class UnreachableError(ValueError):
 
 
 class Cut(NamedTuple):
-    """How many of the highest bins a threshold flags."""
+    """The counts at a threshold, and those if it flags as few or as many rows as it may."""
 
-    likely: int
-    least: int
-    most: int
+    likely: Counts
+    least: Counts
+    most: Counts
 
 
 def cut(bins: Bins, threshold: float, number_formats: Iterable[str]) -> Cut:
     """Find a threshold among the bins. One that it splits likely goes the way of its mean."""
     values = [rounded((threshold,), name)[0] for name in number_formats] or [np.float64(threshold)]
-    least, most = bins.count_above(max(values)), bins.count_reaching(min(values))
+    steps, low, high = curves.counts(bins), min(values), max(values)
+    fewest, utmost = bins.count_above(high), bins.count_reaching(low)
+    if isinstance(bins, ResolvedBins):
+        least, most = _of_nodes(bins.surely_from(high)), _of_nodes(bins.possibly_from(low))
+        utmost = len(bins)  # One that starts below the threshold may well hold rows above it.
+    else:
+        least, most = steps.at(fewest), steps.at(utmost)
     if least == most:
         return Cut(most, least, most)
-    likely = np.count_nonzero(bins.means() >= min(values))
-    return Cut(min(max(int(likely), least), most), least, most)
+    likely = int(np.count_nonzero(bins.means() >= low))
+    return Cut(steps.at(min(max(likely, fewest), utmost)), least, most)
+
+
+def cut_at_step(bins: Bins, threshold: float, counts: Counts, step: int) -> Cut:
+    """The same for one of the curves' own thresholds, which splits no bin but may split a node."""
+    if step and isinstance(bins, ResolvedBins):
+        least, most = (
+            _of_nodes(bins.surely_from(threshold)),
+            _of_nodes(bins.possibly_from(threshold)),
+        )
+        return Cut(most if least == most else counts, least, most)
+    return Cut(counts, counts, counts)
+
+
+def _of_nodes(sides: list[tuple[Floats, Array]]) -> Counts:
+    (fp, tn), (tp, fn) = ((w[flagged].sum(), w[~flagged].sum()) for w, flagged in sides)
+    return Counts(tp, fp, fn, tn)
 
 
 def best_step(
+    bins: Bins,
     steps: Counts,
     objective: Objective,
     parameters: dict[str, float | None],
@@ -69,7 +93,9 @@ def best_step(
     given = _checked_parameters(objective, parameters)
     allowed = np.ones(len(steps.tp), bool)
     allowed[0] = objective == "cost"  # Flagging nothing is an answer only when it is cheapest.
-    allowed, asked = _meeting(requirements, steps, allowed)
+    has_requirements = any(limit is not None for limit in requirements.values())
+    worst = _worst_case(bins, steps) if has_requirements else steps
+    allowed, asked = _meeting(requirements, worst, allowed)
     merits = _MERITS[objective](steps, **given)
     merits = np.where(allowed & ~np.isnan(merits), merits, -math.inf)
     positives, negatives = steps.tp[-1], steps.fp[-1]
@@ -78,6 +104,14 @@ def best_step(
     if asked and positives and negatives:
         raise UnreachableError(f"no threshold: none meets {' and '.join(asked)}")
     raise UnreachableError("no threshold: it takes rows of both classes")
+
+
+def _worst_case(bins: Bins, steps: Counts) -> Counts:
+    """The counts at each step if all rows in doubt fall on the wrong side of it."""
+    if not isinstance(bins, ResolvedBins):
+        return steps
+    tp, fp = (np.append(0.0, flagged) for flagged in bins.worst_case())
+    return Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
 
 
 def _checked_parameters(

@@ -15,9 +15,10 @@ _LIKELY_TIE = 16
 
 
 @kernel
-def sweep(sums: Sums, has_offsets: bool) -> tuple[float, float, float, float, float, float]:
+def sweep(sums: Sums, has_offsets: bool) -> tuple[float, ...]:
     """Walk down from the highest bin, and return the fields of ``state.bins.Totals``."""
-    tp = fp = ordered = unknown = precision = precision_slack = weight_above = 0.0
+    tp = fp = ordered = unknown = most_unknown = weight_above = 0.0
+    precision = precision_slack = precision_doubt = 0.0
     one_positive = _ABOVE_ANY_SUM  # The least positive weight of any bin so far.
     for step in range(len(sums)):
         row = np.uint64(len(sums) - 1 - step)
@@ -33,11 +34,13 @@ def sweep(sums: Sums, has_offsets: bool) -> tuple[float, float, float, float, fl
                 found, seen = positive, weight
             else:  # The average positive is halfway through.
                 found, seen = 0.5 * (positive + one_positive), 0.5 * (weight + one_positive)
-            share = positive / (tp + fp + seen)
+            share, level = positive / (tp + fp + seen), (tp + found) / (tp + fp + seen)
             precision += share * (tp + found)
             precision_slack += share * weight
+            precision_doubt += share * (level * negative + (1 - level) * (positive - one_positive))
             unknown += negative * positive
+            most_unknown = max(most_unknown, negative * positive)
         tp += positive
         fp += negative
         weight_above = weight
-    return tp, fp, ordered, unknown, precision, precision_slack
+    return tp, fp, ordered, unknown, precision, precision_slack, precision_doubt, most_unknown

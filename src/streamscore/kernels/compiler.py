@@ -7,6 +7,7 @@ threads of its own, because Numba's parallel mode does not survive a fork.
 from __future__ import annotations
 
 import functools
+import sys
 import zlib
 from collections.abc import Callable
 from types import FunctionType
@@ -79,14 +80,16 @@ class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
 
 
 class _TieredKernel(Kernel):
-    """Runs as plain Python until it has spent about as long as loading the compiler takes."""
+    """Runs as plain Python until it has spent about as long as loading the compiler takes,
+    or something else has loaded that.
+    """
 
     allowance = 60_000
     """In rows of a table. A call itself costs about as much as ``CALL`` of them."""
     CALL = 50
 
     def __call__(self, *args: Any) -> Any:
-        if not self:
+        if not self and "numba" not in sys.modules:
             self.allowance -= self.CALL + len(args[0])
             if self.allowance > 0:
                 # A memoryview gives Python's own numbers, which are far quicker than NumPy's.

@@ -7,7 +7,7 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,9 +19,10 @@ from ..formulas.whole_task import class_counts
 from ..kernels.codes import NO, WEIGHT, YES
 from ..kernels.types import Array, Floats
 from ..state.bins import Bins
+from ..state.detail import pooled
+from ..state.resolved import resolved
 from ..state.settings import Task
 from ..state.snapshot import Snapshot
-from ..state.table import tree_reduce
 from .metric import Metric, Needs
 from .table import METRICS
 
@@ -46,11 +47,13 @@ def read_value(
         return metric.multiclass(snapshot)
     if metric.needs is Needs.COUNTS:
         return _from_counts(metric, snapshot, average, options)
-    bins = _bins(metric, snapshot, average)
-    value = _over_classes([metric.formula(b, **options) for b in bins], snapshot, average)
-    if metric.bounds and not all(b.exact for b in bins):
-        _warn_if_wide(metric, bins, snapshot, average)
-    return value
+    values, slacks = [], []
+    for bins in _bins(metric, snapshot, average):
+        values.append(metric.formula(bins, **options))
+        slacks.append(metric.slack(bins) if metric.slack else 0.0)
+    if any(slacks) and _is_wide(_over_classes(slacks, snapshot, average)):
+        _warn_if_wide(metric, snapshot, average)
+    return _over_classes(values, snapshot, average)
 
 
 def _from_counts(
@@ -73,14 +76,20 @@ def _from_counts(
     return mean_over(values, averaged & counts.occurring(), support)
 
 
-def _bins(metric: Metric, snapshot: Snapshot, average: Average) -> Sequence[Bins]:
-    """The bins to apply a formula to: each class's, or for "micro" all together."""
+def _bins(metric: Metric, snapshot: Snapshot, average: Average) -> Iterable[Bins]:
+    """The bins to apply a formula to. Those with detail take more room, so come one at a time."""
+    bins = _coarse_bins(metric, snapshot, average)
+    return bins if metric.needs is Needs.PROBABILITIES else map(resolved, bins)
+
+
+def _coarse_bins(metric: Metric, snapshot: Snapshot, average: Average) -> Sequence[Bins]:
+    """Each class's bins, or for "micro" all together."""
     calibrated = metric.needs is Needs.PROBABILITIES
     bins = snapshot.probability_bins() if calibrated else snapshot.class_bins()
     if average != "micro":
         return bins
-    kept = itertools.compress(bins, snapshot.settings.averaged)
-    return [tree_reduce(lambda a, b: a.merged(b, None), kept)]
+    kept = list(itertools.compress(bins, snapshot.settings.averaged))
+    return [pooled(kept, snapshot.settings.pooled_max_bins())]
 
 
 def _over_classes(
@@ -111,31 +120,36 @@ def read_bounds(metric: Metric, snapshot: Snapshot, average: Average) -> tuple[V
     if metric.bounds is None:
         others = ", ".join(name for name, other in METRICS.items() if other.bounds)
         raise ValueError(f"no bounds for {metric.name!r}; choose from {others}")
+    return _bounds(metric, _bins(metric, snapshot, average), snapshot, average)
+
+
+def _bounds(
+    metric: Metric, classes: Iterable[Bins], snapshot: Snapshot, average: Average
+) -> tuple[Value, Value]:
+    assert metric.bounds is not None
     whole_weights = not snapshot.facts.fractional
-    ends = [metric.bounds(bins, whole_weights) for bins in _bins(metric, snapshot, average)]
+    ends = [metric.bounds(bins, whole_weights) for bins in classes]
     lower, upper = zip(*ends, strict=True)
     return _over_classes(lower, snapshot, average), _over_classes(upper, snapshot, average)
 
 
-def _warn_if_wide(
-    metric: Metric, bins: Sequence[Bins], snapshot: Snapshot, average: Average
-) -> None:
-    def is_wide(width: Value) -> bool:
-        return bool(np.count_nonzero(width > 2 * WARNING_HALF_WIDTH))
+def _is_wide(width: Value) -> bool:
+    return bool(np.count_nonzero(width > 2 * WARNING_HALF_WIDTH))
 
-    if metric.slack and not is_wide(
-        _over_classes(list(map(metric.slack, bins)), snapshot, average)
-    ):
-        return
-    lower, upper = read_bounds(metric, snapshot, average)
-    if is_wide(upper - lower):
-        warnings.warn(
-            f"{metric.name} may be off by more than {WARNING_HALF_WIDTH}, because many scores "
-            f"share a bin at max_bins={snapshot.settings.max_bins}. Its bounds say how far. "
-            "Raise max_bins, or pass max_bins=None for exact results.",
-            BinningWarning,
-            stacklevel=_depth_of_caller(),
-        )
+
+def _warn_if_wide(metric: Metric, snapshot: Snapshot, average: Average) -> None:
+    coarse = _coarse_bins(metric, snapshot, average)
+    for classes in (coarse, map(resolved, coarse)):  # The first are far quicker, and often enough.
+        lower, upper = _bounds(metric, classes, snapshot, average)
+        if not _is_wide(upper - lower):
+            return
+    warnings.warn(
+        f"{metric.name} may be off by more than {WARNING_HALF_WIDTH}, because many scores "
+        f"share a bin at max_bins={snapshot.settings.max_bins}. Its bounds say how far. "
+        "Raise max_bins, or pass max_bins=None for exact results.",
+        BinningWarning,
+        stacklevel=_depth_of_caller(),
+    )
 
 
 def _depth_of_caller() -> int:

@@ -36,7 +36,7 @@ def summarise(snapshot: Snapshot, per_class: bool) -> dict[str, float]:
         )
     for name, metric in METRICS.items():
         if name in figures and metric.usual and metric.needs is not Needs.WHOLE_TASK:
-            columns[name] = read_value(dataclasses.replace(metric, bounds=None), snapshot, None)
+            columns[name] = read_value(dataclasses.replace(metric, slack=None), snapshot, None)
             if metric.needs_scores:
                 figures[f"{name}_classes"] = float(np.count_nonzero(~np.isnan(columns[name])))
     figures["classes"] = float(settings.averaged.sum())

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..kernels.types import Ints
 from ..state.batch import Batch
+from ..state.detail import detail_of
 from ..state.settings import Settings
 from ..state.snapshot import Snapshot
 from ..state.state import State, merge_snapshots
@@ -63,9 +64,10 @@ class Panes:
             pane, group, rows = self._sorted[0]
             self._state_to_change(pane, group).add(rows)
             del self._sorted[0]
-        newest = max(self._states)  # Only it is still filling, so the rest give up their backlogs.
+        newest = max(self._states)  # Only it is still filling, so the rest let go of their rows.
         for place in [place for place in self._unsettled if place[0] != newest]:
-            self._unsettled.pop(place).snapshot()
+            for bins in self._unsettled.pop(place).snapshot().bins:
+                detail_of(bins)
 
     def _by_pane_and_group(self) -> Iterator[tuple[int, int, Batch]]:
         for _, run in itertools.groupby(self._waiting, lambda entry: entry[0].kind()):

@@ -1,4 +1,4 @@
-"""The settled histogram of one class's scores. Above the kernels, only it knows keys and shifts."""
+"""The settled histogram of one class's scores, which the order of the rows has no effect on."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..kernels.keys import (
     offset_of,
     scores_of,
 )
-from ..kernels.types import Array, Floats
+from ..kernels.types import Array, Floats, Sums
 from .settings import SCORE_RANGE, ScoreType
 from .table import EMPTY, Table
 
@@ -44,19 +44,53 @@ class Totals(NamedTuple):
     """The precision at each positive, summed."""
     precision_slack: float
     """A cap on how far any order inside the bins could move that sum."""
+    precision_doubt: float
+    """An estimate of how far it could, which is close where that is little."""
+    most_unknown_pairs: float
+    """The most unknown pairs in any one bin."""
+
+    @classmethod
+    def of(cls, sums: Sums, has_offsets: bool) -> Totals:
+        """The totals of some bins' sums."""
+        totals = cls(*sweep(sums, has_offsets))
+        if 0 < (weight := totals.positives + totals.negatives) < _TINY_WEIGHT:
+            return cls(*sweep(sums / weight, has_offsets))
+        return totals
 
 
-@dataclasses.dataclass(slots=True)
+class Overlaps(NamedTuple):
+    """For each bin or node of positives, the rows that may rank with or above them."""
+
+    weight: Floats
+    tie: Array
+    """Whether they are known to have one score."""
+    least_tp_above: Floats
+    """The other positives that are surely above them all."""
+    most_tp: Floats
+    """With ``least_fp`` and ``most_fp``, the limits on the rows at or above any one of them."""
+    least_fp: Floats
+    most_fp: Floats
+
+
+@dataclasses.dataclass(slots=True, eq=False)
 class Bins:
     """Occupied bins in ascending order. A score's bin is ``key >> shift``. Treat as immutable."""
 
     score_type: ScoreType
     table: Table = dataclasses.field(default_factory=lambda: EMPTY)
     shift: int = 0
-    _totals: Totals | None = dataclasses.field(default=None, compare=False)
+    _totals: Totals | None = None
 
     def __len__(self) -> int:
         return self.table.keys.size
+
+    def __eq__(self, other: object) -> bool:
+        # Any detail is left out, as it depends on the order in which the rows came.
+        return (
+            isinstance(other, Bins)
+            and (self.score_type, self.shift) == (other.score_type, other.shift)
+            and self.table == other.table
+        )
 
     @property
     def mirrored(self) -> bool:
@@ -88,6 +122,10 @@ class Bins:
         single: Array = (self.table.sums[:, OFFSETS] == 0) & (self.shift <= OCTAVE)
         return single
 
+    def heaviest(self) -> float:
+        """The most weight in one place that may hold several scores."""
+        return float(self.weights.max(where=~self.single_scores(), initial=0))
+
     def edges(self) -> Floats:
         """Each bin's lower edge: ``score >= edge`` selects exactly that bin and those above."""
         return scores_of(self.table.keys << self.shift, self.mirrored)
@@ -108,7 +146,7 @@ class Bins:
 
     def count_reaching(self, score: float) -> int:
         """How many of the highest bins may hold a row with at least this score."""
-        key = self._key(score)
+        key = self.key(score)
         first = int(self.table.keys.searchsorted(key >> self.shift))
         if first < len(self) and int(self.table.keys[first]) << self.shift < key:
             first += bool(self.single_scores()[first])  # Its rows are all on its edge, so below.
@@ -116,10 +154,11 @@ class Bins:
 
     def count_above(self, score: float) -> int:
         """How many of the highest bins hold only rows with at least this score."""
-        rounded_up = -(-self._key(score) >> self.shift)
+        rounded_up = -(-self.key(score) >> self.shift)
         return len(self) - int(self.table.keys.searchsorted(rounded_up))
 
-    def _key(self, score: float) -> int:
+    def key(self, score: float) -> int:
+        """The key of a score."""
         if self.mirrored:  # Mirrored keys would overflow far outside the range of probabilities.
             score = min(max(score, -1.0), 1.5)
         with np.errstate(over="ignore"):
@@ -128,11 +167,25 @@ class Bins:
     def totals(self) -> Totals:
         """The sums behind ROC-AUC and average precision. They are worked out once."""
         if self._totals is None:
-            totals = Totals(*sweep(self.table.sums, self.shift <= OCTAVE))
-            if 0 < (weight := totals.positives + totals.negatives) < _TINY_WEIGHT:
-                totals = Totals(*sweep(self.table.sums / weight, self.shift <= OCTAVE))
-            self._totals = totals
+            self._totals = Totals.of(self.table.sums, has_offsets=self.shift <= OCTAVE)
         return self._totals
+
+    def ordered_share_range(self) -> tuple[float, float]:
+        """The least and the most that the share of pairs in the right order can be."""
+        totals = self.totals()
+        share, unknown = (
+            pairs / totals.positives / totals.negatives
+            for pairs in (totals.ordered_pairs, totals.unknown_pairs)
+        )
+        return share - unknown / 2, share + unknown / 2
+
+    def overlaps(self) -> Overlaps:
+        """What is known of the rows that rank with or above the positives."""
+        positives, negatives = self.positives[::-1], self.negatives[::-1]
+        used = positives.nonzero()[0]
+        tp, fp = np.append(0.0, positives.cumsum()), np.append(0.0, negatives.cumsum())
+        weight, tie = positives[used], self.single_scores()[::-1][used]
+        return Overlaps(weight, tie, tp[used], tp[used] + weight, fp[used + tie], fp[used + 1])
 
     def holding(self, table: Table) -> Bins:
         """Bins of the same width with other rows."""
@@ -168,6 +221,11 @@ class Bins:
         more = kernels.shift_to_fit(self.table.keys, max_bins, MAX_SHIFT - self.shift)
         return self.at_shift(self.shift + more)
 
+    def could_reach(self, low_key: int, high_key: int) -> bool:
+        """Whether scores of this type go as low as the one key, and as high as the other."""
+        lowest, highest = map(self.key, SCORE_RANGE[self.score_type])
+        return bool(lowest <= low_key and high_key <= highest)
+
     def flaw(self, max_bins: int | None) -> str | None:
         """Why no rows could have given these bins, or None. It is for bins that were loaded."""
         if not 0 <= self.shift <= (MAX_SHIFT if max_bins and len(self) else 0):
@@ -176,8 +234,8 @@ class Bins:
             return None
         if max_bins is not None and len(self) > max_bins:
             return "it has more than max_bins bins"
-        lowest, highest = (self._key(end) >> self.shift for end in SCORE_RANGE[self.score_type])
-        if self.table.keys[0] < lowest or self.table.keys[-1] > highest:
+        first, last = (int(key) << self.shift for key in self.table.keys[[0, -1]])
+        if not self.could_reach(first + (1 << self.shift) - 1, last):
             return "a score is impossible"
         largest_offset = offset_of(-1, offset_mask(self.shift)) * (1 + SUM_ROUNDING)
         if (self.table.sums[:, OFFSETS] > self.weights * largest_offset).any():

@@ -39,8 +39,10 @@ SCORE_RANGE: dict[ScoreType, tuple[float, float]] = {
 SUM_TOLERANCE = 0.05
 """How far from 1 a row's probabilities may add up, for having been rounded to a few places."""
 
-_MOST_AUTO_BINS, _LEAST_AUTO_BINS, _AUTO_BINS_IN_ALL = 65_536, 4096, 1 << 20
+_MOST_AUTO_BINS, _USUAL_AUTO_BINS, _AUTO_BINS_IN_ALL = 65_536, 4096, 1 << 20
 """By default the classes share 34 MB of bins, within these limits for each."""
+_LEAST_AUTO_BINS, _MOST_AUTO_BINS_IN_ALL = 8, 1 << 23
+"""So many classes that this would take over 268 MB get fewer bins than is usual."""
 _PROBABILITY_THRESHOLDS = (-0.02, 1.02)
 """Wide enough to flag every probability, or none."""
 _NOT_FOR = {
@@ -113,8 +115,7 @@ class Settings:
         if task == "binary":
             labels = (1 if positive is None else positive,)
         if max_bins == "auto":
-            share = 1 << (_AUTO_BINS_IN_ALL // len(labels)).bit_length() - 1  # A power of two.
-            max_bins = min(_MOST_AUTO_BINS, max(_LEAST_AUTO_BINS, share))
+            max_bins = _auto_max_bins(len(labels))
         return cls(
             task,
             labels,
@@ -167,11 +168,22 @@ class Settings:
         if other is self or other == self:
             return
         mine, theirs = self.arguments(), other.arguments()
-        name = next(n for n in mine if n != "class_axis" and repr(mine[n]) != repr(theirs[n]))
-        raise ValueError(
-            f"cannot {action}: the setting {name} differs "
-            f"({brief(mine[name])} and {brief(theirs[name])})"
-        )
+        del mine["class_axis"]
+        if self.mergeable_max_bins == other.mergeable_max_bins:
+            del mine["max_bins"]
+        for name in mine:
+            if repr(mine[name]) != repr(theirs[name]):
+                raise ValueError(
+                    f"cannot {action}: the setting {name} differs "
+                    f"({brief(mine[name])} and {brief(theirs[name])})"
+                )
+
+    @_derived
+    def mergeable_max_bins(self) -> int | None:
+        """``max_bins`` as merges compare it. In format 1 no default was below the usual one."""
+        if self.max_bins == _auto_max_bins(self.width):
+            return max(self.max_bins, _USUAL_AUTO_BINS)
+        return self.max_bins
 
     @_derived
     def width(self) -> int:
@@ -242,12 +254,24 @@ class Settings:
         """
         if not self.ranking:
             return []
-        limit = self.max_bins
-        shapes = [(self.width, limit)]
+        shapes = [(self.width, self.max_bins)]
         if self.task == "multiclass" and self.score_type != "raw":
-            pooled = None if limit is None else max(limit, min(_MOST_AUTO_BINS, limit * self.width))
-            shapes.append((1, pooled))
+            shapes.append((1, self.pooled_max_bins()))
         return shapes
+
+    def pooled_max_bins(self) -> int | None:
+        """The limit for one set of bins that takes scores of all classes."""
+        if self.max_bins is None:
+            return None
+        return max(self.max_bins, min(_MOST_AUTO_BINS, self.max_bins * self.width))
+
+
+def _auto_max_bins(classes: int) -> int:
+    def share(bins: int) -> int:
+        return 1 << max(bins // classes, 1).bit_length() - 1  # A power of two.
+
+    wanted = min(_MOST_AUTO_BINS, max(_USUAL_AUTO_BINS, share(_AUTO_BINS_IN_ALL)))
+    return max(min(wanted, share(_MOST_AUTO_BINS_IN_ALL)), _LEAST_AUTO_BINS)
 
 
 def _positive(pos_label: object, by_name: dict[str, Label]) -> Label | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..kernels.threads import share_out
 from ..kernels.types import Array, Floats
+from . import detail
 from .backlog import Backlog
 from .binning import Binner, Rows
 from .bins import Bins
@@ -53,12 +54,16 @@ class Sketch:
         large = len(scores) >= max(_WORTH_BINNING_AT_ONCE, _LEAST_ROWS_PER_BIN * len(self._bins[0]))
         if large and len(self._bins) == 1 and self._binner.max_bins is not None:
             rows = Rows(scores.ravel(), truth.ravel(), weights)
-            bins = self._binner.fold(self._bins[0], self._seen, rows)
+            bins = self._folded(self._bins[0], rows)
             return self._successor([bins], self._seen + len(scores), self._backlog)
         backlog, arriving = self._backlog, (len(scores), scores.dtype, len(weights) > 0)
         if backlog is None or not backlog.takes(*arriving):
             backlog = self._make_room(backlog or Backlog.like(truth, scores), *arriving)
         return self._successor(self._bins, self._seen, backlog.plus(truth, scores, weights))
+
+    def _folded(self, bins: Bins, rows: Rows) -> Bins:
+        after = self._binner.fold(bins, self._seen, rows)
+        return detail.after_rows(bins, rows, after, self._binner)
 
     def _make_room(
         self, backlog: Backlog, rows: int, dtype: np.dtype[Any], weighted: bool
@@ -94,7 +99,7 @@ class Sketch:
         def work(part: slice) -> None:
             for index in range(part.start, part.stop):
                 rows = backlog.column(index)
-                self._bins[index] = self._binner.fold(self._bins[index], self._seen, rows)
+                self._bins[index] = self._folded(self._bins[index], rows)
                 backlog.binned[index] = backlog.rows
 
         share_out(work, len(self._bins), least=_SCORES_PER_THREAD // backlog.rows + 1)
@@ -109,5 +114,5 @@ class Sketch:
 
     def merged(self, others: Iterator[Bins]) -> Sketch:
         """A sketch with the next of ``others`` added to each class. Keep it or this one."""
-        bins = [mine.merged(next(others), self._binner.max_bins) for mine in self._bins]
+        bins = [detail.merged(mine, next(others), self._binner.max_bins) for mine in self._bins]
         return self._successor(bins, self._seen, self._backlog)

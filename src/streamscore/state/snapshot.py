@@ -86,7 +86,7 @@ class Snapshot:
         raise UnreadableError(f"this needs the scores of all rows, but {reason}")
 
     def probability_bins(self) -> tuple[Bins, ...]:
-        """The same, provided that the scores say how likely each class is."""
+        """Each class's bins, provided that the scores say how likely each class is."""
         if self.settings.score_type == "raw":
             raise UnreadableError(
                 "this needs probabilities or logits, but score_type is 'raw': "

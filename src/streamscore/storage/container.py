@@ -17,8 +17,9 @@ from ..kernels.types import Array
 from .errors import StateError
 
 VERSION = 2
-MAX_BYTES = 2 << 30
-"""By default, loading refuses a state that would unpack to more than this."""
+MAGIC = b"PK"
+_LEAST_ALLOWANCE, _ALLOWANCE_PER_BYTE = 2 << 30, 256
+"""By default, a state may unpack to this many bytes, and this many more for each that it has."""
 
 NO_LIMIT = 1 << 62
 """For pickles and checkpoints, whose source the caller already trusts."""
@@ -31,8 +32,16 @@ _JSON_GROWTH = 64
 _HEADER = "header.json"
 
 
-def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
-    """Header and arrays as bytes. Equal input gives equal bytes."""
+def allowance(data: bytes) -> int:
+    """The default limit on what loading may allocate: a small file cannot ask for much."""
+    return _LEAST_ALLOWANCE + _ALLOWANCE_PER_BYTE * len(data)
+
+
+def pack(header: Mapping[str, Any], arrays: Mapping[str, Array], overhead: int = 0) -> bytes:
+    """Header and arrays as bytes. Equal input gives equal bytes.
+
+    They are padded if need be, so that their allowance covers their size and that ``overhead``.
+    """
     encoded = {name: _encode(values) for name, values in arrays.items()}
     layout = {name: description for name, (description, _) in encoded.items()}
     text = json.dumps({"format": "streamscore", "version": VERSION, **header, "arrays": layout})
@@ -42,6 +51,9 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
         for name, data in members.items():
             method = zipfile.ZIP_DEFLATED if len(data) > _WORTH_DEFLATING else zipfile.ZIP_STORED
             archive.writestr(zipfile.ZipInfo(name), data, method, compresslevel=1)
+        size = max(_JSON_GROWTH * len(members[_HEADER]), _array_bytes(layout), overhead)
+        if (missing := (size - _LEAST_ALLOWANCE) // _ALLOWANCE_PER_BYTE - buffer.tell()) > 0:
+            archive.writestr(zipfile.ZipInfo("padding"), bytes(missing))
         archive.comment = bytes(_SEAL)
     body = buffer.getbuffer()[:-_SEAL]
     return b"".join([body, _seal(body)])
@@ -51,8 +63,7 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
 def unpacked(data: bytes, max_bytes: int) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
     """The header and arrays. Whatever goes wrong in reading them is raised as a StateError."""
     view = memoryview(data)
-    if bytes(view[:2]) != b"PK":
-        raise StateError("this is not a saved streamscore state")
+    check_start(view)
     if view[-_SEAL:] != _seal(view[:-_SEAL]):
         raise StateError("the checksum does not match: this is damaged, or is not a saved state")
     try:
@@ -68,7 +79,7 @@ def unpacked(data: bytes, max_bytes: int) -> Iterator[tuple[dict[str, Any], dict
                     f"reads up to {VERSION}; upgrade streamscore"
                 )
             layout = header["arrays"]
-            check_size(sum(8 * abs(int(entry["length"])) for entry in layout.values()), max_bytes)
+            check_size(_array_bytes(layout), max_bytes)
             arrays = {name: _decode(archive, name, **entry) for name, entry in layout.items()}
         yield header, arrays
     except StateError:
@@ -83,8 +94,18 @@ _MALFORMED = (
 )
 
 
+def _array_bytes(layout: Mapping[str, Any]) -> int:
+    return sum(8 * abs(int(entry["length"])) for entry in layout.values())
+
+
 def _seal(body: memoryview) -> bytes:
     return hashlib.sha256(body).hexdigest().encode()
+
+
+def check_start(data: bytes | memoryview) -> None:
+    """Refuse what does not even start like a state."""
+    if bytes(data[: len(MAGIC)]) != MAGIC:
+        raise StateError("this is not a saved streamscore state")
 
 
 def check_size(size: int, max_bytes: int) -> None:

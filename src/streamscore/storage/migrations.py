@@ -1,14 +1,25 @@
-"""Headers of earlier format versions, brought up to date. The arrays have not changed."""
+"""Earlier format versions, brought up to date."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 
-def upgrade(header: dict[str, Any]) -> None:
-    """Rewrite a header in place, as today's version would have it."""
+from ..kernels.types import Array
+
+
+def upgrade(header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Rewrite both in place, as today's version would have them."""
     if header["version"] < 2:
         _from_version_1(header)
+        _without_nodes(arrays)
+
+
+def _without_nodes(arrays: dict[str, Array]) -> None:
+    arrays["nodes/lengths"] = np.zeros(2 * np.count_nonzero(arrays["bins/shifts"]), np.int64)
+    for name in ("lows", "shifts", "weights"):
+        arrays[f"nodes/{name}"] = np.empty(0, np.int64)
 
 
 def _from_version_1(header: dict[str, Any]) -> None:

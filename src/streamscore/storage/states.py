@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,17 +13,26 @@ from ..kernels.codes import CELLS, SUMS_PER_ROW
 from ..kernels.types import Array
 from ..state.bins import Bins
 from ..state.cells import cells_for
+from ..state.detail import NO_DETAIL, Detail, DetailedBins, detail_of
+from ..state.nodes import NO_NODES, Nodes
 from ..state.precision import FORMATS
 from ..state.settings import TASKS, Settings
 from ..state.snapshot import Facts, Snapshot
 from ..state.table import EMPTY, Table
 from . import container, migrations
-from .consistency import check_cells, check_snapshot, check_tables, require
+from .consistency import (
+    check_cells,
+    check_lengths,
+    check_nodes,
+    check_snapshot,
+    check_tables,
+    require,
+)
 
 _CELL_SUMS = ("weights", "squared_weights", "rows")
 _BIN_SUMS = ("negatives", "positives", "offsets")
-_BYTES_PER_SNAPSHOT, _BYTES_PER_BINS = 1000, 400
-"""What the Python objects take, however few rows they hold."""
+_BYTES_PER_SNAPSHOT, _BYTES_PER_BINS, _BYTES_PER_NODES, _BYTES_PER_REFERENCE = 1000, 400, 400, 8
+"""What the Python objects take, however few rows they hold. Bins without any are shared."""
 
 
 class Saved(NamedTuple):
@@ -54,15 +62,17 @@ class Saved(NamedTuple):
             **_joined("cells", _CELL_SUMS, [snapshot.cells.table() for snapshot in snapshots]),
             **_joined("bins", _BIN_SUMS, [b.table for b in bins]),
             "bins/shifts": np.array([b.shift for b in bins], np.int64),
+            **_joined_nodes([nodes for b in bins if not b.exact for nodes in detail_of(b)]),
         }
-        return container.pack({**header, **self.header}, {**arrays, **self.arrays})
+        overhead = _overhead(self.settings, arrays)
+        return container.pack({**header, **self.header}, {**arrays, **self.arrays}, overhead)
 
 
 @contextmanager
 def opened(data: bytes, max_bytes: int) -> Iterator[Saved]:
     """What was saved, checked. Whatever goes wrong in rebuilding from it is a StateError too."""
     with container.unpacked(data, max_bytes) as (header, arrays):
-        migrations.upgrade(header)
+        migrations.upgrade(header, arrays)
         settings = _decode_settings(header["settings"])
         snapshots = list(_snapshots(settings, header, arrays, max_bytes))
         yield Saved(header["kind"], settings, snapshots, header, arrays)
@@ -73,21 +83,42 @@ def _snapshots(
 ) -> Iterator[Snapshot]:
     facts = [_facts(**entry) for entry in header["facts"]]
     count, columns = len(arrays["facts"]), sum(width for width, _ in settings.sketch_shapes())
-    dense_cells = 0 if settings.task == "multiclass" else 8 * SUMS_PER_ROW * CELLS * settings.width
-    overhead = count * (_BYTES_PER_SNAPSHOT + dense_cells + _BYTES_PER_BINS * columns)
-    require(overhead <= max_bytes, "it has too many parts for max_bytes")
+    container.check_size(_overhead(settings, arrays), max_bytes)
     require((arrays["facts"] >= 0).all(), "a state's facts are missing")
-    require(arrays["bins/shifts"].dtype.kind == "i", "a shift is not a whole number")
 
     cells = _split("cells", _CELL_SUMS, arrays, count)
-    tables = _split("bins", _BIN_SUMS, arrays, count * columns)
-    bins = map(functools.partial(Bins, settings.score_type), tables, arrays["bins/shifts"].tolist())
+    bins = _bins(settings, arrays, count * columns)
     for index, table in zip(arrays["facts"].tolist(), cells, strict=True):
         check_cells(settings, table)
         own_bins = tuple(itertools.islice(bins, columns))
         snapshot = Snapshot(settings, facts[index], cells_for(settings, table), own_bins)
         check_snapshot(snapshot)
         yield snapshot
+
+
+def _overhead(settings: Settings, arrays: Mapping[str, Array]) -> int:
+    """The memory that loading takes beside that of the arrays."""
+    columns = sum(width for width, _ in settings.sketch_shapes())
+    dense_cells = 0 if settings.task == "multiclass" else 8 * SUMS_PER_ROW * CELLS * settings.width
+    return (
+        len(arrays["facts"]) * (_BYTES_PER_SNAPSHOT + dense_cells + _BYTES_PER_REFERENCE * columns)
+        + _BYTES_PER_BINS * int(np.count_nonzero(arrays["bins/lengths"]))
+        + _BYTES_PER_NODES * len(arrays["nodes/lengths"])
+    )
+
+
+def _bins(settings: Settings, arrays: Mapping[str, Array], count: int) -> Iterator[Bins]:
+    shifts, empty = arrays["bins/shifts"], Bins(settings.score_type)
+    require(shifts.dtype.kind == "i", "a shift is not a whole number")
+    require(len(shifts) == count, "it has the wrong number of shifts")
+    nodes = _split_nodes(arrays, len(NO_DETAIL) * int(np.count_nonzero(shifts)))
+    for table, shift in zip(_split("bins", _BIN_SUMS, arrays, count), shifts.tolist(), strict=True):
+        if shift:
+            yield DetailedBins(
+                Bins(settings.score_type, table, shift), Detail(next(nodes), next(nodes))
+            )
+        else:
+            yield empty if table is EMPTY else empty.holding(table)
 
 
 def _encode_settings(settings: Settings) -> dict[str, Any]:
@@ -136,3 +167,26 @@ def _split(
     for start, stop in itertools.pairwise([0, *lengths.cumsum().tolist()]):
         # Copies, so that one table that lives on does not keep all the others in memory.
         yield Table(keys[start:stop].copy(), sums[start:stop].copy()) if stop > start else EMPTY
+
+
+def _joined_nodes(lists: Sequence[Nodes]) -> dict[str, Array]:
+    lows, shifts, weights = map(np.concatenate, zip(NO_NODES, *lists, strict=True))
+    return {
+        "nodes/lengths": np.array([len(nodes.lows) for nodes in lists], np.int64),
+        "nodes/lows": lows,
+        "nodes/shifts": shifts,
+        "nodes/weights": weights,
+    }
+
+
+def _split_nodes(arrays: Mapping[str, Array], count: int) -> Iterator[Nodes]:
+    lengths, lows, shifts, weights = (
+        arrays[f"nodes/{name}"] for name in ("lengths", *Nodes._fields)
+    )
+    require(len(lengths) == count, "it has the wrong number of node lists")
+    check_lengths(lengths, lows)
+    check_nodes(lows, shifts, weights)
+    return (
+        Nodes(lows[a:b].copy(), shifts[a:b].astype(np.uint8), weights[a:b].astype(np.float64))
+        for a, b in itertools.pairwise([0, *lengths.cumsum().tolist()])
+    )

@@ -1,0 +1,132 @@
+"""One class's scores inside heavy bins. docs/accuracy.md argues why these limits are enough."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels import heavy
+from ..kernels import nodes as kernels
+from ..kernels.codes import NO
+from ..kernels.keys import scores_of
+from ..kernels.types import Codes, Floats, Ints
+from .binning import Rows
+from .bins import Bins
+
+_NODE_SHARE, _BIN_SHARE = 2, 20
+"""Divided by ``max_bins``, the most of a class that a node holds, and a bin without nodes. The
+fullest bin of smooth scores holds a little less, so they need none."""
+_TOP_SHARE, _MOST_TOP_SHARE = 64, 1 / 16
+"""Precision turns on the negatives among the highest rows. So a node of them also holds at
+most this share, again divided by ``max_bins``, of the rows above it."""
+_TOP_BIN_FACTOR = 2
+"""A bin without nodes may hold this many times that share."""
+NODES_PER_BIN = 4
+"""Times ``max_bins``, the most nodes of a class. Squeezing always gets within it."""
+_MARKS_PER_BIN, _LEAST_MARKS = 16, 1 << 14
+"""With hash marks this sparse, few rows of other bins are taken for those of heavy ones."""
+_FEW_BINS = 16
+"""Smooth scores have at most this many heavy bins, at the top, where few new rows land."""
+_COUNTABLE = 1e12
+"""Up to this weight, one row more stands out from any rounding."""
+
+
+class Nodes(NamedTuple):
+    """One class's weight in ranges of ``2**shift`` keys, which may nest. Never changed."""
+
+    lows: Ints
+    shifts: Codes
+    weights: Floats
+
+    @classmethod
+    def written_by(cls, kernel: Callable[..., int], *args: Any, most: int) -> Nodes:
+        """Run a kernel that fills in up to ``most`` nodes and returns how many it wrote."""
+        lows, shifts, weights = np.empty(most, np.int64), np.empty(most, np.uint8), np.empty(most)
+        used = kernel(*args, lows, shifts, weights)
+        return cls(lows[:used], shifts[:used], weights[:used])
+
+    def plus(self, other: Nodes) -> Nodes:
+        """Both lists as one. This one may be of bare rows, as ``rows_inside`` gives."""
+        if not len(self.lows):
+            return other
+        return Nodes.written_by(kernels.add, *self, *other, most=len(self.lows) + len(other.lows))
+
+    def highs(self) -> Ints:
+        """The last key of each node."""
+        return self.lows | ~(-1 << self.shifts.astype(np.int64))
+
+    def completed(self, bins: Bins, side: int, keys: Ints, shift: int) -> Nodes:
+        """These nodes of ``bins``, and each bin that has none, inside the coarser bins ``keys``."""
+        args = keys, shift, side, bins.table.keys, bins.table.sums, bins.shift, *self
+        return Nodes.written_by(heavy.gather, *args, most=len(bins) + len(self.lows))
+
+
+NO_NODES = Nodes(np.empty(0, np.int64), np.empty(0, np.uint8), np.empty(0))
+
+
+class HeavyBins:
+    """The bins that hold too much of one class to stand for its rows."""
+
+    def __init__(self, bins: Bins, side: int, weight: float, fullest: float, max_bins: int) -> None:
+        self._bins, self._side, self._max_bins = bins, side, max_bins
+        self._most = weight * _NODE_SHARE / max_bins
+        self._top_share = min(_TOP_SHARE / max_bins, _MOST_TOP_SHARE) if side == NO else 0.0
+        limits = fullest, weight * _BIN_SHARE / max_bins, _TOP_BIN_FACTOR * self._top_share
+        keys, above = np.empty(len(bins), np.int64), np.empty(len(bins))
+        start = heavy.find(bins.table.keys, bins.table.sums, bins.shift, side, *limits, keys, above)
+        self.keys, self._above = keys[start:], above[start:]
+
+    def inside(self, finer: Bins, nodes: Nodes) -> Nodes:
+        """What some bins that went into these, and their nodes, hold of the class here."""
+        return nodes.completed(finer, self._side, self.keys, self._bins.shift)
+
+    def lacks_a_row(self, nodes: Nodes) -> bool:
+        """Whether these bins may hold a row of weight 1 that the nodes do not."""
+        table = self._bins.table
+        if len(self.keys) > _FEW_BINS:
+            return True
+        weight = table.sums[table.keys.searchsorted(self.keys), self._side].sum()
+        return bool(nodes.weights.sum() + 0.5 < weight or weight > _COUNTABLE)
+
+    def compressed(self, nodes: Nodes) -> Nodes:
+        """Those of the rows that lie in these bins, in as few nodes as the limits allow."""
+        found = self._compressed(nodes, self._top_share, squeeze=False)
+        if len(found.lows) > NODES_PER_BIN * self._max_bins:
+            found = self._compressed(nodes, 0.0, squeeze=True)
+        return Nodes(
+            found.lows.copy(), found.shifts.copy(), found.weights.copy()
+        )  # Frees the rest.
+
+    def _compressed(self, nodes: Nodes, top_share: float, squeeze: bool) -> Nodes:
+        count = len(nodes.lows)
+        where = self.keys, self._above, self._bins.shift
+        scratch = np.empty(count + 1), np.empty(kernels.STACK, np.int64)
+        args = *nodes, *where, self._most, top_share, squeeze, *scratch
+        return Nodes.written_by(kernels.compress, *args, most=count)
+
+
+def rows_inside(
+    bins: Bins, negatives: Ints, positives: Ints, rows: Rows, part: slice
+) -> tuple[Nodes, Nodes]:
+    """Each class's rows in its heavy bins, and a few others: in order, and with no shifts."""
+    rows = rows.take(part)
+    floor = np.array([np.inf], rows.scores.dtype)
+    if len(negatives):  # Most often, only the highest bins are heavy.
+        with np.errstate(over="ignore"):  # Rounding it passes over no score of this type.
+            floor[:] = scores_of(negatives[:1] << bins.shift, bins.mirrored)
+    wanted = max(_MARKS_PER_BIN * (len(negatives) + len(positives)), _LEAST_MARKS)
+    scratch = np.zeros(1 << wanted.bit_length(), np.uint8), np.empty(heavy.BLOCK, np.int64)
+    keys, weights = np.empty(len(rows.scores), np.int64), np.empty(len(rows.weights))
+    args = *rows, bins.mirrored, bins.shift, negatives, positives, floor, *scratch, keys, weights
+    front, back = heavy.sift(*args)
+    return _in_order(keys[:front], weights[:front]), _in_order(keys[back:], weights[back:])
+
+
+def _in_order(keys: Ints, weights: Floats) -> Nodes:
+    if len(weights):
+        order = keys.argsort()
+        return Nodes(keys[order], NO_NODES.shifts, weights[order])
+    keys.sort()
+    return Nodes(keys, NO_NODES.shifts, weights)
