@@ -6,7 +6,7 @@ import math
 import contenders as c
 import shapes
 import torch
-from timing import batches, best_time, table
+from timing import batches, best_time, table, whole_job
 
 import streamscore as ss
 
@@ -113,8 +113,9 @@ def error():
     everyone = [c.streamscore, *STREAMING, c.river, c.scors_auc]
     row = table("Error on 1M rows: ROC-AUC / AP", "Scores", *map(name_of, everyone))
     memory = {}
-    for shape in shapes.SHAPES:
-        y, scores, score_type = shapes.binary(shape, 10**6, 7)
+    for shape in (*shapes.SHAPES, *shapes.HARD_SHAPES):
+        make = shapes.binary if shape in shapes.SHAPES else shapes.hard
+        y, scores, score_type = make(shape, 10**6, 7)
         exact, cells = c.scikit_learn([(y, scores)], 0), []
         # The peers that bin take only probabilities, so their users apply a sigmoid.
         squashed = (
@@ -141,7 +142,30 @@ def error():
     row("*state, balanced*", *memory.values())
 
 
+def clusters():
+    row = table(
+        "Clusters: 4M rows, batch 8,192", "Scores", "ns per row", "Times smooth", "Saved, KB"
+    )
+
+    def job(y, scores, score_type):
+        template, parts = (
+            ss.BinaryMetrics(score_type=score_type, threshold=0.5),
+            batches(8192, y, scores),
+        )
+        seconds, _ = best_time(lambda: whole_job(template.empty(), parts))
+        return seconds / len(y) * 1e9, len(template.update(y, scores).to_bytes())
+
+    smooth = {
+        t: job(*shapes.binary("balanced", 4 * 10**6, 7, t))[0] for t in ("float32", "float64")
+    }
+    for shape in shapes.HARD_SHAPES:
+        y, scores, score_type = shapes.hard(shape, 4 * 10**6, 7)
+        ns, size = job(y, scores, score_type)
+        row(shape, ns, f"{ns / smooth[scores.dtype.name]:.1f}x", size / 1e3)
+
+
 def run():
     speed()
     floor()
+    clusters()
     error()
