@@ -144,7 +144,12 @@ def error():
 
 def clusters():
     row = table(
-        "Clusters: 4M rows, batch 8,192", "Scores", "ns per row", "Times smooth", "Saved, KB"
+        "Clusters: 4M rows, batch 8,192",
+        "Scores",
+        "ns per row",
+        "Times smooth",
+        "ROC-AUC bounds",
+        "Saved, KB",
     )
 
     def job(y, scores, score_type):
@@ -153,15 +158,24 @@ def clusters():
             batches(8192, y, scores),
         )
         seconds, _ = best_time(lambda: whole_job(template.empty(), parts))
-        return seconds / len(y) * 1e9, len(template.update(y, scores).to_bytes())
+        for part in parts:
+            template.update(*part)
+        return seconds / len(y) * 1e9, template
 
     smooth = {
         t: job(*shapes.binary("balanced", 4 * 10**6, 7, t))[0] for t in ("float32", "float64")
     }
     for shape in shapes.HARD_SHAPES:
         y, scores, score_type = shapes.hard(shape, 4 * 10**6, 7)
-        ns, size = job(y, scores, score_type)
-        row(shape, ns, f"{ns / smooth[scores.dtype.name]:.1f}x", size / 1e3)
+        ns, m = job(y, scores, score_type)
+        lower, upper = m.roc_auc_bounds()
+        row(
+            shape,
+            ns,
+            f"{ns / smooth[scores.dtype.name]:.1f}x",
+            f"±{(upper - lower) / 2:.0e}",
+            len(m.to_bytes()) / 1e3,
+        )
 
 
 def run():

@@ -53,11 +53,10 @@ from_bytes.__module__ = "streamscore"  # Pickles name it, so they must not depen
 def load(path: PathLike, max_bytes: int | None = None) -> Any:
     """Open a file written by ``save``. See ``from_bytes``."""
     try:
-        with Path(path).open("rb", buffering=0) as file:
-            container.check_start(file.read(len(container.MAGIC)))  # Before a large file is read.
+        with Path(path).open("rb") as file:
+            container.check_start(file.peek())  # Before a large file of another kind is read.
             if max_bytes is not None:
                 container.check_size(Path(path).stat().st_size, max_bytes)
-            file.seek(0)
             return from_bytes(file.read(), max_bytes=max_bytes)
     except StateError as error:
         raise StateError(f"{path}: {error}") from None

@@ -4,6 +4,7 @@ import pickle
 import shutil
 import sys
 
+import numpy as np
 import pytest
 from fixtures import write_formats as known
 from support import FIXTURES, ROOT, python
@@ -44,6 +45,14 @@ def test_many_classes_of_format_1_merge_with_new_ones_both_ways(max_bins):
     for merged in (old + new, new + old):
         assert ss.from_bytes(merged.to_bytes()).roc_auc() == pytest.approx(new.roc_auc())
         assert merged.rows == 8
+
+
+def test_more_bins_than_the_budget_are_coarsened_however_they_arrive(rng):
+    y, scores = rng.random((2100, 2049)) < 0.5, rng.random((2100, 2049))
+    wide, new = ss.MultilabelMetrics(2049, max_bins=4096), ss.MultilabelMetrics(2049)
+    grouped = ss.Grouped(new).merge(ss.Grouped(wide).update(y, scores, group=np.ones(2100, int)))
+    new.load_state_dict(wide.update(y, scores).state_dict())
+    assert grouped[1] == new == new.empty().update(y, scores)
 
 
 @pytest.mark.parametrize("version", VERSIONS)

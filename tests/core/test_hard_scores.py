@@ -141,3 +141,23 @@ def test_drift_inside_a_cluster_is_seen():
         found = ss.drift(ss.BinaryMetrics().update(y, after), reference)
         assert found.ks == pytest.approx(ks_2samp(after, before).statistic, abs=4e-4)
         assert (found.psi > 0.05) == (after is not again)
+
+
+@pytest.mark.parametrize("steps", [150, 500, 571, 900])
+def test_thousands_of_light_ties_among_unrounded_scores(steps, rng):
+    y = rng.random(ROWS) < 0.05
+    z = rng.normal(2 * y)
+    scores = np.where(rng.random(ROWS) < 0.8, np.round(z * steps) / steps, z)
+    m = ss.BinaryMetrics(score_type="raw").update(y, scores)
+    assert m.average_precision() == pytest.approx(sk.average_precision_score(y, scores), abs=1e-4)
+
+
+def test_many_classes_with_rounded_and_unrounded_scores(rng):
+    y = rng.integers(0, 300, 30_000)
+    z = rng.normal(size=(len(y), 300)) + 3 * (y[:, None] == np.arange(300))
+    scores = np.where(rng.random((len(y), 1)) < 0.8, z.round(2), z)
+    m, exact = (
+        ss.MulticlassMetrics(300, score_type="raw", max_bins=n).update(y, scores)
+        for n in ("auto", None)
+    )
+    np.testing.assert_allclose(m.pr_auc(None), exact.pr_auc(None), atol=1e-3)

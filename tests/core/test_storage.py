@@ -171,6 +171,14 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     assert os.listdir(tmp_path) == ["m.state"]
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")
+def test_a_state_loads_from_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as writer:
+        writer.submit(pipe.write_bytes, saved())
+        assert ss.load(pipe) == ss.from_bytes(saved())
+
+
 def test_a_file_of_another_kind_is_named(tmp_path):
     (tmp_path / "rows.csv").write_text("y,p\n1,0.5\n")
     with pytest.raises(ss.StateError, match=r"rows\.csv: this is not a saved"):

@@ -83,6 +83,23 @@ def test_any_threshold_is_exact_or_inside_its_bounds(data, max_bins, threshold):
         assert np.isnan(value) or lower - 1e-12 <= value <= upper + 1e-12, name
 
 
+def test_a_best_threshold_that_underflows_in_the_scores_dtype_counts_what_it_flags():
+    scores = np.append(np.zeros(100), 2.0 ** np.arange(-24, 16)).astype("float16")
+    best = (
+        ss.BinaryMetrics(score_type="raw", max_bins=32).update(scores > 0, scores).best_threshold()
+    )
+    assert best.fp() == np.count_nonzero((scores >= best.threshold) & (scores == 0))
+
+
+@given(rows(["binary"]), SMALL_BINS)
+def test_thresholds_fall_strictly_and_estimates_lie_inside_their_bounds(data, max_bins):
+    m = data.accumulate(max_bins=max_bins)
+    thresholds = m.threshold_counts().thresholds[1:]
+    assert (thresholds[1:] < thresholds[:-1]).all()
+    for point in map(m.at_threshold, thresholds):
+        assert point.bounds("tp")[0] <= point.tp() <= point.bounds("tp")[1]
+
+
 def test_a_later_threshold_equals_the_same_one_set_up_front():
     y, scores = sample("binary", 500)
     later, early = ss.BinaryMetrics().update(y, scores), ss.BinaryMetrics(threshold=0.3)

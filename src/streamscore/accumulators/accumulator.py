@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable, Mapping
@@ -144,9 +143,8 @@ class Accumulator(ConfusionMetrics, Saveable):
             (snapshot,) = saved.snapshots
             vocabulary = Vocabulary.from_header(saved.header, saved.settings)
         self.settings.require_same(saved.settings, "load this state")
-        self._replace_contents(
-            dataclasses.replace(snapshot, settings=self.settings), vocabulary.without_groups()
-        )
+        own = State(Snapshot.empty(self.settings)).merge(snapshot).snapshot()
+        self._replace_contents(own, vocabulary.without_groups())
 
     @property
     def rows(self) -> int:

@@ -123,7 +123,8 @@ class BinaryMetrics(Accumulator):
         Raises:
             UnreachableError: No threshold meets the requirements.
         """
-        bins = self._bins()
+        snapshot = self.snapshot()
+        bins = resolved(snapshot.class_bins()[0])
         steps = curves.counts(bins)
         parameters = {"beta": beta, "fp_cost": fp_cost, "fn_cost": fn_cost}
         requirements = {
@@ -133,5 +134,7 @@ class BinaryMetrics(Accumulator):
         }
         step = thresholds.best_step(bins, steps, objective, parameters, requirements)
         threshold = float(curves.thresholds(bins)[step])
-        cut = thresholds.cut_at_step(bins, threshold, steps.at(step), step)
+        if step == 0:  # It flags nothing, and may be NaN.
+            return OperatingPoint(self.settings, threshold, *[steps.at(0)] * 3)
+        cut = thresholds.cut(bins, threshold, snapshot.facts.number_formats)
         return OperatingPoint(self.settings, threshold, *cut)

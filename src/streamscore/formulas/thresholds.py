@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..kernels.types import Array, Floats
+from ..kernels.types import Array
 from ..state.bins import Bins
 from ..state.precision import rounded
 from ..state.resolved import ResolvedBins
@@ -53,33 +53,13 @@ class Cut(NamedTuple):
 def cut(bins: Bins, threshold: float, number_formats: Iterable[str]) -> Cut:
     """Find a threshold among the bins. One that it splits likely goes the way of its mean."""
     values = [rounded((threshold,), name)[0] for name in number_formats] or [np.float64(threshold)]
-    steps, low, high = curves.counts(bins), min(values), max(values)
-    fewest, utmost = bins.count_above(high), bins.count_reaching(low)
-    if isinstance(bins, ResolvedBins):
-        least, most = _of_nodes(bins.surely_from(high)), _of_nodes(bins.possibly_from(low))
-        utmost = len(bins)  # One that starts below the threshold may well hold rows above it.
-    else:
-        least, most = steps.at(fewest), steps.at(utmost)
+    low, high = min(values), max(values)
+    least, most = (Counts(*cells) for cells in bins.flagged_range(low, high))
     if least == most:
         return Cut(most, least, most)
-    likely = int(np.count_nonzero(bins.means() >= low))
-    return Cut(steps.at(min(max(likely, fewest), utmost)), least, most)
-
-
-def cut_at_step(bins: Bins, threshold: float, counts: Counts, step: int) -> Cut:
-    """The same for one of the curves' own thresholds, which splits no bin but may split a node."""
-    if step and isinstance(bins, ResolvedBins):
-        least, most = (
-            _of_nodes(bins.surely_from(threshold)),
-            _of_nodes(bins.possibly_from(threshold)),
-        )
-        return Cut(most if least == most else counts, least, most)
-    return Cut(counts, counts, counts)
-
-
-def _of_nodes(sides: list[tuple[Floats, Array]]) -> Counts:
-    (fp, tn), (tp, fn) = ((w[flagged].sum(), w[~flagged].sum()) for w, flagged in sides)
-    return Counts(tp, fp, fn, tn)
+    likely = curves.counts(bins).at(int(np.count_nonzero(bins.means() >= low)))
+    within = np.clip(likely, np.minimum(least, most), np.maximum(least, most))
+    return Cut(Counts(*within), least, most)
 
 
 def best_step(
@@ -94,7 +74,7 @@ def best_step(
     allowed = np.ones(len(steps.tp), bool)
     allowed[0] = objective == "cost"  # Flagging nothing is an answer only when it is cheapest.
     has_requirements = any(limit is not None for limit in requirements.values())
-    worst = _worst_case(bins, steps) if has_requirements else steps
+    worst = _worst_case(bins) if has_requirements and isinstance(bins, ResolvedBins) else steps
     allowed, asked = _meeting(requirements, worst, allowed)
     merits = _MERITS[objective](steps, **given)
     merits = np.where(allowed & ~np.isnan(merits), merits, -math.inf)
@@ -106,10 +86,8 @@ def best_step(
     raise UnreachableError("no threshold: it takes rows of both classes")
 
 
-def _worst_case(bins: Bins, steps: Counts) -> Counts:
+def _worst_case(bins: ResolvedBins) -> Counts:
     """The counts at each step if all rows in doubt fall on the wrong side of it."""
-    if not isinstance(bins, ResolvedBins):
-        return steps
     tp, fp = (np.append(0.0, flagged) for flagged in bins.worst_case())
     return Counts(tp, fp, tp[-1] - tp, fp[-1] - fp)
 

@@ -10,8 +10,9 @@ from .types import Sums
 
 _ABOVE_ANY_SUM = 1e300
 """Not infinity, which would give NaN when multiplied by a bin's 0 positives."""
-_LIKELY_TIE = 16
-"""A bin this many times as heavy as the one above is taken for a tie: smooth scores do not jump."""
+_TIE_FACTOR, _LEAST_TIE_FACTOR, _CHANCE_ROWS = 16, 3, 8
+"""Smooth scores do not jump. So a bin is taken for a tie if it is this many times as heavy as the
+one above, or the lesser number of times and some rows more, which chance would seldom add."""
 
 
 @kernel
@@ -30,7 +31,8 @@ def sweep(sums: Sums, has_offsets: bool) -> tuple[float, ...]:
         if has_offsets & (sums[row, OFFSETS] == 0):  # One score: its positives all tie.
             precision += positive / (tp + fp + weight) * (tp + positive)
         else:
-            if weight > _LIKELY_TIE * weight_above:
+            beyond_chance = _LEAST_TIE_FACTOR * weight_above + _CHANCE_ROWS * one_positive
+            if weight > min(_TIE_FACTOR * weight_above, beyond_chance):
                 found, seen = positive, weight
             else:  # The average positive is halfway through.
                 found, seen = 0.5 * (positive + one_positive), 0.5 * (weight + one_positive)

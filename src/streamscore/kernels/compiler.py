@@ -125,6 +125,11 @@ def tiered_kernel(function: F) -> F:
     return cast(F, _TieredKernel(function))
 
 
+def brief_tiered_kernel(function: F) -> F:
+    """A tiered kernel that keeps the GIL."""
+    return cast(F, _TieredKernel(function, nogil=False))
+
+
 def helper(function: F) -> F:
     """Let kernels call ``function``. From Python it stays an ordinary function."""
     _unregistered.append(function)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from .codes import NEGATIVES, NO, OFFSETS, POSITIVES, YES
-from .compiler import helper, kernel, tiered_kernel
+from .compiler import brief_tiered_kernel, helper, kernel
 from .keys import OCTAVE, key_of
 from .nodes import first_from, put
 from .types import Array, Codes, Floats, Ints, OutCodes, OutFloats, OutInts, Sums
@@ -14,57 +14,61 @@ BLOCK = 128
 """The rows that are passed over at once if none of them can be in a heavy bin."""
 
 
-@tiered_kernel
-def survey(sums: Sums) -> tuple[tuple[float, float], tuple[float, float]]:
-    """For each class, its weight in all bins and in the fullest."""
-    negatives = positives = most_negatives = most_positives = 0.0
-    for row in range(len(sums)):
-        negative, positive = sums[row, NEGATIVES], sums[row, POSITIVES]
-        negatives, positives = negatives + negative, positives + positive
-        most_negatives, most_positives = (
-            max(most_negatives, negative),
-            max(most_positives, positive),
-        )
-    return (negatives, most_negatives), (positives, most_positives)
-
-
 @helper
 def _is_single(sums: Sums, row: int | np.uint64, shift: int) -> bool:
     return shift <= OCTAVE and sums[row, OFFSETS] == 0
 
 
-@tiered_kernel
+@helper
+def _survey(sums: Sums) -> tuple[float, float, float, float]:
+    """The negative and the positive weight in all bins, and the most of each in one."""
+    negatives = positives = most_negatives = most_positives = 0.0
+    for row in range(len(sums)):
+        negative, positive = sums[row, NEGATIVES], sums[row, POSITIVES]
+        negatives, most_negatives = negatives + negative, max(most_negatives, negative)
+        positives, most_positives = positives + positive, max(most_positives, positive)
+    return negatives, positives, most_negatives, most_positives
+
+
+@brief_tiered_kernel
 def find(
     keys: Ints,
     sums: Sums,
     shift: int,
-    side: int,
-    fullest: float,
-    most: float,
+    bin_share: float,
+    node_share: float,
     top_share: float,
-    heavy: OutInts,
+    of_negatives: OutInts,
+    of_positives: OutInts,
     above: OutFloats,
-) -> int:
-    """The bins with over ``most`` of one class's weight, or over ``top_share`` of all above them.
+) -> tuple[tuple[int, float], tuple[int, float]]:
+    """Write the bins that are heavy for each class, in order at the end of its array.
 
-    A share of 0 sets no limit. Writes them in order at the end of ``heavy``, each with that weight
-    above, and returns where they start. A bin known to hold a single score has nothing to resolve.
+    Those hold over ``bin_share`` of it. For negatives, ``node_share`` is enough among heavy
+    positives, and so is ``top_share`` of all the weight above, which is written too. A bin known to
+    hold one score has nothing to resolve. Returns where each class's bins start, and its weight.
     """
-    start, so_far = len(keys), 0.0
+    negatives, positives, most_negatives, most_positives = _survey(sums)
+    all_light = most_negatives <= bin_share * negatives and most_positives <= bin_share * positives
+    first_negative = first_positive = len(keys)
+    so_far = 0.0
     for step in range(len(keys)):
-        row = np.uint64(len(keys) - 1 - step)
-        if fullest <= most and (top_share == 0 or fullest <= top_share * so_far):
+        if all_light and most_negatives <= top_share * so_far:
             break
-        weight = sums[row, side]
-        too_much = (weight > most) | ((top_share > 0) & (weight > top_share * so_far))
-        if too_much and not _is_single(sums, row, shift):
-            start -= 1
-            heavy[start], above[start] = keys[row], so_far
-        so_far += sums[row, NEGATIVES] + sums[row, POSITIVES]
-    return start
+        row = np.uint64(len(keys) - 1 - step)
+        negative, positive = sums[row, NEGATIVES], sums[row, POSITIVES]
+        limit = bin_share * negatives
+        if positive > bin_share * positives and not _is_single(sums, row, shift):
+            first_positive -= 1
+            of_positives[first_positive], limit = keys[row], node_share * negatives
+        if negative > min(limit, top_share * so_far) and not _is_single(sums, row, shift):
+            first_negative -= 1
+            of_negatives[first_negative], above[first_negative] = keys[row], so_far
+        so_far += negative + positive
+    return (first_negative, negatives), (first_positive, positives)
 
 
-@tiered_kernel
+@brief_tiered_kernel
 def gather(
     heavy: Ints,
     heavy_shift: int,
@@ -128,7 +132,8 @@ def sift(
     for start in range(0, len(scores), BLOCK):
         block, codes, found = scores[start : start + BLOCK], truth[start : start + BLOCK], False
         for i in range(len(block)):
-            found |= (codes[i] == NO) & (block[i] >= lowest) | (codes[i] == YES) & any_positives
+            found |= (codes[i] == NO) & (block[i] >= lowest)
+            found |= (codes[i] == YES) & any_positives
         if not found:
             continue
         for i in range(len(block)):
@@ -137,13 +142,13 @@ def sift(
             key = keys[np.uint64(front)] = keys[np.uint64(back)] = block_keys[i]
             if len(weights):
                 kept[np.uint64(front)] = kept[np.uint64(back)] = weights[np.uint64(start + i)]
-            marked = marks[_mark(key >> shift, marks)] & 1 << codes[i]
-            front += marked >> NO & 1
-            back -= marked >> YES & 1
+            marked = marks[_mark(key >> shift, marks)] & (1 << codes[i])
+            front += (marked >> NO) & 1
+            back -= (marked >> YES) & 1
     return front, back + 1
 
 
 @helper
 def _mark(key: int, marks: Codes) -> np.uint64:
     """Neighbouring bins never share one. The number of marks is a power of two."""
-    return np.uint64((key ^ key >> 15 ^ key >> 30) & len(marks) - 1)
+    return np.uint64((key ^ (key >> 15) ^ (key >> 30)) & (len(marks) - 1))

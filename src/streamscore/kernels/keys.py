@@ -12,6 +12,8 @@ ONE_BITS = 0x3FF0_0000_0000_0000
 INFINITY_BITS = 0x7FF0_0000_0000_0000
 MIRRORED_ONE = 2 * HALF_BITS
 """The key of the probability 1."""
+_JUST_BELOW_ONE = MIRRORED_ONE - 0x3CA0_0000_0000_0000
+"""The key of the probability before it, which is 2**-53 less."""
 
 OFFSET_UNIT = 29
 """Offsets inside a bin are counted in steps of 2**29 keys: the spacing of float32."""
@@ -41,6 +43,13 @@ def offset_mask(shift: int) -> int:
 def offset_of(key: int, mask: int) -> int:
     """A key's distance from its bin's lower edge, rounded up, so that only the edge gives 0."""
     return ((key & mask) + (1 << OFFSET_UNIT) - 1) >> OFFSET_UNIT
+
+
+def onto_scores(keys: Ints, mirrored: bool) -> Ints:
+    """The keys, with any that lie below all scores or in the gap just below 1 moved up to one."""
+    if mirrored:
+        return np.where((keys > _JUST_BELOW_ONE) & (keys < MIRRORED_ONE), MIRRORED_ONE, keys)
+    return np.maximum(keys, -INFINITY_BITS)
 
 
 def scores_of(keys: Ints, mirrored: bool) -> Floats:

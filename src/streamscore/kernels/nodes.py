@@ -90,7 +90,7 @@ def compress(
     most: float,
     top_share: float,
     squeeze: bool,
-    from_here: OutFloats,
+    weight_from: OutFloats,
     stack: OutInts,
     out_lows: OutInts,
     out_shifts: OutCodes,
@@ -98,15 +98,15 @@ def compress(
 ) -> int:
     """Halve each heavy bin again and again, and make one node of each range that is light.
 
-    The limits are as for ``heavy.find``, and nodes in other bins are dropped. A range that is
-    halved many times with little on one side leaves many small nodes. To ``squeeze`` is to pool
-    those in nodes around them, up to ``most`` in each.
+    Light is at most ``most``, and at most ``top_share`` of the weight above unless that is 0. Nodes
+    in other bins are dropped. A range that is halved many times with little on one side leaves
+    many small nodes. To ``squeeze`` is to pool those in nodes around them, up to ``most`` in each.
     """
     out, count, stop = (out_lows, out_shifts, out_weights), 0, 0
-    so_far = from_here[len(lows)] = 0.0
+    so_far = weight_from[len(lows)] = 0.0
     for node in range(len(lows) - 1, -1, -1):
         so_far += weights[np.uint64(node)]
-        from_here[np.uint64(node)] = so_far
+        weight_from[np.uint64(node)] = so_far
     for index in range(len(heavy)):
         i = first_from(lows, stop, len(lows), heavy[index] << shift)
         stop = _end_of_bin(lows, i, heavy[index], shift)
@@ -115,30 +115,28 @@ def compress(
             if i == j:
                 waiting -= _WAITING_FIELDS
                 i, j, span, pool = stack[waiting], stack[waiting + 1], stack[waiting + 2], _NO_POOL
-            while span > shifts[i] and (lows[i] ^ lows[j - 1]) >> span - 1 == 0:
+            while span > shifts[i] and (lows[i] ^ lows[j - 1]) >> (span - 1) == 0:
                 span -= 1  # To the smallest range around them.
             low, limit = lows[i] >> span << span, most
             if top_share > 0:
-                limit = min(most, top_share * (above[index] + (from_here[j] - from_here[stop])))
-            written = count > 0 and out_shifts[count - 1] == span and out_lows[count - 1] == low
-            if j == i + 1 or (not written and _is_light(from_here, i, j, limit)):
+                limit = min(most, top_share * (above[index] + (weight_from[j] - weight_from[stop])))
+            has_own_node = (
+                count > 0 and out_shifts[count - 1] == span and out_lows[count - 1] == low
+            )
+            if j == i + 1 or (not has_own_node and _is_light(weight_from, i, j, limit)):
                 count, i = put(out, count, low, span, _sum(weights, i, j)), j
             elif shifts[i] == span:  # The range has a node of its own.
-                if squeeze and pool != _NO_POOL and out_weights[pool] + weights[i] <= most:
-                    out_weights[pool] += weights[i]
-                else:
-                    pool, count = count, put(out, count, low, span, weights[i])
+                pool, count = _pooled(
+                    out, count, pool if squeeze else _NO_POOL, (low, span), weights[i], most
+                )
                 i += 1
             else:
-                middle = first_from(lows, i, j, low + (1 << span - 1))
-                lower_is_light = squeeze and _is_light(from_here, i, middle, most)
-                if squeeze and lower_is_light != _is_light(from_here, middle, j, most):
+                middle = first_from(lows, i, j, low + (1 << (span - 1)))
+                lower_is_light = _is_light(weight_from, i, middle, most)
+                if squeeze and lower_is_light != _is_light(weight_from, middle, j, most):
                     light = _sum(weights, i, middle) if lower_is_light else _sum(weights, middle, j)
-                    fits = pool != _NO_POOL and out_weights[pool] + light <= most
-                    if not fits and (pool == _NO_POOL or out_shifts[pool] > span):
-                        pool, count, fits = count, put(out, count, low, span, 0.0), True
-                    if fits:
-                        out_weights[pool] += light
+                    pool, count = _pooled(out, count, pool, (low, span), light, most)
+                    if pool != _NO_POOL:
                         i, j = (middle, j) if lower_is_light else (i, middle)
                         continue
                 stack[waiting], stack[waiting + 1], stack[waiting + 2] = middle, j, span
@@ -147,16 +145,33 @@ def compress(
 
 
 @helper
+def _pooled(
+    out: _OutNodes, count: int, pool: int, around: tuple[int, int], weight: float, most: float
+) -> tuple[int, int]:
+    """Add weight to the node ``pool``, or to a new one ``around`` it. Return that and the count.
+
+    There is no pool if the last is full and has that very range.
+    """
+    (low, shift), (_, shifts, weights) = around, out
+    if pool != _NO_POOL and weights[pool] + weight <= most:
+        weights[pool] += weight
+        return pool, count
+    if pool != _NO_POOL and shifts[pool] == shift:
+        return _NO_POOL, count
+    return count, put(out, count, low, shift, weight)
+
+
+@helper
 def _end_of_bin(lows: Ints, start: int, key: int, shift: int) -> int:
     """The position after the last node in a bin."""
     if lows[len(lows) - 1] >> shift <= key:  # The highest bin has no key above it to search for.
         return len(lows)
-    return first_from(lows, start, len(lows), key + 1 << shift)
+    return first_from(lows, start, len(lows), (key + 1) << shift)
 
 
 @helper
-def _is_light(from_here: Floats, start: int, stop: int, limit: float) -> bool:
-    return from_here[np.uint64(start)] - from_here[np.uint64(stop)] <= limit  # type: ignore[no-any-return]
+def _is_light(weight_from: Floats, start: int, stop: int, limit: float) -> bool:
+    return weight_from[np.uint64(start)] - weight_from[np.uint64(stop)] <= limit  # type: ignore[no-any-return]
 
 
 @helper

@@ -31,6 +31,10 @@ SUM_ROUNDING = 1e-6
 """How far a sum of fractional weights may stray, as a share of it."""
 
 
+FourCounts = tuple[float, float, float, float]
+"""TP, FP, FN and TN."""
+
+
 class Totals(NamedTuple):
     """What one walk over the bins gives, from which both areas follow."""
 
@@ -54,7 +58,8 @@ class Totals(NamedTuple):
         """The totals of some bins' sums."""
         totals = cls(*sweep(sums, has_offsets))
         if 0 < (weight := totals.positives + totals.negatives) < _TINY_WEIGHT:
-            return cls(*sweep(sums / weight, has_offsets))
+            with np.errstate(over="ignore"):  # Of the offsets, all that matters is which are 0.
+                return cls(*sweep(sums / weight, has_offsets))
         return totals
 
 
@@ -142,20 +147,25 @@ class Bins:
 
     def may_hold_infinity(self) -> bool:
         """Whether the highest bin is the one into which an infinite score falls."""
-        return not self.mirrored and self.count_reaching(np.inf) > 0
+        return not self.mirrored and self._first_reaching(np.inf) < len(self)
 
-    def count_reaching(self, score: float) -> int:
-        """How many of the highest bins may hold a row with at least this score."""
+    def flagged_range(self, lowest: float, highest: float) -> tuple[FourCounts, FourCounts]:
+        """The counts if a threshold between these flags as few rows as it may, and as many."""
+        surely = int(self.table.keys.searchsorted(-(-self.key(highest) >> self.shift)))
+        return self._split_at(surely), self._split_at(self._first_reaching(lowest))
+
+    def _split_at(self, first: int) -> FourCounts:
+        positives, negatives = self.positives, self.negatives
+        tp, fp = positives[first:].sum(), negatives[first:].sum()
+        return tp, fp, positives[:first].sum(), negatives[:first].sum()
+
+    def _first_reaching(self, score: float) -> int:
+        """The lowest bin that may hold a row with at least this score."""
         key = self.key(score)
         first = int(self.table.keys.searchsorted(key >> self.shift))
         if first < len(self) and int(self.table.keys[first]) << self.shift < key:
             first += bool(self.single_scores()[first])  # Its rows are all on its edge, so below.
-        return len(self) - first
-
-    def count_above(self, score: float) -> int:
-        """How many of the highest bins hold only rows with at least this score."""
-        rounded_up = -(-self.key(score) >> self.shift)
-        return len(self) - int(self.table.keys.searchsorted(rounded_up))
+        return first
 
     def key(self, score: float) -> int:
         """The key of a score."""

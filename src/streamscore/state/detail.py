@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.codes import NO, YES
-from ..kernels.heavy import survey
 from ..kernels.threads import share_out
 from .batch import UNWEIGHTED
 from .binning import Binner, Rows
@@ -109,8 +108,7 @@ def _sources(bins: Bins, max_bins: int) -> _Sources:
 
 def _worked_out(bins: Bins, sources: _Sources, rows_per_thread: int = sys.maxsize) -> Detail:
     """Find the heavy bins, collect what the sources hold in them, and compress that."""
-    weights = survey(bins.table.sums)
-    heavy = [HeavyBins(bins, side, *weights[side], sources.max_bins) for side in (NO, YES)]
+    heavy = HeavyBins.of_each_class(bins, sources.max_bins)
     sides = [side for side in (NO, YES) if len(heavy[side].keys)]
     detail = [NO_NODES, NO_NODES]
     for side in sides:
@@ -126,11 +124,13 @@ def _worked_out(bins: Bins, sources: _Sources, rows_per_thread: int = sys.maxsiz
     def rebuild(which: slice) -> None:
         for side in sides[which]:
             for found in arrived:
-                detail[side] = found[side].plus(detail[side])
+                detail[side] = detail[side].plus_rows(found[side])
             detail[side] = heavy[side].compressed(detail[side])
 
-    side_by_side = sum(len(nodes.lows) for found in arrived for nodes in found) >= least
-    share_out(rebuild, len(sides), least=1 if side_by_side else len(heavy))
+    if sum(len(rows.keys) for found in arrived for rows in found) >= least:
+        share_out(rebuild, len(sides), least=1)
+    else:
+        rebuild(slice(None))
     return Detail(*detail)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,18 +10,19 @@ import numpy as np
 
 from ..kernels import heavy
 from ..kernels import nodes as kernels
-from ..kernels.codes import NO
+from ..kernels.codes import NO, YES
 from ..kernels.keys import scores_of
-from ..kernels.types import Codes, Floats, Ints
+from ..kernels.types import Array, Codes, Floats, Ints
 from .binning import Rows
 from .bins import Bins
 
 _NODE_SHARE, _BIN_SHARE = 2, 20
 """Divided by ``max_bins``, the most of a class that a node holds, and a bin without nodes. The
 fullest bin of smooth scores holds a little less, so they need none."""
-_TOP_SHARE, _MOST_TOP_SHARE = 64, 1 / 16
-"""Precision turns on the negatives among the highest rows. So a node of them also holds at
-most this share, again divided by ``max_bins``, of the rows above it."""
+_TOP_SHARE = 64
+"""Precision turns on the negatives among the highest rows. So a node of them also holds at most
+this share, again divided by ``max_bins``, of the rows above it. With few bins that is too much,
+and ``_top_share`` allows less."""
 _TOP_BIN_FACTOR = 2
 """A bin without nodes may hold this many times that share."""
 NODES_PER_BIN = 4
@@ -31,6 +33,13 @@ _FEW_BINS = 16
 """Smooth scores have at most this many heavy bins, at the top, where few new rows land."""
 _COUNTABLE = 1e12
 """Up to this weight, one row more stands out from any rounding."""
+
+
+class SortedRows(NamedTuple):
+    """One class's rows in order: their keys, and their weights if there are any."""
+
+    keys: Ints
+    weights: Floats
 
 
 class Nodes(NamedTuple):
@@ -48,14 +57,22 @@ class Nodes(NamedTuple):
         return cls(lows[:used], shifts[:used], weights[:used])
 
     def plus(self, other: Nodes) -> Nodes:
-        """Both lists as one. This one may be of bare rows, as ``rows_inside`` gives."""
-        if not len(self.lows):
-            return other
-        return Nodes.written_by(kernels.add, *self, *other, most=len(self.lows) + len(other.lows))
+        """Both lists as one."""
+        if not len(other.lows):
+            return self
+        return Nodes.written_by(kernels.add, *other, *self, most=len(self.lows) + len(other.lows))
+
+    def plus_rows(self, rows: SortedRows) -> Nodes:
+        """These nodes, and one more for each of the rows' distinct scores."""
+        return self.plus(Nodes(rows.keys, NO_NODES.shifts, rows.weights))
 
     def highs(self) -> Ints:
         """The last key of each node."""
         return self.lows | ~(-1 << self.shifts.astype(np.int64))
+
+    def split(self, chosen: Array) -> tuple[float, float]:
+        """The weight of the chosen nodes, and of the rest."""
+        return self.weights[chosen].sum(), self.weights[~chosen].sum()
 
     def completed(self, bins: Bins, side: int, keys: Ints, shift: int) -> Nodes:
         """These nodes of ``bins``, and each bin that has none, inside the coarser bins ``keys``."""
@@ -66,17 +83,36 @@ class Nodes(NamedTuple):
 NO_NODES = Nodes(np.empty(0, np.int64), np.empty(0, np.uint8), np.empty(0))
 
 
+def _top_share(max_bins: int) -> float:
+    return min(_TOP_SHARE / max_bins, 0.5 / math.sqrt(max_bins))
+
+
 class HeavyBins:
     """The bins that hold too much of one class to stand for its rows."""
 
-    def __init__(self, bins: Bins, side: int, weight: float, fullest: float, max_bins: int) -> None:
+    def __init__(
+        self, bins: Bins, side: int, keys: Ints, above: Floats, weight: float, max_bins: int
+    ) -> None:
+        self.keys, self._above = keys, above
         self._bins, self._side, self._max_bins = bins, side, max_bins
         self._most = weight * _NODE_SHARE / max_bins
-        self._top_share = min(_TOP_SHARE / max_bins, _MOST_TOP_SHARE) if side == NO else 0.0
-        limits = fullest, weight * _BIN_SHARE / max_bins, _TOP_BIN_FACTOR * self._top_share
-        keys, above = np.empty(len(bins), np.int64), np.empty(len(bins))
-        start = heavy.find(bins.table.keys, bins.table.sums, bins.shift, side, *limits, keys, above)
-        self.keys, self._above = keys[start:], above[start:]
+        self._top_share = _top_share(max_bins) if side == NO else 0.0
+
+    @classmethod
+    def of_each_class(cls, bins: Bins, max_bins: int) -> list[HeavyBins]:
+        """The negatives' and the positives'."""
+        shares = (
+            _BIN_SHARE / max_bins,
+            _NODE_SHARE / max_bins,
+            _TOP_BIN_FACTOR * _top_share(max_bins),
+        )
+        keys, above = np.empty((2, len(bins)), np.int64), np.empty(len(bins))
+        table = bins.table
+        found = heavy.find(table.keys, table.sums, bins.shift, *shares, keys[NO], keys[YES], above)
+        return [
+            cls(bins, side, keys[side, first:], above[first:], weight, max_bins)
+            for side, (first, weight) in enumerate(found)
+        ]
 
     def inside(self, finer: Bins, nodes: Nodes) -> Nodes:
         """What some bins that went into these, and their nodes, hold of the class here."""
@@ -95,9 +131,8 @@ class HeavyBins:
         found = self._compressed(nodes, self._top_share, squeeze=False)
         if len(found.lows) > NODES_PER_BIN * self._max_bins:
             found = self._compressed(nodes, 0.0, squeeze=True)
-        return Nodes(
-            found.lows.copy(), found.shifts.copy(), found.weights.copy()
-        )  # Frees the rest.
+        # Copies, which let go of the room that went unused.
+        return Nodes(found.lows.copy(), found.shifts.copy(), found.weights.copy())
 
     def _compressed(self, nodes: Nodes, top_share: float, squeeze: bool) -> Nodes:
         count = len(nodes.lows)
@@ -109,8 +144,8 @@ class HeavyBins:
 
 def rows_inside(
     bins: Bins, negatives: Ints, positives: Ints, rows: Rows, part: slice
-) -> tuple[Nodes, Nodes]:
-    """Each class's rows in its heavy bins, and a few others: in order, and with no shifts."""
+) -> tuple[SortedRows, SortedRows]:
+    """Each class's rows in its heavy bins, and a few others."""
     rows = rows.take(part)
     floor = np.array([np.inf], rows.scores.dtype)
     if len(negatives):  # Most often, only the highest bins are heavy.
@@ -124,9 +159,9 @@ def rows_inside(
     return _in_order(keys[:front], weights[:front]), _in_order(keys[back:], weights[back:])
 
 
-def _in_order(keys: Ints, weights: Floats) -> Nodes:
+def _in_order(keys: Ints, weights: Floats) -> SortedRows:
     if len(weights):
         order = keys.argsort()
-        return Nodes(keys[order], NO_NODES.shifts, weights[order])
+        return SortedRows(keys[order], weights[order])
     keys.sort()
-    return Nodes(keys, NO_NODES.shifts, weights)
+    return SortedRows(keys, weights)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from ..kernels import steps
 from ..kernels.bins import coarsen
 from ..kernels.codes import NO, SUMS_PER_ROW, YES
+from ..kernels.keys import onto_scores
 from ..kernels.types import Array, Floats, Ints
-from .bins import Bins, Overlaps, Totals
+from .bins import Bins, FourCounts, Overlaps, Totals
 from .detail import DetailedBins, detail_of
 from .nodes import Nodes
 from .table import Table
@@ -145,7 +147,8 @@ class ResolvedBins(Bins):
         """The steps, with those of one name taken together."""
         if self._table is None:
             fine = self._steps.occupied
-            self._table = Table.written_by(coarsen, fine.keys, fine.sums, 0, 0, most=len(fine))
+            names = onto_scores(fine.keys, self.mirrored)
+            self._table = Table.written_by(coarsen, names, fine.sums, 0, 0, most=len(fine))
         return self._table
 
     def totals(self) -> Totals:
@@ -166,7 +169,9 @@ class ResolvedBins(Bins):
 
     def means(self) -> Floats:
         """Each bin's lower edge, or the mean of the coarse bin that it is all of."""
-        coarse = self._coarse.table.keys.searchsorted(self.table.keys >> self._coarse.shift)
+        coarse = (
+            self._coarse.table.keys.searchsorted(self.table.keys >> self._coarse.shift, "right") - 1
+        )
         alone = np.bincount(coarse)[coarse] == 1
         return np.where(alone, np.maximum(self._coarse.means()[coarse], self.edges()), self.edges())
 
@@ -179,22 +184,27 @@ class ResolvedBins(Bins):
         ranges = (nodes.weights[nodes.shifts > 0] for nodes, *_ in self._steps.sides)
         return float(max(weights.max(initial=0) for weights in ranges))
 
-    def surely_from(self, score: float) -> list[tuple[Floats, Array]]:
-        """For each class, its nodes' weights and which hold only rows with at least this score."""
-        return [(nodes.weights, nodes.lows >= self.key(score)) for nodes, *_ in self._steps.sides]
+    def flagged_range(self, lowest: float, highest: float) -> tuple[FourCounts, FourCounts]:
+        """See ``Bins``. A node that the threshold may split is wholly out, then wholly in."""
+        (negatives, *_), (positives, *_) = self._steps.sides
+        low_key, high_key = self.key(lowest), self.key(highest)
 
-    def possibly_from(self, score: float) -> list[tuple[Floats, Array]]:
-        """The same, and which may hold such a row."""
-        return [
-            (nodes.weights, nodes.highs() >= self.key(score)) for nodes, *_ in self._steps.sides
-        ]
+        def counts(flagged: Callable[[Nodes], Array]) -> FourCounts:
+            tp, fn = positives.split(flagged(positives))
+            fp, tn = negatives.split(flagged(negatives))
+            return tp, fp, fn, tn
+
+        surely = counts(lambda nodes: onto_scores(nodes.lows, self.mirrored) >= high_key)
+        return surely, counts(lambda nodes: nodes.highs() >= low_key)
 
     def worst_case(self) -> tuple[Floats, Floats]:
         """The fewest TP and the most FP that each bin's edge may give, from the highest down."""
         (negatives, *_), (positives, *_) = self._steps.sides
         edges, highs = self.table.keys[::-1], negatives.highs()
         order = highs.argsort()
-        tp = _from_each(positives.weights)[positives.lows.searchsorted(edges)]
+        tp = _from_each(positives.weights)[
+            onto_scores(positives.lows, self.mirrored).searchsorted(edges)
+        ]
         return tp, _from_each(negatives.weights[order])[highs[order].searchsorted(edges)]
 
     def ordered_share_range(self) -> tuple[float, float]:

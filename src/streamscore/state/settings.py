@@ -169,7 +169,7 @@ class Settings:
             return
         mine, theirs = self.arguments(), other.arguments()
         del mine["class_axis"]
-        if self.mergeable_max_bins == other.mergeable_max_bins:
+        if self._mergeable_max_bins == other._mergeable_max_bins:
             del mine["max_bins"]
         for name in mine:
             if repr(mine[name]) != repr(theirs[name]):
@@ -179,7 +179,7 @@ class Settings:
                 )
 
     @_derived
-    def mergeable_max_bins(self) -> int | None:
+    def _mergeable_max_bins(self) -> int | None:
         """``max_bins`` as merges compare it. In format 1 no default was below the usual one."""
         if self.max_bins == _auto_max_bins(self.width):
             return max(self.max_bins, _USUAL_AUTO_BINS)

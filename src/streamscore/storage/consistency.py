@@ -68,9 +68,7 @@ def check_snapshot(snapshot: Snapshot) -> None:
     settings, facts = snapshot.settings, snapshot.facts
     counted = snapshot.cells.one_vs_rest()[..., WEIGHT].sum(axis=2)
     require(facts.number_formats or facts.unscored or not counted.any(), "its facts omit its rows")
-    limits: list[int | None] = []
-    for width, max_bins in settings.sketch_shapes():
-        limits += [max_bins and max(max_bins, settings.mergeable_max_bins or 0)] * width
+    limits = [max_bins for width, max_bins in settings.sketch_shapes() for _ in range(width)]
     require(len(snapshot.bins) == len(limits), "a class has no bins")
     if not limits:
         return

@@ -17,7 +17,7 @@ from ..kernels.types import Array
 from .errors import StateError
 
 VERSION = 2
-MAGIC = b"PK"
+_MAGIC = b"PK"
 _LEAST_ALLOWANCE, _ALLOWANCE_PER_BYTE = 2 << 30, 256
 """By default, a state may unpack to this many bytes, and this many more for each that it has."""
 
@@ -104,7 +104,7 @@ def _seal(body: memoryview) -> bytes:
 
 def check_start(data: bytes | memoryview) -> None:
     """Refuse what does not even start like a state."""
-    if bytes(data[: len(MAGIC)]) != MAGIC:
+    if bytes(data[: len(_MAGIC)]) != _MAGIC:
         raise StateError("this is not a saved streamscore state")
 
 
