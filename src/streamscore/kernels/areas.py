@@ -10,6 +10,8 @@ from .types import Sums
 
 _ABOVE_ANY_SUM = 1e300
 """Not infinity, which would give NaN when multiplied by a bin's 0 positives."""
+_INVERTIBLE = 1e-300
+"""Added to a sum of weights, so that one over it is finite."""
 _TIE_FACTOR, _LEAST_TIE_FACTOR, _CHANCE_ROWS = 16, 3, 8
 """Smooth scores do not jump. So a bin is taken for a tie if it is this many times as heavy as the
 one above, or the lesser number of times and some rows more, which chance would seldom add."""
@@ -18,7 +20,7 @@ one above, or the lesser number of times and some rows more, which chance would 
 @kernel
 def sweep(sums: Sums, has_offsets: bool) -> tuple[float, ...]:
     """Walk down from the highest bin, and return the fields of ``state.bins.Totals``."""
-    tp = fp = ordered = unknown = most_unknown = weight_above = 0.0
+    tp = fp = ordered = unknown = most_mixed = weight_above = 0.0
     precision = precision_slack = precision_doubt = 0.0
     one_positive = _ABOVE_ANY_SUM  # The least positive weight of any bin so far.
     for step in range(len(sums)):
@@ -32,17 +34,19 @@ def sweep(sums: Sums, has_offsets: bool) -> tuple[float, ...]:
             precision += positive / (tp + fp + weight) * (tp + positive)
         else:
             beyond_chance = _LEAST_TIE_FACTOR * weight_above + _CHANCE_ROWS * one_positive
-            if weight > min(_TIE_FACTOR * weight_above, beyond_chance):
+            if (weight > _TIE_FACTOR * weight_above) | (weight > beyond_chance):
                 found, seen = positive, weight
             else:  # The average positive is halfway through.
                 found, seen = 0.5 * (positive + one_positive), 0.5 * (weight + one_positive)
-            share, level = positive / (tp + fp + seen), (tp + found) / (tp + fp + seen)
-            precision += share * (tp + found)
+            per_row = 1 / (tp + fp + seen + _INVERTIBLE)
+            share, level = positive * per_row, (tp + found) * per_row
+            precision += positive * level
             precision_slack += share * weight
-            precision_doubt += share * (level * negative + (1 - level) * (positive - one_positive))
+            unordered = positive - one_positive
+            precision_doubt += share * (unordered + level * (negative - unordered))
             unknown += negative * positive
-            most_unknown = max(most_unknown, negative * positive)
+            most_mixed = max(most_mixed, negative if positive else 0.0)
         tp += positive
         fp += negative
         weight_above = weight
-    return tp, fp, ordered, unknown, precision, precision_slack, precision_doubt, most_unknown
+    return tp, fp, ordered, unknown, precision, precision_slack, precision_doubt, most_mixed

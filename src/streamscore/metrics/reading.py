@@ -139,7 +139,7 @@ def _is_wide(width: Value) -> bool:
 
 def _warn_if_wide(metric: Metric, snapshot: Snapshot, average: Average) -> None:
     coarse = _coarse_bins(metric, snapshot, average)
-    for classes in (coarse, map(resolved, coarse)):  # The first are far quicker, and often enough.
+    for classes in (coarse, map(resolved, coarse)):  # The first are quicker, and often enough.
         lower, upper = _bounds(metric, classes, snapshot, average)
         if not _is_wide(upper - lower):
             return

@@ -50,8 +50,8 @@ class Totals(NamedTuple):
     """A cap on how far any order inside the bins could move that sum."""
     precision_doubt: float
     """An estimate of how far it could, which is close where that is little."""
-    most_unknown_pairs: float
-    """The most unknown pairs in any one bin."""
+    most_mixed_negatives: float
+    """The most negatives in any one bin whose order among its positives is unknown."""
 
     @classmethod
     def of(cls, sums: Sums, has_offsets: bool) -> Totals:

@@ -60,7 +60,7 @@ def _is_tight(bins: Bins) -> bool:
         return False
     if totals.precision_doubt > 2 * _TIGHT_PRECISION * totals.positives:
         return False
-    if totals.most_unknown_pairs <= _TIGHT_SHARE**2 * pairs:  # This spares a pass over the bins.
+    if totals.most_mixed_negatives <= _TIGHT_SHARE * totals.negatives:  # This spares a pass.
         return True
     of_both = np.minimum(
         bins.negatives / bins.negatives.sum(), bins.positives / bins.positives.sum()
