@@ -1,6 +1,7 @@
 """Run every benchmark, or those named, and print the tables of docs/benchmarks.md."""
 
 import compileall
+import gc
 import importlib
 import importlib.metadata
 import os
@@ -23,4 +24,6 @@ if __name__ == "__main__":
     versions = (f"{name} {importlib.metadata.version(name)}" for name in LIBRARIES.split())
     print(f"{os.cpu_count()} cores, Python {platform.python_version()}, {', '.join(versions)}.")
     for suite in sys.argv[1:] or SUITES:
-        importlib.import_module(suite).run()
+        module = importlib.import_module(suite)
+        gc.freeze()  # Or each collection between timings would walk all of the peers' modules.
+        module.run()
