@@ -252,9 +252,7 @@ for new, read, place in kinds:
             if trial:  # The first one compiles.
                 signal.setitimer(signal.ITIMER_REAL, 10 ** random.uniform(-5, -2.5))
                 read(target)
-                while signal.getitimer(signal.ITIMER_REAL)[0]:
-                    pass
-                time.sleep(0.01)
+                time.sleep(60)  # Until the interrupt, if it has not come yet.
         except KeyboardInterrupt:
             pass
         assert read(target).rows == 400, (target, read(target).rows)
