@@ -41,7 +41,7 @@ def sweep(sums: Sums, has_offsets: bool) -> tuple[float, ...]:
             per_row = 1 / (tp + fp + seen + _INVERTIBLE)
             share, level = positive * per_row, (tp + found) * per_row
             precision += positive * level
-            precision_slack += share * weight
+            precision_slack += share * weight if fp + negative else 0.0
             unordered = positive - one_positive
             precision_doubt += share * (unordered + level * (negative - unordered))
             unknown += negative * positive
