@@ -252,7 +252,7 @@ for new, read, place in kinds:
             if trial:  # The first one compiles.
                 signal.setitimer(signal.ITIMER_REAL, 10 ** random.uniform(-5, -2.5))
                 read(target)
-                time.sleep(60)  # Until the interrupt, if it has not come yet.
+                time.sleep(1)  # Until the interrupt, unless it was dropped in a finaliser.
         except KeyboardInterrupt:
             pass
         assert read(target).rows == 400, (target, read(target).rows)
