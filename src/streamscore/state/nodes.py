@@ -18,7 +18,7 @@ from .bins import Bins
 
 _NODE_SHARE, _BIN_SHARE = 2, 20
 """Divided by ``max_bins``, the most of a class that a node holds, and a bin without nodes. The
-fullest bin of smooth scores holds a little less, so they need none."""
+fullest bin of smooth scores holds a little less of a common class, so they need few."""
 _TOP_SHARE = 64
 """Precision turns on the negatives among the highest rows. So a node of them also holds at most
 this share, again divided by ``max_bins``, of the rows above it. With few bins that is too much,
@@ -30,7 +30,7 @@ NODES_PER_BIN = 4
 _MARKS_PER_BIN, _LEAST_MARKS = 16, 1 << 14
 """With hash marks this sparse, few rows of other bins are taken for those of heavy ones."""
 _FEW_BINS = 16
-"""Smooth scores have at most this many heavy bins, at the top, where few new rows land."""
+"""So few heavy bins are most likely the highest, which new rows often miss, so a check pays."""
 _COUNTABLE = 1e12
 """Up to this weight, one row more stands out from any rounding."""
 
