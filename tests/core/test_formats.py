@@ -47,6 +47,12 @@ def test_many_classes_of_format_1_merge_with_new_ones_both_ways(max_bins):
         assert merged.rows == 8
 
 
+def test_a_class_whose_true_negatives_were_saved_without_weight_opens():
+    loaded = ss.load(FIXTURES / "format-1" / "far_apart.state")  # Its weights are 1e17, 1 and 1.
+    assert (loaded.rows, loaded.tp(), loaded.roc_auc()) == (3, 1e17, 1.0)
+    assert ss.from_bytes(loaded.to_bytes()) == loaded
+
+
 def test_more_bins_than_the_budget_are_coarsened_however_they_arrive(rng):
     y, scores = rng.random((2100, 2049)) < 0.5, rng.random((2100, 2049))
     wide, new = ss.MultilabelMetrics(2049, max_bins=4096), ss.MultilabelMetrics(2049)

@@ -14,12 +14,19 @@ def upgrade(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     if header["version"] < 2:
         _from_version_1(header)
         _without_nodes(arrays)
+        _weigh_weightless_cells(arrays)
 
 
 def _without_nodes(arrays: dict[str, Array]) -> None:
     arrays["nodes/lengths"] = np.zeros(2 * np.count_nonzero(arrays["bins/shifts"]), np.int64)
     for name in ("lows", "shifts", "weights"):
         arrays[f"nodes/{name}"] = np.empty(0, np.int64)
+
+
+def _weigh_weightless_cells(arrays: dict[str, Array]) -> None:
+    """``for_class`` found true negatives by subtracting, which could round their weight to 0."""
+    weights = arrays["cells/weights"]
+    arrays["cells/weights"] = np.where(weights == 0, np.finfo(np.float64).tiny, weights)
 
 
 def _from_version_1(header: dict[str, Any]) -> None:
