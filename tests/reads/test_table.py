@@ -86,6 +86,15 @@ def test_every_name_and_alias_is_also_a_method():
             assert getattr(m, name)() == m.read(name) == m.read(metric.name)
 
 
+def test_the_smallest_weights_give_the_same_losses():
+    y, scores = sample("binary", 50)
+    tiny = ss.BinaryMetrics().update(y, scores, sample_weight=np.full(50, 5e-324))
+    plain = ss.BinaryMetrics().update(y, scores)
+    assert (tiny.log_loss(), tiny.brier_score()) == pytest.approx(
+        (plain.log_loss(), plain.brier_score())
+    )
+
+
 def test_weights_far_apart_lose_no_count():
     scores, weights = np.eye(3) * 0.7 + 0.1, [1e17, 1, 1]
     m = ss.MulticlassMetrics(3).update([0, 1, 2], scores, sample_weight=weights)

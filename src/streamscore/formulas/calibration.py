@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -49,11 +50,10 @@ def brier_score(bins: Bins) -> float:
 
 
 def _mean(bins: Bins, if_positive: Floats, if_negative: Floats) -> float:
-    total = weight = 0.0
+    weight, mean = bins.weights.sum(), 0.0
     for weights, losses in ((bins.positives, if_positive), (bins.negatives, if_negative)):
-        total += (weights * np.where(weights > 0, losses, 0.0)).sum()  # An unused loss may be inf.
-        weight += weights.sum()
-    return float(ratio(total, weight))
+        mean += (weights / weight * np.where(weights > 0, losses, 0.0)).sum()  # It may be inf.
+    return float(mean) if weight else math.nan
 
 
 def reliability_curve(bins: Bins, n_bins: int, strategy: Strategy) -> ReliabilityCurve:
