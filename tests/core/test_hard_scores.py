@@ -64,11 +64,12 @@ def test_hard_shapes_in_any_order(shape, rng):
             assert_close(m, new(max_bins=None).update(y, scores, sample_weight=weights))
 
 
-@pytest.mark.parametrize("shape", ["a cluster in a cluster", "near duplicates"])
+@pytest.mark.parametrize("shape", shapes.HARD_SHAPES)
 def test_a_read_after_each_small_batch_loses_nothing(shape):
     y, scores, score_type = shapes.hard(shape, 300_000)
-    m = ss.BinaryMetrics(score_type=score_type).update(y[:240_000], scores[:240_000])
-    for start in range(240_000, len(y), 256):
+    start_at = 240_000 if shape in ("a cluster in a cluster", "near duplicates") else 290_000
+    m = ss.BinaryMetrics(score_type=score_type).update(y[:start_at], scores[:start_at])
+    for start in range(start_at, len(y), 256):
         m.update(y[start : start + 256], scores[start : start + 256]).roc_auc()
     assert m.roc_auc() == pytest.approx(sk.roc_auc_score(y, scores), abs=5e-5)
     assert_close(m, ss.BinaryMetrics(score_type=score_type, max_bins=None).update(y, scores))
@@ -149,6 +150,16 @@ def test_thousands_of_light_ties_among_unrounded_scores(steps, rng):
     z = rng.normal(2 * y)
     scores = np.where(rng.random(ROWS) < 0.8, np.round(z * steps) / steps, z)
     m = ss.BinaryMetrics(score_type="raw").update(y, scores)
+    assert m.average_precision() == pytest.approx(sk.average_precision_score(y, scores), abs=1e-4)
+
+
+@pytest.mark.parametrize("clusters", [3600, 4200, 6000, 9000])
+def test_thousands_of_light_clusters_that_each_rank_their_rows(clusters, rng):
+    y, even = rng.random(ROWS) < 0.4, rng.random(ROWS)
+    z = np.where(y, even, even**8)
+    clustered = (np.floor(z * clusters) + 0.37) / clusters + 1e-10 * (rng.random(ROWS) + y)
+    scores = np.where(rng.random(ROWS) < 0.85, clustered, z)
+    m = ss.BinaryMetrics().update(y, scores)
     assert m.average_precision() == pytest.approx(sk.average_precision_score(y, scores), abs=1e-4)
 
 

@@ -12,11 +12,20 @@ from .types import Array, Codes, Floats, Ints, OutCodes, OutFloats, OutInts, Sum
 
 BLOCK = 128
 """The rows that are passed over at once if none of them can be in a heavy bin."""
+_SPIKE_FACTOR = 8
+"""Smooth scores do not jump, so a bin this many times as heavy as its neighbour is a spike."""
 
 
 @helper
 def _is_single(sums: Sums, row: int | np.uint64, shift: int) -> bool:
     return shift <= OCTAVE and sums[row, OFFSETS] == 0
+
+
+@helper
+def _is_spike(keys: Ints, sums: Sums, row: np.uint64) -> bool:
+    upper = np.uint64(min(int(np.int64(row)) + 1, len(keys) - 1))
+    beside = (sums[upper, NEGATIVES] + sums[upper, POSITIVES]) * (keys[upper] == keys[row] + 1)
+    return bool(sums[row, NEGATIVES] + sums[row, POSITIVES] > _SPIKE_FACTOR * beside)
 
 
 @helper
@@ -36,6 +45,7 @@ def find(
     sums: Sums,
     shift: int,
     bin_share: float,
+    spike_share: float,
     node_share: float,
     top_share: float,
     of_negatives: OutInts,
@@ -44,12 +54,15 @@ def find(
 ) -> tuple[tuple[int, float], tuple[int, float]]:
     """Write the bins that are heavy for each class, in order at the end of its array.
 
-    Those hold over ``bin_share`` of it. For negatives, ``node_share`` is enough among heavy
-    positives, and so is ``top_share`` of all the weight above, which is written too. A bin known to
-    hold one score has nothing to resolve. Returns where each class's bins start, and its weight.
+    Those hold over ``bin_share`` of it. For positives, ``spike_share`` is enough in a spike. For
+    negatives, ``node_share`` is enough among heavy positives, and so is ``top_share`` of all the
+    weight above, which is written too. A bin known to hold one score has nothing to resolve.
+    Returns where each class's bins start, and its weight.
     """
     negatives, positives, most_negatives, most_positives = _survey(sums)
-    all_light = most_negatives <= bin_share * negatives and most_positives <= bin_share * positives
+    all_light = (
+        most_negatives <= bin_share * negatives and most_positives <= spike_share * positives
+    )
     first_negative = first_positive = len(keys)
     so_far = 0.0
     for step in range(len(keys)):
@@ -58,7 +71,10 @@ def find(
         row = np.uint64(len(keys) - 1 - step)
         negative, positive = sums[row, NEGATIVES], sums[row, POSITIVES]
         limit = bin_share * negatives
-        if positive > bin_share * positives and not _is_single(sums, row, shift):
+        is_heavy = positive > spike_share * positives and (
+            positive > bin_share * positives or _is_spike(keys, sums, row)
+        )
+        if is_heavy and not _is_single(sums, row, shift):
             first_positive -= 1
             of_positives[first_positive], limit = keys[row], node_share * negatives
         if negative > min(limit, top_share * so_far) and not _is_single(sums, row, shift):
@@ -114,7 +130,7 @@ def sift(
     heavy_positives: Ints,
     floor: Array,
     marks: OutCodes,
-    block_keys: OutInts,
+    block: OutInts,
     keys: OutInts,
     kept: OutFloats,
 ) -> tuple[int, int]:
@@ -130,21 +146,26 @@ def sift(
         marks[_mark(key, marks)] |= 1 << YES
     front, back, lowest, any_positives = 0, len(keys) - 1, floor[0], len(heavy_positives) > 0
     for start in range(0, len(scores), BLOCK):
-        block, codes, found = scores[start : start + BLOCK], truth[start : start + BLOCK], False
-        for i in range(len(block)):
-            found |= (codes[i] == NO) & (block[i] >= lowest)
-            found |= (codes[i] == YES) & any_positives
-        if not found:
+        values, codes, possible = scores[start : start + BLOCK], truth[start : start + BLOCK], False
+        for i in range(len(values)):
+            possible |= (codes[i] == NO) & (values[i] >= lowest)
+            possible |= (codes[i] == YES) & any_positives
+        if not possible:
             continue
-        for i in range(len(block)):
-            block_keys[i] = key_of(block[i], mirrored)
-        for i in range(len(block)):  # A row is kept by moving on, which takes no branch.
-            key = keys[np.uint64(front)] = keys[np.uint64(back)] = block_keys[i]
+        for i in range(len(values)):
+            block[i] = _mark(key_of(values[i], mirrored) >> shift, marks)
+        found = 0
+        for i in range(len(values)):  # A row is kept by moving on, which takes no branch.
+            is_marked = (marks[np.uint64(block[i])] >> codes[i]) & 1
+            block[np.uint64(found)] = i
+            found += is_marked
+        for i in range(found):
+            row = np.uint64(block[i])
+            place = np.uint64(back if codes[row] else front)
+            keys[place] = key_of(values[row], mirrored)
             if len(weights):
-                kept[np.uint64(front)] = kept[np.uint64(back)] = weights[np.uint64(start + i)]
-            marked = marks[_mark(key >> shift, marks)] & (1 << codes[i])
-            front += (marked >> NO) & 1
-            back -= (marked >> YES) & 1
+                kept[place] = weights[np.uint64(start + block[i])]
+            front, back = front + 1 - codes[row], back - codes[row]
     return front, back + 1
 
 

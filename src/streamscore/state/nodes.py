@@ -19,6 +19,9 @@ from .bins import Bins
 _NODE_SHARE, _BIN_SHARE = 2, 20
 """Divided by ``max_bins``, the most of a class that a node holds, and a bin without nodes. The
 fullest bin of smooth scores holds a little less of a common class, so they need few."""
+_SPIKE_SHARE = 8
+"""The same for the positives in a bin that towers over its neighbour. It may be a tie or a cluster,
+and thousands of those, each taken for the other, would add up in average precision."""
 _TOP_SHARE = 64
 """Precision turns on the negatives among the highest rows. So a node of them also holds at most
 this share, again divided by ``max_bins``, of the rows above it. With few bins that is too much,
@@ -103,6 +106,7 @@ class HeavyBins:
         """The negatives' and the positives'."""
         shares = (
             _BIN_SHARE / max_bins,
+            _SPIKE_SHARE / max_bins,
             _NODE_SHARE / max_bins,
             _TOP_BIN_FACTOR * _top_share(max_bins),
         )
