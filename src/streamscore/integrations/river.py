@@ -9,7 +9,7 @@ from .. import Accumulator, BinaryMetrics
 from ..extras import needs
 
 with needs("river"):
-    from river import base, metrics
+    from river import metrics
 
 LARGEST_WINDOW = 100_000
 """A sketch cannot forget a row, so ``revert`` recounts the rows. Past this many, none are kept."""
@@ -95,8 +95,8 @@ class Metric(metrics.base.ClassificationMetric):
 
     def works_with(self, model: Any) -> bool:
         if self.template.settings.task == "multilabel":
-            return isinstance(model, base.MultiLabelClassifier)
-        return isinstance(model, base.Classifier) or (
+            return metrics.multioutput.ExactMatch().works_with(model)
+        return super().works_with(model) or (
             self.template.settings.task == "binary" and hasattr(model, "score_one")
         )
 
