@@ -36,12 +36,12 @@ def from_bytes(data: bytes, max_bytes: int | None = None) -> Any:
         max_bytes = container.allowance(data)
     with opened(data, max_bytes) as saved:
         kind = _BY_TASK[saved.settings.task]
+        vocabulary = Vocabulary.from_header(saved.header, saved.settings)
         if saved.kind == "accumulator":
-            (snapshot,) = saved.snapshots
-            return kind.holding(snapshot, Vocabulary.from_header(saved.header, saved.settings))
+            return kind.holding(saved.only_snapshot(), vocabulary)
         template = kind.holding(Snapshot.empty(saved.settings), Vocabulary())
         if saved.kind == "grouped":
-            return Grouped.from_saved(template, saved)
+            return Grouped.holding(template, vocabulary, saved.stack)
         if saved.kind == "monitor":
             return Monitor.from_saved(template, saved)
         raise StateError(f"unknown kind of state: {saved.kind!r}")

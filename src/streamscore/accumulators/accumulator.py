@@ -20,7 +20,8 @@ from ..metrics.names import NamedMetric, usual_names
 from ..metrics.reading import Value, read_bounds, read_interval
 from ..metrics.summary import summarise
 from ..state.settings import Settings
-from ..state.snapshot import Snapshot
+from ..state.snapshot import Readable, Snapshot
+from ..state.stack import Stack
 from ..state.state import State
 from ..state.table import tree_reduce
 from ..storage.container import NO_LIMIT
@@ -125,9 +126,8 @@ class Accumulator(ConfusionMetrics, Saveable):
     def to_bytes(self) -> bytes:
         """The settings and state, for ``streamscore.from_bytes``."""
         snapshot, vocabulary = self._contents()
-        return Saved(
-            "accumulator", self.settings, [snapshot], vocabulary.to_header(), {}
-        ).to_bytes()
+        stack = Stack.of(self.settings, [snapshot])
+        return Saved("accumulator", stack, vocabulary.to_header(), {}).to_bytes()
 
     def state_dict(self) -> dict[str, bytes]:
         """A checkpoint that ``torch.load(weights_only=True)`` accepts."""
@@ -140,7 +140,7 @@ class Accumulator(ConfusionMetrics, Saveable):
         with opened(state_dict["streamscore"], NO_LIMIT) as saved:
             if saved.kind != "accumulator":
                 raise StateError(f"this is the state of a {saved.kind}, not of an accumulator")
-            (snapshot,) = saved.snapshots
+            snapshot = saved.only_snapshot()
             vocabulary = Vocabulary.from_header(saved.header, saved.settings)
         self.settings.require_same(saved.settings, "load this state")
         own = State(Snapshot.empty(self.settings)).merge(snapshot).snapshot()
@@ -149,12 +149,12 @@ class Accumulator(ConfusionMetrics, Saveable):
     @property
     def rows(self) -> int:
         """The number of rows counted, whatever their weights."""
-        return self.snapshot(scores=False).rows
+        return int(self.snapshot(scores=False).rows)
 
     @property
     def weight(self) -> float:
         """The summed weight of the rows counted."""
-        return self.snapshot(scores=False).weight
+        return float(self.snapshot(scores=False).weight)
 
     def confusion_matrix(self) -> Array:
         """``[[TN, FP], [FN, TP]]``; for a multilabel task, one such matrix per label."""
@@ -238,7 +238,7 @@ class Accumulator(ConfusionMetrics, Saveable):
     def read(self, name: str) -> float:
         """A metric by name: ``"f1"``, ``"f1_micro"``, ``"recall/cat"``, ``"top_5_accuracy"``."""
         named = self.describe(name)
-        return named.read(self.snapshot(scores=named.metric.needs_scores))
+        return float(named.read(self.snapshot(scores=named.metric.needs_scores)))
 
     def bounds(self, name: str, average: Average = "auto") -> tuple[Value, Value]:
         """A range that is certain to hold the exact value of a metric, named as for ``read``."""
@@ -267,7 +267,7 @@ class Accumulator(ConfusionMetrics, Saveable):
         """
         return read_interval(*self._resolve(name, average), level, method)
 
-    def _resolve(self, name: str, average: Average) -> tuple[Metric, Snapshot, Average]:
+    def _resolve(self, name: str, average: Average) -> tuple[Metric, Readable[Any], Average]:
         """The metric, what to read it from, and the average, which the name may settle."""
         named = self.describe(name)
         snapshot = named.subject(self.snapshot(scores=named.metric.needs_scores))

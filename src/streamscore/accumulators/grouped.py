@@ -2,57 +2,42 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
-from typing import Any, Generic, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Generic, Literal, Self, TypeAlias
 
 import numpy as np
 
-from ..formulas.averaging import mean_over
+from ..formulas.confusion import ratio
 from ..inputs.errors import InputError
-from ..inputs.groups import NOT_A_GROUP, Key, as_key
+from ..inputs.groups import NOT_A_GROUP
 from ..inputs.intake import Intake
-from ..inputs.vocabulary import UNGROUPED, Vocabulary
-from ..state.batch import Batch
+from ..inputs.keys import Key, as_key, keys_at
+from ..inputs.vocabulary import Vocabulary
+from ..kernels.types import Array, Floats
+from ..metrics.columns import Columns, metric_columns, read_columns
+from ..metrics.reading import class_support
+from ..metrics.summary import summarise
 from ..state.labels import whole_number
-from ..state.settings import Settings
-from ..state.snapshot import Snapshot
-from ..state.state import State, merge_snapshots
+from ..state.snapshot import Snapshots
+from ..state.stack import Stack
+from ..state.store import Run
+from ..storage.consistency import require
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .accumulator import A
+from .group_columns import key_columns
+from .group_states import GroupStates
+from .report import Report
+
+GroupWeights: TypeAlias = Literal["rows", "positives", "equal"]
 
 _LARGEST_CAP = 2**31
-
-
-class _States:
-    """A state for each group, by its number."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._states: dict[int, State] = defaultdict(
-            functools.partial(State, Snapshot.empty(settings))
-        )
-        self._waiting: deque[tuple[int, Batch]] = deque()
-
-    def add(self, batch: Batch) -> None:
-        """The intake's sink. Each group's rows are counted when the next batch or a read comes."""
-        self._count_waiting()
-        batch = batch.take(batch.counted().nonzero()[0])
-        assert batch.groups is not None
-        if len(batch.groups):
-            self._waiting += list(batch.split(batch.groups))
-
-    def _count_waiting(self) -> None:
-        while self._waiting:
-            number, rows = self._waiting[0]
-            self._states[number].add(rows)
-            del self._waiting[0]
-
-    def __getitem__(self, number: int) -> State:
-        self._count_waiting()
-        return self._states[number]
+_GROUP_WEIGHTS: dict[GroupWeights, Callable[[Snapshots], Floats]] = {
+    "rows": lambda groups: groups.weight,
+    "positives": lambda groups: class_support(groups).sum(axis=-1),
+    "equal": lambda groups: np.ones(groups.bins.shape[0]),
+}
 
 
 class Grouped(Saveable, Mapping[Key, A], Generic[A]):
@@ -69,7 +54,7 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
     def __init__(self, template: A, *, max_groups: int = 1_000_000) -> None:
         self._template, settings = template.empty(), template.settings
         self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
-        self._states = _States(settings)
+        self._states = GroupStates(settings)
         self._intake = Intake(settings, self._vocabulary, self._states.add)
 
     def update(
@@ -92,20 +77,23 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         """The names that came with the keys: of a Series, a frame's columns or a dict's entries."""
         return self._vocabulary.grouped_by
 
-    def _contents(self) -> Saved:
-        """Everything at one moment, with the groups in their order."""
+    def _stack(self) -> Stack:
+        """Every group's state, in the order of their numbers."""
         with self._intake.lock:
             self._intake.flush()
-            vocabulary, numbers = self._vocabulary.in_order()
-            snapshots = [self._states[number].snapshot() for number in numbers]
-        return Saved("grouped", self._template.settings, snapshots, vocabulary.to_header(), {})
+            return self._states.stack(len(self))
 
-    def _add_contents(self, contents: Saved) -> Self:
-        vocabulary = Vocabulary.from_header(contents.header, contents.settings)
+    def _contents(self) -> tuple[Vocabulary, Stack]:
+        """Everything at one moment, with the groups in their order."""
         with self._intake.lock:
-            numbers = self._vocabulary.merge(vocabulary)[1:]
-            for number, snapshot in zip(numbers, contents.snapshots, strict=True):
-                self._states[number].merge(snapshot)
+            stack, order = self._stack(), self._vocabulary.groups.order()
+            vocabulary = self._vocabulary.with_only(order)
+        return vocabulary, stack.reordered(order - 1)
+
+    def _add_contents(self, vocabulary: Vocabulary, stack: Stack) -> Self:
+        stack = stack.under(self._template.settings)
+        with self._intake.lock:
+            self._states.merge(Run.of(self._vocabulary.merge(vocabulary)[1:], stack))
         return self
 
     def merge(self, other: Grouped[A]) -> Self:
@@ -113,7 +101,9 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         if not isinstance(other, Grouped):
             raise TypeError(f"cannot merge a {type(other).__name__} into Grouped")
         self._template.settings.require_same(other._template.settings, "merge")
-        return self._add_contents(other._contents())
+        with other._intake.lock:
+            stack, vocabulary = other._stack(), other._vocabulary.copy()
+        return self._add_contents(vocabulary, stack)
 
     def empty(self) -> Self:
         """A new mapping with the same settings and no rows."""
@@ -122,58 +112,110 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
     def __getitem__(self, group: Any) -> A:
         with self._intake.lock:
             self._intake.flush()
-            number = self._vocabulary.number(as_key(group))
-            if number is None or number == UNGROUPED:
+            number = self._vocabulary.groups.number(as_key(group))
+            if number is None:
                 raise KeyError(group)
-            return self._template.holding(self._states[number].snapshot(), self._vocabulary)
+            return self._template.holding(self._states.snapshot(number), self._vocabulary)
 
     def __iter__(self) -> Iterator[Key]:
         with self._intake.lock:
-            return iter(self._vocabulary.sorted_keys())
+            return iter(self._vocabulary.groups.keys_of(self._vocabulary.groups.order()))
 
     def __len__(self) -> int:
-        return len(self._vocabulary.keys) - 1
+        return len(self._vocabulary.groups)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Grouped):
             return NotImplemented
-        same_groups = len(self) == len(other) and all(
-            m == other.get(key) for key, m in self.items()
+        (mine, my_stack), (theirs, stack) = self._contents(), other._contents()
+        if not (len(mine.groups) == len(theirs.groups) and mine.has_same_labels(theirs)):
+            return False
+        places = theirs.groups.find(mine.groups.keys[1:]) - 1
+        same_keys = np.array_equal(np.sort(places), np.arange(len(places)))
+        return (
+            same_keys
+            and mine.has_same_grouping(theirs.grouped_by)
+            and my_stack == stack.reordered(places)
         )
-        named_alike = self._vocabulary.has_same_grouping(other.grouped_by)
-        return bool(self._template == other._template and same_groups and named_alike)
 
     def __repr__(self) -> str:
         return f"<Grouped: {len(self):,} groups of {type(self._template).__name__}>"
 
     def total(self) -> A:
         """All groups together."""
-        contents = self._contents()
-        return self._template.holding(
-            merge_snapshots(contents.settings, contents.snapshots), self._vocabulary
+        return self._template.holding(self._stack().total(), self._vocabulary)
+
+    def _in_order(self, read: Callable[[Stack], Columns]) -> tuple[list[Key], Columns]:
+        """The sorted keys, and columns that are read from the groups' states, in that order."""
+        with self._intake.lock:
+            stack, order = self._stack(), self._vocabulary.groups.order()
+        columns = {name: column[order - 1] for name, column in read(stack).items()}
+        return self._vocabulary.groups.keys_of(order), columns
+
+    def table(
+        self, metrics: str | Iterable[str] | None = None, *, level: float | None = None
+    ) -> dict[str, Array]:
+        """A line for each group, as columns that pandas and polars take.
+
+        They are ``group``, a column for each part if keys have several, ``rows`` and the metrics.
+
+        Args:
+            metrics: Names as for ``Accumulator.read``. By default the usual ones.
+            level: Add ``..._ci_lower`` and ``..._ci_upper``, where a metric has an interval.
+        """
+        names, settings = self._template.metric_names(metrics), self._template.settings
+        keys, columns = self._in_order(
+            lambda stack: metric_columns(settings, [stack], names, level)
         )
+        return key_columns(keys, self.grouped_by, taken=columns) | columns
+
+    def reports(self) -> dict[Key, Report]:
+        """Each group's ``report(per_class=False)``, with the metrics that all groups can give."""
+        keys, columns = self._in_order(
+            lambda stack: read_columns([stack], lambda groups: summarise(groups, per_class=False))
+        )
+        lines = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return {
+            key: Report(zip(columns, line, strict=True))
+            for key, line in zip(keys, lines, strict=True)
+        }
 
     def worst(self, metric: str = "roc_auc", n: int | None = None) -> list[tuple[Key, float]]:
         """The groups and their values, worst first. Those where it is undefined come last."""
-        named, contents = self._template.describe(metric), self._contents()
-        sign = 1 if named.higher_is_better else -1
-        values = zip(contents.header["groups"], map(named.read, contents.snapshots), strict=True)
-        return sorted(values, key=lambda pair: (math.isnan(pair[1]), sign * pair[1]))[:n]
-
-    def gauc(self) -> float:
-        """The mean ROC-AUC of the groups that have one, weighted by their summed row weights."""
-        roc_auc, snapshots = self._template.describe("roc_auc"), self._contents().snapshots
-        values, weights = (
-            np.array([(roc_auc.read(s), s.weight) for s in snapshots]).reshape(-1, 2).T
+        named = self._template.describe(metric)
+        keys, columns = self._in_order(
+            lambda stack: read_columns([stack], lambda groups: {metric: named.read(groups)})
         )
-        return mean_over(values, np.ones(len(values), bool), weights)
+        values = columns[metric]
+        order = (values if named.higher_is_better else -values).argsort(kind="stable")[:n]
+        return list(zip(keys_at(keys, order), values[order].tolist(), strict=True))
+
+    def gauc(self, weights: GroupWeights = "rows") -> float:
+        """The mean ROC-AUC of the groups that have one.
+
+        Args:
+            weights: What a group counts for: its ``"rows"`` or its ``"positives"``, each by their
+                summed weight, or ``"equal"``.
+        """
+        if weights not in _GROUP_WEIGHTS:
+            raise ValueError(f"weights must be one of {tuple(_GROUP_WEIGHTS)}, not {weights!r}")
+        roc_auc, weigh = self._template.describe("roc_auc"), _GROUP_WEIGHTS[weights]
+        values, counts = read_columns(
+            [self._stack()], lambda groups: {"value": roc_auc.read(groups), "weight": weigh(groups)}
+        ).values()
+        defined = ~np.isnan(values)
+        # Added exactly, or the order in which the groups came would show in the last digit.
+        total, weight = (math.fsum(terms[defined].tolist()) for terms in (values * counts, counts))
+        return float(ratio(total, weight))
 
     def to_bytes(self) -> bytes:
         """The settings and all groups, for ``streamscore.from_bytes``."""
-        return self._contents().to_bytes()
+        vocabulary, stack = self._contents()
+        return Saved("grouped", stack, vocabulary.to_header(), {}).to_bytes()
 
     @classmethod
-    def from_saved(cls, template: A, saved: Saved) -> Grouped[A]:
-        """The groups of an opened state."""
-        groups = cls(template, max_groups=saved.header["max_groups"])
-        return groups._add_contents(saved)
+    def holding(cls, template: A, vocabulary: Vocabulary, stack: Stack) -> Grouped[A]:
+        """New groups with the keys of ``vocabulary``, and a state from ``stack`` for each."""
+        require(len(stack) == len(vocabulary.groups), "its groups and its states differ in number")
+        groups = cls(template, max_groups=vocabulary.max_groups)
+        return groups._add_contents(vocabulary, stack)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..kernels.codes import WEIGHT
 from ..kernels.types import Array, Ints
-from ..state.cells import PairCells
+from ..state.pair_cells import PairCells
 from ..state.settings import Names, ScoreType, Settings
 from .accumulator import as_counts
 from .one_vs_rest import OneVsRest
@@ -66,8 +66,9 @@ class MulticlassMetrics(OneVsRest):
     def confusion_pairs(self) -> tuple[Ints, Ints, Array]:
         """The matrix's occupied cells: true positions, predicted positions and counts."""
         snapshot = self.snapshot(scores=False)
-        true, predicted, sums = cast(PairCells, snapshot.cells).pairs()
-        return true, predicted, as_counts(sums[:, WEIGHT].copy(), snapshot)
+        pairs = cast(PairCells, snapshot.cells).pairs()
+        counts = as_counts(pairs.sums[:, WEIGHT].copy(), snapshot)
+        return pairs.true.copy(), pairs.predicted.copy(), counts
 
     def confusion_matrix(self) -> Array:
         """A row for each true class and a column for each predicted one."""

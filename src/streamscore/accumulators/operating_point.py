@@ -13,9 +13,10 @@ from ..kernels.codes import CELLS, PREDICTIONS, SUMS_PER_ROW, UNDECIDED, WEIGHT
 from ..kernels.types import Floats
 from ..metrics.reading import read_value
 from ..metrics.table import find_metric
-from ..state.cells import LabelCells
+from ..state.facts import Facts
+from ..state.label_cells import LabelCells
 from ..state.settings import Settings
-from ..state.snapshot import Facts, Snapshot
+from ..state.snapshot import Snapshot
 from .confusion_metrics import ConfusionMetrics
 from .report import format_value
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import math
 from collections.abc import Callable, Sequence
 from importlib import resources
 from typing import Any
@@ -14,7 +15,6 @@ from matplotlib.figure import Figure
 
 from .. import Accumulator, BinaryMetrics, Monitor, plots
 from ..accumulators.report import format_value
-from ..formulas.intervals import UNDEFINED
 from .results import Result, side_by_side
 
 _MOST_LINES = 200
@@ -64,7 +64,9 @@ def _section(result: Result) -> dict[str, Any]:
     m, report = result.total, result.report
     cards = []
     for name in result.metrics:
-        interval = m.confidence_interval(name) if m.describe(name).has_interval else UNDEFINED
+        interval = (
+            m.confidence_interval(name) if m.describe(name).has_interval else (math.nan, math.nan)
+        )
         ends = [format_value(name, end) for end in interval]
         cards.append(
             {

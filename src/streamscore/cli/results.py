@@ -15,7 +15,7 @@ import numpy as np
 
 from .. import Accumulator, Grouped, Monitor, Report
 from ..accumulators.report import Table, format_value
-from ..inputs.groups import group_names
+from ..inputs.keys import group_names
 from ..metrics.table import METRICS
 from ..state.snapshot import UnreadableError
 
@@ -48,7 +48,7 @@ class Result:
         for name in ("log_loss", "brier_score"):
             with contextlib.suppress(UnreadableError):
                 report[name] = self.total.read(name)
-        if self.groups and "roc_auc" in report:
+        if self._grouped and "roc_auc" in report:
             report["gauc"] = self._grouped.gauc()
         if self.skipped is not None:
             report["skipped_rows"] = float(self.skipped)
@@ -71,12 +71,18 @@ class Result:
             return self.state.by_group()
         return self.state if isinstance(self.state, Grouped) else Grouped(self.total)
 
-    @cached_property
-    def groups(self) -> dict[str, Report]:
-        """Each group's report, worst first."""
-        names = group_names(self._grouped)
-        order = self._grouped.worst(self.headline) if self.metrics else [(key, 0) for key in names]
-        return {names[key]: self._grouped[key].report(per_class=False) for key, _ in order}
+    def groups(self, most: int | None = None) -> dict[str, Report]:
+        """The reports of all groups, or of so many, worst first."""
+        grouped, names = self._grouped, group_names(self._grouped)
+        keys = (
+            [key for key, _ in grouped.worst(self.headline, most)]
+            if self.metrics
+            else list(names)[:most]
+        )
+        if most is not None:
+            return {names[key]: grouped[key].report(per_class=False) for key in keys}
+        reports = grouped.reports()
+        return {names[key]: reports[key] for key in keys}
 
     @cached_property
     def history(self) -> list[dict[str, Any]]:
@@ -95,20 +101,22 @@ class Result:
         """Tables of the worst groups and the latest periods, by title."""
         found = {}
         periods = {line["start"]: line for line in self.history}
-        for title, first, lines, shown in (
-            ("Groups, worst first", "group", self.groups, list(self.groups)[:most]),
-            ("History (UTC)", "from", periods, list(periods)[-most:]),
+        for title, first, shown, count in (
+            ("Groups, worst first", "group", self.groups(most), len(self._grouped)),
+            ("History (UTC)", "from", dict(list(periods.items())[-most:]), len(periods)),
         ):
             names = ["rows", *self.metrics]
-            body = [[key, *(format_value(n, lines[key][n]) for n in names)] for key in shown]
+            body = [
+                [key, *(format_value(n, line[n]) for n in names)] for key, line in shown.items()
+            ]
             if body:
-                part = f" ({len(shown):,} of {len(lines):,})" if len(shown) < len(lines) else ""
+                part = f" ({len(shown):,} of {count:,})" if len(shown) < count else ""
                 found[title + part] = [[first, *names], *body]
         return found
 
     def as_json(self) -> dict[str, Any]:
         """The flat report, then groups and history if there are any. NaN is None."""
-        extra = {"groups": self.groups, "history": self.history}
+        extra = {"groups": self.groups(), "history": self.history}
         return _finite({**self.report, **{key: value for key, value in extra.items() if value}})  # type: ignore[no-any-return]
 
 

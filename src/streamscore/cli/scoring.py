@@ -21,7 +21,7 @@ from ..files.numbers import Numbers, is_text, matches
 from ..files.spelling import MISSING_WORDS, Classes, as_text, digits, fold, read_label, tidy
 from ..files.vectors import Vectors
 from ..inputs.columns import Column
-from ..inputs.groups import Key, as_key
+from ..inputs.keys import Key, as_key
 from ..kernels.types import Array
 from ..state.labels import is_missing
 from ..state.settings import SUM_TOLERANCE
@@ -254,11 +254,13 @@ def _require_one_model(scores: Array, names: list[str]) -> None:
 
 def _group(value: Any) -> Key | None:
     """The key that Python would have for this value: a whole number, a time's ISO text, or text."""
-    if is_missing(value):
-        return None
-    text = tidy(as_text(value))
-    if isinstance(value, dt.date):
-        return as_key(value)
+    if not isinstance(value, str):  # Text comes first, as a file may have a million users.
+        if type(value) is int or isinstance(value, dt.date):
+            return as_key(value)
+        if is_missing(value):
+            return None
+        value = as_text(value)
+    text = tidy(value)
     return int(text) if _WHOLE_NUMBER.fullmatch(text) else text or None
 
 

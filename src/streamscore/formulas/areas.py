@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,10 @@ _LARGEST_LOG = 2000.0
 """Above the logarithm of any ratio of two floats. It stands in where that ratio overflowed."""
 
 
-def roc_auc(bins: Bins) -> float:
+def roc_auc(bins: Bins) -> Any:
     """The chance that a positive outscores a negative, with a tie as half."""
-    totals = bins.totals()
-    if not (totals.positives and totals.negatives):
-        return math.nan
-    return min(1.0, totals.ordered_pairs / totals.positives / totals.negatives)
+    positives, negatives, ordered_pairs = bins.pairs()
+    return np.minimum(ratio(ratio(ordered_pairs, positives), negatives), 1.0)
 
 
 def roc_auc_bounds(bins: Bins) -> tuple[float, float]:
@@ -33,13 +32,12 @@ def roc_auc_bounds(bins: Bins) -> tuple[float, float]:
 
 def roc_auc_slack(bins: Bins) -> float:
     """A cap on the distance between those bounds, at no cost."""
-    totals = bins.totals()
-    if bins.exact or not totals.unknown_pairs:
+    if bins.exact or not (totals := bins.totals()).unknown_pairs:
         return 0.0
     return totals.unknown_pairs / totals.positives / totals.negatives
 
 
-def gini(bins: Bins) -> float:
+def gini(bins: Bins) -> Any:
     """ROC-AUC on a scale where chance is 0."""
     return 2 * roc_auc(bins) - 1
 
@@ -50,10 +48,10 @@ def gini_bounds(bins: Bins) -> tuple[float, float]:
     return 2 * lower - 1, 2 * upper - 1
 
 
-def average_precision(bins: Bins) -> float:
+def average_precision(bins: Bins) -> Any:
     """The mean, over the positives, of the precision at their score."""
     totals = bins.totals()
-    return min(1.0, totals.precision / totals.positives) if totals.positives else math.nan
+    return np.minimum(ratio(totals.precision, totals.positives), 1.0)
 
 
 def average_precision_slack(bins: Bins) -> float:

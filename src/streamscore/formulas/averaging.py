@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from ..kernels.types import Array, Floats
+from .confusion import over_classes, ratio
 
 Average: TypeAlias = Literal["auto", "macro", "micro", "weighted"] | None
 """``"auto"`` is the positive class for a binary task and ``"macro"`` otherwise."""
@@ -19,8 +19,7 @@ def check_average(average: object) -> None:
         raise ValueError(f"average must be 'macro', 'micro', 'weighted' or None, not {average!r}")
 
 
-def mean_over(values: Floats, covered: Array, support: Floats | None = None) -> float:
+def mean_over(values: Floats, covered: Array, support: Floats | None = None) -> Any:
     """The mean over the covered classes whose value is defined, by support if that is given."""
-    weights = np.ones(len(values)) if support is None else support
-    used = covered & ~np.isnan(values) & (weights > 0)
-    return float(np.average(values[used], weights=weights[used])) if used.any() else math.nan
+    weights = (covered & ~np.isnan(values)) * (1.0 if support is None else support)
+    return ratio(over_classes(np.where(weights > 0, values, 0.0) * weights), over_classes(weights))

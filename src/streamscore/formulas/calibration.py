@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..kernels.types import Floats
+from ..kernels.types import Floats, Ints
 from ..state.bins import Bins
 from ..state.labels import whole_number
 from ..state.resolved import resolved_for_quantiles
@@ -34,7 +33,7 @@ def probabilities(bins: Bins) -> Floats:
         return np.asarray(1 / (1 + np.exp(-scores)))
 
 
-def log_loss(bins: Bins) -> float:
+def log_loss(bins: Bins) -> Any:
     """Probabilities are kept 2.2e-16 from 0 and 1, as in scikit-learn. Logits are not clipped."""
     if bins.score_type == "logit":
         z = bins.means()
@@ -44,39 +43,47 @@ def log_loss(bins: Bins) -> float:
     return _mean(bins, -np.log(p), -np.log1p(-p))
 
 
-def brier_score(bins: Bins) -> float:
+def brier_score(bins: Bins) -> Any:
     p = probabilities(bins)
     return _mean(bins, (1 - p) ** 2, p**2)
 
 
-def _mean(bins: Bins, if_positive: Floats, if_negative: Floats) -> float:
-    weight, mean = bins.weights.sum(), 0.0
+def _mean(bins: Bins, if_positive: Floats, if_negative: Floats) -> Any:
+    weight, mean = bins.weights.sum(axis=-1, keepdims=True), 0.0
     for weights, losses in ((bins.positives, if_positive), (bins.negatives, if_negative)):
-        mean += (weights / weight * np.where(weights > 0, losses, 0.0)).sum()  # It may be inf.
-    return float(mean) if weight else math.nan
+        used = np.where(weights > 0, losses, 0.0)  # An unused loss may be inf.
+        mean += (ratio(weights, weight) * used).sum(axis=-1)
+    return np.where(weight[..., 0] > 0, mean, np.nan)
 
 
 def reliability_curve(bins: Bins, n_bins: int, strategy: Strategy) -> ReliabilityCurve:
     """Group rows by probability, as scikit-learn's ``calibration_curve`` does."""
-    cuts = np.linspace(0, 1, whole_number("n_bins", n_bins, 1, 1_000_000) + 1)[1:-1]
-    if strategy not in ("uniform", "quantile"):
-        raise ValueError(f"strategy must be 'uniform' or 'quantile', not {strategy!r}")
     bins = resolved_for_quantiles(bins)
-    p, weight = probabilities(bins), bins.weights
-    if not len(p):
-        return ReliabilityCurve(p, p, p)
-    if strategy == "quantile":
-        through = weight.cumsum()
-        last_row = through[-1] - min(weight.min(), 1.0)
-        cuts = p[through[:-1].searchsorted(cuts * last_row * (1 + 1e-12), "right")]
-    starts = np.unique(np.append(0, p.searchsorted(cuts, "right")))
-    starts = starts[starts < len(p)]
+    p = probabilities(bins)
+    starts = _group_starts(p, bins.weights, n_bins, strategy)
     total, positive, predicted = (
-        np.add.reduceat(x, starts) for x in (weight, bins.positives, weight * p)
+        np.add.reduceat(x, starts) for x in (bins.weights, bins.positives, bins.weights * p)
     )
     return ReliabilityCurve(positive / total, predicted / total, total)
 
 
-def error(bins: Bins, n_bins: int = 10, strategy: Strategy = "uniform") -> float:
-    observed, predicted, weight = reliability_curve(bins, n_bins, strategy)
-    return float(ratio((weight * abs(observed - predicted)).sum(), weight.sum()))
+def error(bins: Bins, n_bins: int = 10, strategy: Strategy = "uniform") -> Any:
+    """The gap between the observed and the predicted rate in each of those groups, on average."""
+    bins = resolved_for_quantiles(bins)
+    p, weight = probabilities(bins), bins.weights
+    starts = _group_starts(p, weight, n_bins, strategy)
+    gaps = np.zeros(p.shape)
+    gaps.flat[starts] = np.add.reduceat((bins.positives - weight * p).ravel(), starts)
+    return ratio(abs(gaps).sum(axis=-1), weight.sum(axis=-1))
+
+
+def _group_starts(p: Floats, weight: Floats, n_bins: int, strategy: Strategy) -> Ints:
+    """The flat position of each group's first bin. Quantiles take one set of bins at a time."""
+    cuts = np.linspace(0, 1, whole_number("n_bins", n_bins, 1, 1_000_000) + 1)[1:-1]
+    if strategy not in ("uniform", "quantile"):
+        raise ValueError(f"strategy must be 'uniform' or 'quantile', not {strategy!r}")
+    if strategy == "quantile" and len(p):
+        through = weight.cumsum()
+        last_row = through[-1] - min(weight.min(), 1.0)
+        cuts = p[through[:-1].searchsorted(cuts * last_row * (1 + 1e-12), "right")]
+    return np.flatnonzero(np.diff(cuts.searchsorted(p), prepend=-1))

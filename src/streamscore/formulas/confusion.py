@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.codes import NO, YES
-from ..kernels.types import Floats
+from ..kernels.types import Array, Floats
 
 
 class Counts(NamedTuple):
@@ -21,12 +21,20 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, cells: Floats) -> Counts:
-        """From an array indexed by class, truth and prediction."""
-        return cls(cells[:, YES, YES], cells[:, NO, YES], cells[:, YES, NO], cells[:, NO, NO])
+        """From an array whose last axes are class, truth and prediction."""
+        return cls(
+            cells[..., YES, YES], cells[..., NO, YES], cells[..., YES, NO], cells[..., NO, NO]
+        )
 
     def with_opposite(self) -> Counts:
         """A binary problem as two classes: the negative one, then the positive one."""
-        return Counts(*map(np.append, reversed(self), self))
+        return Counts(
+            *(np.concatenate(pair, axis=-1) for pair in zip(self[::-1], self, strict=True))
+        )
+
+    def pooled(self, classes: Any = slice(None)) -> Counts:
+        """The sums over some classes."""
+        return Counts(*(over_classes(cell[..., classes]) for cell in self))
 
     def at(self, index: int) -> Counts:
         """One entry of each array."""
@@ -53,7 +61,14 @@ _LARGEST_BETA = 1e6
 
 def ratio(part: Any, whole: Any) -> Any:
     """``part / whole``, or NaN where ``whole`` is 0."""
+    if isinstance(whole, float):
+        return part / (whole or np.nan)
     return part / np.where(whole == 0, np.nan, whole)
+
+
+def over_classes(values: Array) -> Any:
+    """The sum over the classes."""
+    return values.sum(axis=-1)
 
 
 def precision(c: Counts) -> Any:
@@ -90,18 +105,18 @@ def jaccard(c: Counts) -> Any:
     return ratio(c.tp, c.tp + c.fp + c.fn)
 
 
-def f1_from_jaccard(j: float) -> float:
+def f1_from_jaccard(j: Any) -> Any:
     return 2 * j / (1 + j)
 
 
 def mcc(c: Counts, pool: Callable[[Any], Any] = np.asarray) -> Any:
-    """Matthews correlation. Pooling the classes with ``np.sum`` gives the multiclass form."""
+    """Matthews correlation. Pooling with ``over_classes`` gives the multiclass form."""
     tp, fp, fn, tn = c.shares()
     spread = np.sqrt(pool((tp + fp) * (tn + fn))) * np.sqrt(pool((tp + fn) * (tn + fp)))
     return np.clip(ratio(pool(tp * tn - fp * fn), spread), -1, 1)
 
 
 def cohen_kappa(c: Counts, pool: Callable[[Any], Any] = np.asarray) -> Any:
-    """Cohen's kappa. Pooling the classes with ``np.sum`` gives the multiclass form."""
+    """Cohen's kappa. Pooling with ``over_classes`` gives the multiclass form."""
     tp, fp, fn, tn = c.shares()
     return ratio(2 * pool(tp * tn - fp * fn), pool((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,9 +51,9 @@ class GainCurve(NamedTuple):
 
 def cumulative(bins: Bins) -> tuple[Floats, Floats]:
     """TP and FP when no bin is flagged, then the highest, then the highest two, and so on."""
-    tp, fp = np.zeros((2, len(bins) + 1))
-    bins.positives[::-1].cumsum(out=tp[1:])
-    bins.negatives[::-1].cumsum(out=fp[1:])
+    tp, fp = np.zeros((2, *bins.positives.shape[:-1], len(bins) + 1))
+    bins.positives[..., ::-1].cumsum(axis=-1, out=tp[..., 1:])
+    bins.negatives[..., ::-1].cumsum(axis=-1, out=fp[..., 1:])
     return tp, fp
 
 
@@ -72,7 +72,7 @@ def thresholds(bins: Bins) -> Floats:
 
 def _rates(bins: Bins) -> tuple[Floats, Floats]:
     tp, fp = cumulative(bins)
-    return ratio(fp, fp[-1]), ratio(tp, tp[-1])
+    return ratio(fp, fp[..., -1:]), ratio(tp, tp[..., -1:])
 
 
 def roc_curve(bins: Bins, drop_intermediate: bool, most: int | None) -> RocCurve:
@@ -115,7 +115,7 @@ def _thinned(x: Floats, y: Floats, most: int) -> Ints:
     return np.unique(np.concatenate([[0, len(x) - 1], inner]))
 
 
-def roc_auc(bins: Bins, max_fpr: float | None = None, standardized: bool = True) -> float:
+def roc_auc(bins: Bins, max_fpr: float | None = None, standardized: bool = True) -> Any:
     """The whole area, or that up to ``max_fpr``: on McClish's scale, or as it stands."""
     if max_fpr is None:
         return areas.roc_auc(bins)
@@ -131,26 +131,35 @@ def roc_auc(bins: Bins, max_fpr: float | None = None, standardized: bool = True)
     return (1 + (area - chance) / (max_fpr - chance)) / 2 if standardized else area
 
 
-def ks_statistic(bins: Bins) -> float:
+def ks_statistic(bins: Bins) -> Any:
     fpr, tpr = _rates(bins)
-    return float(abs(tpr - fpr).max())
+    return abs(tpr - fpr).max(axis=-1)
 
 
-def equal_error_rate(bins: Bins) -> float:
+def equal_error_rate(bins: Bins) -> Any:
     fpr, tpr = _rates(bins)
-    return math.nan if np.isnan(fpr[0] + tpr[0]) else float(np.interp(1.0, fpr + tpr, fpr))
+    return _interpolated(1.0, fpr + tpr, fpr)
 
 
-def gain(bins: Bins, fraction: float) -> float:
+def gain(bins: Bins, fraction: float) -> Any:
     """The share of positives in the top rows. A tie that straddles the cut counts pro rata."""
     _check_share("fraction", fraction)
     tp, fp = cumulative(bins)
-    return float(ratio(np.interp(fraction * (tp[-1] + fp[-1]), tp + fp, tp), tp[-1]))
+    return ratio(_interpolated(fraction * (tp + fp)[..., -1:], tp + fp, tp), tp[..., -1])
 
 
-def break_even_point(bins: Bins) -> float:
-    positives, negatives = bins.positives.sum(), bins.negatives.sum()
-    return gain(bins, positives / (positives + negatives)) if positives else math.nan
+def break_even_point(bins: Bins) -> Any:
+    tp, fp = cumulative(bins)
+    return ratio(_interpolated(tp[..., -1:], tp + fp, tp), tp[..., -1])
+
+
+def _interpolated(at: Any, x: Floats, y: Floats) -> Any:
+    """As ``np.interp``, along the last axis. ``at`` is above the first ``x``, and not the last."""
+    after = (x >= at).argmax(axis=-1, keepdims=True)
+    (x0, x1), (y0, y1) = (
+        [np.take_along_axis(v, i, -1) for i in (after - 1, after)] for v in (x, y)
+    )
+    return (y0 + (y1 - y0) * ratio(at - x0, x1 - x0))[..., 0]
 
 
 def _check_share(name: str, value: float) -> None:

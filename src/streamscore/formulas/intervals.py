@@ -6,22 +6,21 @@ effective ones, which stay the same when all weights are rescaled.
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from ..kernels.codes import ROWS, WEIGHT
+from ..kernels.intervals import last_plausible, modelled_variance
 from ..kernels.types import Floats
 from ..state.bins import Bins
 from . import areas
+from .confusion import ratio
 
-Interval: TypeAlias = tuple[float, float]
-UNDEFINED: Interval = (math.nan, math.nan)
+Interval: TypeAlias = tuple[Any, Any]
 
 _PRIOR_ROWS = 4.0
 """How many informative rows the model's variance is worth beside the measured one."""
-_BISECTIONS = 50
-"""Each halves the range, so this many reach the last digit of a float."""
 _UNDERFLOW = 1e-300
 """Squared weights below this have lost their digits."""
 
@@ -35,121 +34,102 @@ def critical_value(level: float) -> float:
     return -NormalDist().inv_cdf((1 - level) / 2)
 
 
-def effective_rows(sums: Floats) -> float:
-    """Kish's sample size, from summed weights, squared weights and rows."""
-    weight, squared, rows = map(float, sums)
-    return min(rows, weight / squared * weight) if squared > _UNDERFLOW else rows
+def effective_rows(sums: Floats) -> Any:
+    """Kish's sample size, from summed weights, squared weights and rows on the first axis."""
+    weight, squared, rows = sums
+    return np.fmin(rows, weight / np.where(squared > _UNDERFLOW, squared, np.nan) * weight)
 
 
 def proportion(hits: Floats, misses: Floats, z: float, method: str) -> Interval:
     """For ``hits / (hits + misses)``, each given as summed weights, squared weights and rows."""
-    if not hits[WEIGHT] + misses[WEIGHT]:
-        return UNDEFINED
-    share = float(hits[WEIGHT] / (hits[WEIGHT] + misses[WEIGHT]))
-    if 0 < share < 1:  # The delta method, which allows the two to be weighted differently.
-        variance = share * (1 - share) * (1 / effective_rows(hits) + 1 / effective_rows(misses))
-        rows = min(1 / variance, float(hits[ROWS] + misses[ROWS]))
-    else:
-        rows = effective_rows(hits + misses)
+    both = hits + misses
+    share = ratio(hits[WEIGHT], both[WEIGHT])
+    # The delta method, which allows the two to be weighted differently.
+    variance = share * (1 - share) * sum(ratio(1, effective_rows(s)) for s in (hits, misses))
+    rows = np.where(
+        variance > 0, 1 / np.maximum(variance, ratio(1, both[ROWS])), effective_rows(both)
+    )
     return _binomial(share, rows, z, method)
 
 
-def _binomial(share: float, rows: float, z: float, method: str) -> Interval:
+def _binomial(share: Any, rows: Any, z: float, method: str) -> Interval:
     padded = rows + z**2
     centre = (share * rows + z**2 / 2) / padded
     if method == "wilson":
-        half = z * math.sqrt(rows * share * (1 - share) + z**2 / 4) / padded
+        half = z * np.sqrt(rows * share * (1 - share) + z**2 / 4) / padded
     else:
-        half = z * math.sqrt(centre * (1 - centre) / padded)
-    return min(share, max(0.0, centre - half)), max(share, min(1.0, centre + half))
+        half = z * np.sqrt(centre * (1 - centre) / padded)
+    return np.clip(centre - half, 0.0, share), np.clip(centre + half, share, 1.0)
 
 
-def delong_variance(bins: Bins, negatives: float, positives: float) -> float:
+def _of_each(value: Any) -> Any:
+    """A figure of each set of bins, lined up with its bins."""
+    return np.asarray(value)[..., None]
+
+
+def _weighted_sum(weights: Floats, values: Floats) -> Any:
+    return np.einsum("...i,...i", weights, values)  # Far quicker than sum() on a short axis.
+
+
+def delong_variance(bins: Bins, negatives: Any, positives: Any) -> Any:
     """DeLong's variance of ROC-AUC, for the given effective numbers of rows."""
-    if min(negatives, positives) <= 1:
-        return math.nan
-    auc = areas.roc_auc(bins)
+    auc = _of_each(areas.roc_auc(bins))
     negative, positive = (
-        bins.negatives / bins.negatives.sum(),
-        bins.positives / bins.positives.sum(),
+        ratio(side, side.sum(axis=-1, keepdims=True)) for side in (bins.negatives, bins.positives)
     )
-    beaten = negative.cumsum() - negative / 2
-    beaten_by = 1 - positive.cumsum() + positive / 2
-    return float(
-        (positive * (beaten - auc) ** 2).sum() / (positives - 1)
-        + (negative * (beaten_by - auc) ** 2).sum() / (negatives - 1)
-    )
+    beaten = negative.cumsum(axis=-1) - negative / 2
+    beaten_by = 1 - positive.cumsum(axis=-1) + positive / 2
+    of_positives = ratio(_weighted_sum(positive, (beaten - auc) ** 2), positives - 1)
+    of_negatives = ratio(_weighted_sum(negative, (beaten_by - auc) ** 2), negatives - 1)
+    return np.where(np.minimum(negatives, positives) > 1, of_positives + of_negatives, np.nan)
 
 
-def roc_auc_delong(bins: Bins, negatives: float, positives: float, z: float) -> Interval:
+def roc_auc_delong(bins: Bins, negatives: Any, positives: Any, z: float) -> Interval:
     """DeLong's interval, as in pROC. It collapses when few positives happen to rank well."""
-    auc = areas.roc_auc(bins)
-    if math.isnan(auc):
-        return UNDEFINED
-    half = z * math.sqrt(delong_variance(bins, negatives, positives))
-    return UNDEFINED if math.isnan(half) else (max(0.0, auc - half), min(1.0, auc + half))
+    auc, half = areas.roc_auc(bins), z * np.sqrt(delong_variance(bins, negatives, positives))
+    return np.maximum(auc - half, 0.0), np.minimum(auc + half, 1.0)
 
 
-def roc_auc_score(bins: Bins, negatives: float, positives: float, z: float) -> Interval:
+def roc_auc_score(bins: Bins, negatives: Any, positives: Any, z: float) -> Interval:
     """Every AUC from which the observed one is within ``z`` deviations.
 
     It takes the way that the variance changes with the AUC from Newcombe's (2006) model, and its
     scale from DeLong's estimate as far as there are rows to trust it.
     """
-    auc = areas.roc_auc(bins)
-    if math.isnan(auc):
-        return UNDEFINED
-    measured = delong_variance(bins, negatives, positives)
-
-    def model(a: float) -> float:
-        overlap = ((negatives + positives) / 2 - 1) * ((1 - a) / (2 - a) + a / (1 + a))
-        return a * (1 - a) * (1 + overlap) / (negatives * positives)
-
-    scale = _blend(measured, model(auc), (min(negatives, positives) - 1) * auc * (1 - auc))
-
-    def plausible(a: float) -> bool:
-        # Near 1 the AUC has a long lower tail, which the binomial deviance allows for.
-        return min((a - auc) ** 2, a * (1 - a) * _deviance(auc, a)) <= z**2 * scale * model(a)
-
-    return _last_plausible(plausible, auc, 0.0), _last_plausible(plausible, auc, 1.0)
+    auc, pairs = areas.roc_auc(bins), negatives * positives
+    scale = _blend(
+        measured=delong_variance(bins, negatives, positives),
+        modelled=ratio(modelled_variance(auc, negatives, positives), pairs),
+        informative_rows=(np.minimum(negatives, positives) - 1) * auc * (1 - auc),
+    )
+    given = np.array([auc, negatives, positives, ratio(z**2 * scale, pairs)]).reshape(4, -1)
+    aucs, each_negatives, each_positives, allowed = given
+    lower, upper = np.empty((2, *np.shape(auc), 1))
+    for end, found in ((0.0, lower), (1.0, upper)):
+        last_plausible(aucs, each_negatives, each_positives, allowed, end, found.ravel())
+    return lower[..., 0], upper[..., 0]
 
 
-def average_precision(bins: Bins, negatives: float, positives: float, z: float) -> Interval:
+def average_precision(bins: Bins, negatives: Any, positives: Any, z: float) -> Interval:
     """A binomial interval over the positives, rescaled by the delta method's variance."""
-    value = areas.average_precision(bins)
-    if math.isnan(value):
-        return UNDEFINED
-    total = bins.positives.sum()
-    negative, positive = bins.negatives[::-1] / total, bins.positives[::-1] / total
-    tp = positive.cumsum()
-    flagged = tp + negative.cumsum()
-    precision, pull = tp / flagged, positive / flagged
+    value, total = areas.average_precision(bins), bins.positives.sum(axis=-1, keepdims=True)
+    negative, positive = ratio(bins.negatives, total), ratio(bins.positives, total)
+    tp, fp = (side[..., ::-1].cumsum(axis=-1)[..., ::-1] for side in (positive, negative))
+    precision, pull = ratio(tp, tp + fp), ratio(positive, tp + fp)
     # A row changes the precision of every positive that scores the same or lower.
-    of_positive = precision - value + (pull * (1 - precision))[::-1].cumsum()[::-1]
-    of_negative = (pull * precision)[::-1].cumsum()[::-1]
-    measured = (positive * of_positive**2).sum() / positives
-    if negatives:
-        measured += (negative * of_negative**2).sum() * negative.sum() / negatives
+    of_positive = precision - _of_each(value) + (pull * (1 - precision)).cumsum(axis=-1)
+    of_negative = (pull * precision).cumsum(axis=-1)
+    measured = ratio(_weighted_sum(positive, of_positive**2), positives)
+    measured += (
+        _weighted_sum(negative, of_negative**2) * negative.sum(axis=-1) / np.maximum(negatives, 1)
+    )
     spread = value * (1 - value)
-    scale = _blend(float(measured), spread / positives, (positives - 1) * spread)
+    scale = _blend(measured, ratio(spread, positives), (positives - 1) * spread)
     return _binomial(value, positives / scale, z, "agresti-coull")
 
 
-def _deviance(observed: float, expected: float) -> float:
-    sides = (observed, expected), (1 - observed, 1 - expected)
-    return 2 * sum(p * math.log(p / q) for p, q in sides if p and q)
-
-
-def _blend(measured: float, modelled: float, informative_rows: float) -> float:
+def _blend(measured: Any, modelled: Any, informative_rows: Any) -> Any:
     """The ratio of the two variances, drawn towards 1 when few rows bear on it."""
-    if not (modelled > 0 and informative_rows > 0 and measured >= 0):
-        return 1.0
     trust = informative_rows / (informative_rows + _PRIOR_ROWS)
-    return trust * measured / modelled + 1 - trust
-
-
-def _last_plausible(plausible: Callable[[float], bool], inside: float, outside: float) -> float:
-    for _ in range(_BISECTIONS):
-        middle = (inside + outside) / 2
-        inside, outside = (middle, outside) if plausible(middle) else (inside, middle)
-    return inside
+    known = (modelled > 0) & (informative_rows > 0) & (measured >= 0)
+    return np.where(known, trust * ratio(measured, modelled) + 1 - trust, 1.0)

@@ -2,44 +2,47 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ..kernels.codes import WEIGHT
 from ..kernels.types import Floats
-from ..state.cells import RIGHT, WRONG, PairCells
-from ..state.snapshot import Snapshot, UnreadableError
+from ..state.label_cells import RIGHT, WRONG, LabelCells
+from ..state.sets import for_each
+from ..state.snapshot import Readable, UnreadableError
 from . import calibration, confusion
 from .averaging import mean_over
-from .confusion import Counts, ratio
+from .confusion import Counts, over_classes, ratio
 
 
-def class_counts(snapshot: Snapshot) -> Counts:
+def class_counts(snapshot: Readable[Any]) -> Counts:
     """The weight in each class's four cells."""
     return Counts.of(snapshot.decided_cells().one_vs_rest()[..., WEIGHT])
 
 
-def right_and_wrong(snapshot: Snapshot) -> tuple[Floats, Floats]:
+def right_and_wrong(snapshot: Readable[Any]) -> tuple[Floats, Floats]:
     """The sums of the rows without a mistake, and of those with one."""
     sums = snapshot.decided_cells().whole_rows()
-    return sums[RIGHT], sums[WRONG]
+    return sums[..., RIGHT, :].T, sums[..., WRONG, :].T
 
 
-def accuracy(snapshot: Snapshot) -> float:
+def accuracy(snapshot: Readable[Any]) -> Any:
     right, wrong = right_and_wrong(snapshot)
-    return float(ratio(right[WEIGHT], right[WEIGHT] + wrong[WEIGHT]))
+    return ratio(right[WEIGHT], right[WEIGHT] + wrong[WEIGHT])
 
 
-def error_rate(snapshot: Snapshot) -> float:
+def error_rate(snapshot: Readable[Any]) -> Any:
     right, wrong = right_and_wrong(snapshot)
-    return float(ratio(wrong[WEIGHT], right[WEIGHT] + wrong[WEIGHT]))
+    return ratio(wrong[WEIGHT], right[WEIGHT] + wrong[WEIGHT])
 
 
-def hamming_loss(snapshot: Snapshot) -> float:
-    c = Counts(*map(np.sum, class_counts(snapshot)))
-    return float(ratio(c.fp + c.fn, sum(c)))
+def hamming_loss(snapshot: Readable[Any]) -> Any:
+    c = class_counts(snapshot).pooled()
+    return ratio(c.fp + c.fn, sum(c))
 
 
-def top_k_accuracy(snapshot: Snapshot, k: int | None) -> float:
+def top_k_accuracy(snapshot: Readable[Any], k: int | None) -> Any:
     """``k`` may be left out if only one was counted."""
     counted = snapshot.settings.top_k
     if k is None and len(counted) == 1:
@@ -51,30 +54,30 @@ def top_k_accuracy(snapshot: Snapshot, k: int | None) -> float:
         )
     if snapshot.facts.unscored:
         raise UnreadableError("top-k accuracy needs scores, but some rows had y_pred alone")
-    assert isinstance(snapshot.cells, PairCells)
-    return float(np.minimum(ratio(snapshot.cells.top_k_hits(k), snapshot.weight), 1.0))
+    assert not isinstance(snapshot.cells, LabelCells)
+    return np.minimum(ratio(snapshot.cells.top_k_hits(k), snapshot.weight), 1.0)
 
 
 # The multiclass forms, as in scikit-learn, of metrics that each class also has.
 
 
-def balanced_accuracy(snapshot: Snapshot) -> float:
+def balanced_accuracy(snapshot: Readable[Any]) -> Any:
     return mean_over(confusion.recall(class_counts(snapshot)), snapshot.settings.averaged)
 
 
-def mcc(snapshot: Snapshot) -> float:
-    return float(confusion.mcc(class_counts(snapshot), pool=np.sum))
+def mcc(snapshot: Readable[Any]) -> Any:
+    return confusion.mcc(class_counts(snapshot), pool=over_classes)
 
 
-def cohen_kappa(snapshot: Snapshot) -> float:
-    return float(confusion.cohen_kappa(class_counts(snapshot), pool=np.sum))
+def cohen_kappa(snapshot: Readable[Any]) -> Any:
+    return confusion.cohen_kappa(class_counts(snapshot), pool=over_classes)
 
 
-def log_loss(snapshot: Snapshot) -> float:
-    return calibration.log_loss(snapshot.true_class_bins())
+def log_loss(snapshot: Readable[Any]) -> Any:
+    return for_each(snapshot.true_class_bins(), calibration.log_loss)[..., 0]
 
 
-def brier_score(snapshot: Snapshot) -> float:
+def brier_score(snapshot: Readable[Any]) -> Any:
     """Summed over the classes, but halved for two, to agree with the binary task."""
-    total = sum(map(calibration.brier_score, snapshot.probability_bins()))
+    total = over_classes(for_each(snapshot.probability_bins(), calibration.brier_score))
     return total / 2 if snapshot.settings.width == 2 else total

@@ -15,13 +15,14 @@ from ..state.settings import Settings
 from .arrays import on_device, unwrapped
 from .device import DeviceQueue, distinct_rows
 from .errors import MISSING, InputError
-from .groups import Groups, read_groups
+from .groups import read_groups
 from .layout import Arguments, Layout
 from .reader import read_batches
+from .roster import UNGROUPED, Numbering
 from .shapes import line_up
 from .single_rows import SingleRows
 from .small_batches import SmallBatches
-from .vocabulary import UNGROUPED, Vocabulary
+from .vocabulary import Vocabulary
 
 
 class Timekeeper(Protocol):
@@ -42,7 +43,8 @@ class Checked(NamedTuple):
 
     batches: Iterable[Batch]
     negative: Label | None
-    groups: Groups | None = None
+    groups: Numbering | None = None
+    grouped_by: tuple[str, ...] | None = None
     times: Ints | None = None
     labels_from_text: bool = False
 
@@ -130,16 +132,17 @@ class Intake:
 
     def check(self, layout: Layout, group: Any = None, time: Any = None) -> Checked:
         """The second: every check, with no row counted."""
-        groups = times = None
+        groups = grouped_by = times = None
         if self._timekeeper:
             self._timekeeper.read_clock(self.flush)
             times = self._timekeeper.checked_times(time, layout)
         if group is not None:
-            groups = read_groups(group, layout)
-            self.vocabulary.require_room(groups)
+            arriving = read_groups(group, layout)
+            groups, grouped_by = self.vocabulary.require_room(arriving), arriving.grouped_by
         batches, negative = read_batches(self._settings, layout, self.vocabulary.negative)
         truth = layout.arguments.truth
-        return Checked(batches, negative, groups, times, truth is not None and truth.from_text)
+        from_text = truth is not None and truth.from_text
+        return Checked(batches, negative, groups, grouped_by, times, from_text)
 
     def accept(self, update: Checked) -> None:
         """The third: learn the update's names, and hand its rows to the sink."""
@@ -147,8 +150,7 @@ class Intake:
         self.learn_negative(update.negative)
         if update.labels_from_text:
             self.vocabulary.match_by_spelling()
-        if update.groups is not None:
-            self.vocabulary.grouped_by = self.vocabulary.grouped_by or update.groups.grouped_by
+        self.vocabulary.grouped_by = self.vocabulary.grouped_by or update.grouped_by
         start = 0
         for batch in update.batches:
             rows = slice(start, start + len(batch.truth))
@@ -156,7 +158,8 @@ class Intake:
             if update.times is not None:
                 batch = batch._replace(times=update.times[rows])
             if update.groups is not None:
-                batch = batch._replace(groups=self._numbered(update.groups, rows, batch))
+                numbers = self.vocabulary.groups.admit(update.groups, rows, batch.counted())
+                batch = batch._replace(groups=numbers)
             self._sink(batch)
 
     def learn_negative(self, label: Label | None) -> None:
@@ -171,13 +174,6 @@ class Intake:
         if self._queue.batches:
             self._bring_over()
 
-    def _numbered(self, groups: Groups, rows: slice, batch: Batch) -> Ints:
-        """Each row's group number. A group gets one only once a row of it counts."""
-        codes, numbers = groups.codes[rows], np.full(len(groups.keys), UNGROUPED)
-        for code in np.bincount(codes[batch.counted()]).nonzero()[0].tolist():
-            numbers[code] = self.vocabulary.add_group(groups.keys[code])
-        return numbers[codes]
-
     def _wait_in(self, place: SingleRows | SmallBatches) -> None:
         self._waiting.flush()
         self._waiting = place
@@ -187,7 +183,7 @@ class Intake:
         if not isinstance(score, float):
             return False
         try:
-            number = UNGROUPED if group is None else self.vocabulary.number(group)
+            number = UNGROUPED if group is None else self.vocabulary.groups.number(group)
         except TypeError:  # A list or an array.
             return False
         tick = self._timekeeper.plain_time(time, self.flush) if self._timekeeper else 0

@@ -8,21 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.classes import check_classes
 from ..kernels.codes import NO, NO_CLASS, SKIP, UNKNOWN, YES
 from ..kernels.rows import encode_labels
-from ..kernels.text import MANY_TEXTS, numbered
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Array, Codes, Ints
 from ..state.labels import Label, as_label
 from ..state.settings import Settings
 from .columns import BadEntry, Column
 from .errors import Fault
+from .fingerprints import Fingerprints
 
 LABEL_DTYPES = frozenset(map(np.dtype, ("u1", "i1", "i4", "i8", "f4", "f8")))
 """The dtypes that are common enough to compile kernels for."""
 
 NOT_A_CLASS = -2
 _CLASSES_LISTED = 12
+_MANY_TEXTS = 1024
+"""For more than this, numbering NumPy's text in a kernel beats making Python strings of it."""
 _LOOK_UPS_PER_LABEL = 4
 """Sorting the known labels for a search costs about this many look-ups for each."""
 
@@ -152,21 +155,14 @@ def _why_not_negative(
     return None
 
 
-def class_positions(settings: Settings, column: Column, skip: Array | None, *, true: bool) -> Ints:
+def class_positions(settings: Settings, column: Column, skip: Array | None, *, true: bool) -> Array:
     """The position of each row's class, or NO_CLASS for a row that does not count."""
     if column.values.ndim == 2:
         positions = one_hot_positions(column, skip)
         if true and settings.ignore_labels:
             positions = np.where(settings.averaged[positions], positions, NO_CLASS)
-    elif column.is_numeric() and column.values.dtype.kind != "f" and settings.numbered:
-        positions = labels = np.ascontiguousarray(column.values, np.int64)
-        wrapped = labels.view(np.uint64)  # Negative labels come out huge.
-        if wrapped.max() >= settings.width:
-            positions = np.where(wrapped < settings.width, labels, NOT_A_CLASS)
-        for label in settings.ignore_labels if true else ():
-            positions = np.where(labels == label, NO_CLASS, positions)
-        if positions is labels and skip is None:
-            return positions
+    elif (own := _own_positions(settings, column, true=true)) is not None:
+        return own if skip is None else np.where(skip, np.int32(NO_CLASS), own)
     elif true:
         positions = unchecked_codes(settings, column, None)
     else:
@@ -176,6 +172,22 @@ def class_positions(settings: Settings, column: Column, skip: Array | None, *, t
     if positions.min() == NOT_A_CLASS:
         raise BadEntry(column, int(positions.argmin()), unknown_class(settings, true=true))
     return positions
+
+
+def _own_positions(settings: Settings, column: Column, *, true: bool) -> Array | None:
+    """Whole numbers that are their own positions, or None if it takes more than that."""
+    ignored = settings.ignore_labels if true else ()
+    whole = column.is_numeric() and column.values.dtype.kind != "f"
+    if not (whole and settings.numbered and len(ignored) < 2 and str not in map(type, ignored)):
+        return None
+    labels, positions = _for_kernel(column.values), np.empty(len(column.values), np.int32)
+    meanings = settings.width, bool(ignored), int(next(iter(ignored), 0))
+    known = share_out(
+        lambda rows: check_classes(labels[rows], *meanings, positions[rows]),
+        len(labels),
+        least=LIGHT_WORK,
+    )
+    return positions if all(known) else None
 
 
 def listed_positions(settings: Settings, labels: Column) -> Ints:
@@ -219,8 +231,9 @@ def _for_kernel(values: Array) -> Array:
 def _look_up(column: Column, known: Mapping[Any, int], default: int, dtype: type) -> Array:
     """Map labels through ``known``, by the quickest route that their storage allows."""
     categories, values = column.categories, column.values
-    if values.dtype.kind == "U" and values.size > MANY_TEXTS:
-        categories, values = numbered(values)
+    if values.dtype.kind == "U" and values.size > _MANY_TEXTS:
+        firsts, indices = Fingerprints.of_numpy_text(values).distinct()
+        categories, values = values.flat[firsts].tolist(), indices.reshape(values.shape)
     if categories is not None:
         table: Array = np.array([known.get(label, default) for label in categories], dtype)
         return table.take(values)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,12 +13,17 @@ from ..kernels.codes import NO, NO_CLASS, SKIP
 from ..kernels.types import Array
 from ..state.batch import UNWEIGHTED, Batch
 from ..state.labels import Label
+from ..state.predictions import predict
 from ..state.settings import Settings
 from .columns import WINDOW, BadEntry, Column
 from .errors import Fault, InputError
 from .labels import binary_codes, class_positions, stand_in_truth
 from .layout import Arguments, Layout
 from .numbers import checked_scores, checked_weights, number_format, positive_scores
+
+_FLOATS = frozenset(map(np.dtype, ("f2", "f4", "f8")))
+_MOST_LABELS_HELD = 4 * WINDOW
+"""Up to this many rows without scores stay converted between their check and their count."""
 
 _UNKNOWN_ORDER = Fault(
     "unknown_order",
@@ -35,6 +41,8 @@ def read_batches(
     most = max(1, WINDOW // settings.width) if wide else WINDOW
     if not rows:
         return (), negative
+    if not settings.ranking and (predicted := _read_predictions(settings, layout)):
+        return predicted, negative
     if rows <= most:
         batch, negative = _read_window(settings, layout, (), 0, negative)
         return (batch,), negative
@@ -46,10 +54,46 @@ def read_batches(
             start += len(batch.truth)
             yield batch, known
 
+    if not wide and rows <= _MOST_LABELS_HELD:
+        batches, negatives = zip(*each_window(negative), strict=True)
+        return batches, negatives[-1]
     # Converting twice is cheaper than holding a converted copy of a huge batch.
     for _, learnt in each_window(negative):
         negative = learnt
     return (batch for batch, _ in each_window(negative)), negative
+
+
+def _read_predictions(settings: Settings, layout: Layout) -> list[Batch] | None:
+    """Multiclass rows with only what the confusion matrix needs of their scores, read in place.
+
+    None if they are not laid out for that, or hold a bad score, which the general path then names.
+    """
+    given = layout.arguments
+    if settings.task != "multiclass" or given.truth is None or given.scores is None:
+        return None
+    if (scores := _as_images(given.scores)) is None:
+        return None
+    scores_format = number_format(given.scores)
+    labels = dataclasses.replace(layout, arguments=given._replace(scores=None))
+    parts = list(read_batches(settings, labels, None)[0])
+    batch = parts[0] if len(parts) == 1 else Batch.join(parts)
+    top, ranks, in_range = predict(settings, batch.truth, scores, scores_format)
+    predicted = top if batch.predicted is None else batch.predicted
+    batch = batch._replace(predicted=predicted, ranks=ranks, number_format=scores_format)
+    return [batch] if in_range else None
+
+
+def _as_images(scores: Column) -> Array | None:
+    """Floats as they lie in memory, with the axes image, class and pixel. A row is one pixel."""
+    values = scores.values
+    if not (scores.bfloat16 or values.dtype in _FLOATS) or scores.dense_rows is not None:
+        return None
+    *rows, last = range(values.ndim)
+    for axis in reversed(range(values.ndim)):
+        stored = values.transpose(*rows[:axis], last, *rows[axis:])
+        if stored.flags.c_contiguous:
+            return stored.reshape(math.prod(stored.shape[:axis]), values.shape[-1], -1)
+    return None
 
 
 def _windows(rows: tuple[int, ...], most: int) -> Iterator[tuple[Any, ...]]:
@@ -126,4 +170,6 @@ def _checked(
         scores = checked_scores(column, kind, lambda: truth == skipped)
         scores_format = number_format(column)
     labelled = given.truth is not None
-    return Batch(truth, predicted, scores, weights, None, None, scores_format, labelled), negative
+    return Batch(
+        truth, predicted, scores, weights, number_format=scores_format, labelled=labelled
+    ), negative

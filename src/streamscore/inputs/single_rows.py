@@ -11,7 +11,7 @@ from ..kernels.codes import NO, YES
 from ..state.batch import UNWEIGHTED, Batch, Sink
 from ..state.labels import Label
 from ..state.settings import SCORE_RANGE, Settings
-from .vocabulary import UNGROUPED
+from .roster import UNGROUPED
 
 _ROW = np.dtype([("score", "=f8"), ("group", "=i8"), ("time", "=i8"), ("truth", "u1")])
 _pack = struct.Struct("=dqqB").pack
@@ -52,6 +52,15 @@ class SingleRows:
             rows, none = np.frombuffer(bytes(self._packed), _ROW), bytearray()
             scores, groups, times, truth = (rows[name].copy() for name in rows.dtype.names or ())
             self._sink(
-                Batch(truth[:, None], None, scores[:, None], UNWEIGHTED, groups, times, "float64")
+                Batch(
+                    truth[:, None],
+                    None,
+                    scores[:, None],
+                    UNWEIGHTED,
+                    groups,
+                    times,
+                    None,
+                    "float64",
+                )
             )
             self._packed = none

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from ..kernels.fingerprints import ABSENT
+from ..kernels.types import Ints
 from ..state.labels import Label, as_label
 from ..state.settings import Settings
 from .errors import Fault, InputError
-from .groups import Groups, Key, as_key, sort_key, spelling
-
-UNGROUPED = 0
-"""The number of the rows that were given no group."""
+from .groups import Groups
+from .keys import as_keys
+from .roster import UNGROUPED, Numbering, Roster
 
 
 class Vocabulary:
@@ -25,74 +28,52 @@ class Vocabulary:
         self.max_groups = max_groups
         self.negative: Label | None = None
         """The negative label, once a row has shown it."""
-        self.keys: list[Any] = [None]
-        """The key of each group, by its number."""
+        self.groups = Roster()
         self.grouped_by: tuple[str, ...] | None = None
         """The names of the columns that the keys came from, if they had any."""
-        self.from_text = False
-        self._numbers: dict[Key | None, int] = {None: UNGROUPED}
-        self._by_spelling: dict[tuple[str, ...], int] = {}
+
+    @property
+    def from_text(self) -> bool:
+        """Whether some names have come from a file's text."""
+        return self.groups.by_spelling
 
     def match_by_spelling(self) -> None:
-        """Note that some names come from a file's text."""
-        if not self.from_text:
-            self._by_spelling = {
-                spelling(key): n for n, key in enumerate(self.keys) if n != UNGROUPED
-            }
-            self.from_text = True
+        """Note that they have."""
+        self.groups.by_spelling = True
 
     def without_groups(self) -> Vocabulary:
         """The vocabulary of one accumulator that is taken out of the groups."""
         labels = Vocabulary()
-        labels.negative, labels.from_text = self.negative, self.from_text
+        labels.negative, labels.groups.by_spelling = self.negative, self.from_text
         return labels
 
-    def in_order(self) -> tuple[Vocabulary, list[int]]:
-        """A copy that numbers the groups in sorted order, and the number here of each of them."""
-        twin: Vocabulary = self.without_groups()
-        keys = self.sorted_keys()
+    def with_only(self, numbers: Ints) -> Vocabulary:
+        """A copy with these groups, numbered in this order."""
+        twin = self.without_groups()
         twin.max_groups, twin.grouped_by = self.max_groups, self.grouped_by
-        for key in keys:
-            twin._append(key)
-        return twin, [self._numbers[key] for key in keys]
+        twin.groups.append(self.groups.keys_of(numbers))
+        return twin
 
-    def sorted_keys(self) -> list[Key]:
-        """The groups, in the order in which they are shown."""
-        return sorted(self.keys[1:], key=sort_key)
+    def copy(self) -> Vocabulary:
+        """A copy with the same numbers."""
+        return self.with_only(np.arange(1, len(self.groups) + 1))
 
-    def number(self, key: Key | None) -> int | None:
-        """The group's number, or None if it is new."""
-        number = self._numbers.get(key)
-        if number is None and self.from_text:
-            return self._by_spelling.get(spelling(key))
-        return number
-
-    def add_group(self, key: Key | None) -> int:
-        """The group's number, which a new one is given now."""
-        number = self.number(key)
-        return self._append(key) if number is None else number
-
-    def _append(self, key: Key | None) -> int:
-        number = len(self.keys)
-        if self.from_text:
-            self._by_spelling[spelling(key)] = number
-        self.keys += [key]  # Unlike append, this gives Ctrl-C no opening before the next line.
-        self._numbers[key] = number
-        return number
-
-    def require_room(self, arriving: Groups) -> None:
+    def require_room(self, arriving: Groups) -> Numbering:
         """Refuse a batch that is grouped by something else, or has more groups than the cap."""
         self._require_same_grouping(arriving.grouped_by, "add these rows")
         if arriving.from_text:
             self.match_by_spelling()
-        excess = self._first_over_the_cap(arriving.keys)
-        if excess is not None:
+        numbering, room = self.groups.numbering(arriving), self._room()
+        if len(numbering.new_keys) > room:
             reason = f"that would be more than {self.max_groups:,} groups"
             remedy = f"group by something coarser, or raise max_groups={self.max_groups:,}"
-            row = int((arriving.codes == excess).argmax())
-            raise InputError(
-                "group", (row,), arriving.keys[excess], Fault("too_many_groups", reason, remedy)
-            )
+            row = int((numbering.numbers == ~room).argmax())
+            fault = Fault("too_many_groups", reason, remedy)
+            raise InputError("group", (row,), numbering.new_keys[room], fault)
+        return numbering
+
+    def _room(self) -> int:
+        return max(0, self.max_groups - len(self.groups))
 
     def has_same_grouping(self, other: tuple[str, ...] | None) -> bool:
         """Whether the keys come from columns of the same names, as far as those are known."""
@@ -109,11 +90,6 @@ class Vocabulary:
                 f"{theirs}; if those are the same, give them the same names and order"
             )
 
-    def _first_over_the_cap(self, keys: Sequence[Key | None]) -> int | None:
-        new = [position for position, key in enumerate(keys) if self.number(key) is None]
-        room = max(0, self.max_groups - len(self.keys) + 1)
-        return new[room] if len(new) > room else None
-
     def has_same_labels(self, other: Vocabulary) -> bool:
         """Whether the negative labels agree, as far as they are known."""
         if self.negative is None or other.negative is None:
@@ -122,8 +98,8 @@ class Vocabulary:
             return str(self.negative).casefold() == str(other.negative).casefold()
         return self.negative == other.negative
 
-    def merge(self, other: Vocabulary) -> list[int]:
-        """Take in another's names, and return the number here of each of its groups.
+    def merge(self, other: Vocabulary) -> Ints:
+        """Take in another's names, and return the number here for each number there.
 
         If the two disagree, this raises and changes nothing.
         """
@@ -135,26 +111,26 @@ class Vocabulary:
         self._require_same_grouping(other.grouped_by, "merge")
         if other.from_text:
             self.match_by_spelling()
-        excess = self._first_over_the_cap(other.keys)
-        if excess is not None:
+        # All are looked up before any is added, so that the other's groups stay apart.
+        numbers = np.append(UNGROUPED, self.groups.find(other.groups.keys[1:]))
+        new = (numbers == ABSENT).nonzero()[0]
+        if len(new) > self._room():
+            excess = other.groups.keys[new[self._room()]]
             raise ValueError(
-                f"cannot merge: the group {other.keys[excess]!r} would be one more than "
+                f"cannot merge: the group {excess!r} would be one more than "
                 f"max_groups={self.max_groups:,}; merge into one with a larger max_groups"
             )
         if self.negative is None:
             self.negative = other.negative
         self.grouped_by = self.grouped_by or other.grouped_by
-        # All are looked up before any is added, so that the other's groups stay apart.
-        known = list(map(self.number, other.keys))
-        return [
-            self._append(key) if n is None else n for key, n in zip(other.keys, known, strict=True)
-        ]
+        numbers[new] = self.groups.append(other.groups.keys_of(new))
+        return numbers
 
     def to_header(self) -> dict[str, Any]:
         """The entries of a saved header."""
         return {
             "negative": self.negative,
-            "groups": self.keys[1:],
+            "groups": self.groups.keys[1:],
             "max_groups": self.max_groups,
             "grouped_by": self.grouped_by,
             "from_text": self.from_text,
@@ -170,9 +146,10 @@ class Vocabulary:
             if negative in (settings.positive, *settings.ignore_labels):
                 raise ValueError("two labels coincide")
         vocabulary.negative = negative
-        for number, entry in enumerate(header["groups"], 1):
-            if vocabulary.add_group(as_key(entry)) != number:
-                raise ValueError("the groups are not distinct keys")
+        keys = as_keys(list(header["groups"]))
+        if len({None, *keys}) <= len(keys):
+            raise ValueError("the groups are not distinct keys")
+        vocabulary.groups.append(keys)
         if header["grouped_by"] is not None:
             vocabulary.grouped_by = tuple(map(str, header["grouped_by"]))
         if header["from_text"]:

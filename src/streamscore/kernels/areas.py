@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from .codes import NEGATIVES, OFFSETS, POSITIVES
-from .compiler import kernel
-from .types import Sums
+from .compiler import helper, kernel
+from .types import OutSums, Sums
 
 _ABOVE_ANY_SUM = 1e300
 """Not infinity, which would give NaN when multiplied by a bin's 0 positives."""
@@ -17,8 +17,8 @@ _TIE_FACTOR, _LEAST_TIE_FACTOR, _CHANCE_ROWS = 16, 3, 8
 one above, or the lesser number of times and some rows more, which chance would seldom add."""
 
 
-@kernel
-def sweep(sums: Sums, has_offsets: bool) -> tuple[float, ...]:
+@helper
+def _sweep(sums: Sums, has_offsets: bool) -> tuple[float, ...]:
     """Walk down from the highest bin, and return the fields of ``state.bins.Totals``."""
     tp = fp = ordered = unknown = most_mixed = weight_above = 0.0
     precision = precision_slack = precision_doubt = 0.0
@@ -50,3 +50,15 @@ def sweep(sums: Sums, has_offsets: bool) -> tuple[float, ...]:
         fp += negative
         weight_above = weight
     return tp, fp, ordered, unknown, precision, precision_slack, precision_doubt, most_mixed
+
+
+sweep = kernel(_sweep)
+
+
+@kernel
+def sweep_each(sums: Sums, length: int, totals: OutSums) -> None:
+    """The same for exact sets of ``length`` bins each, laid end to end. A column for each set."""
+    for index in range(totals.shape[1]):
+        found = _sweep(sums[index * length : (index + 1) * length], True)
+        for field in range(len(totals)):
+            totals[field, index] = found[field]

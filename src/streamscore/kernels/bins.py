@@ -73,8 +73,8 @@ def keys_by_class(
     return negatives, positives
 
 
-@kernel
-def bin_sorted(
+@helper
+def binned(
     row_keys: Ints, weights: Floats, negatives: int, shift: int, keys: OutInts, sums: OutSums
 ) -> int:
     """Bin rows given as the sorted negatives, then the sorted positives. Empty weights are 1."""
@@ -88,6 +88,9 @@ def bin_sorted(
         i += 1 - positive
         j += positive
     return last[0] + 1
+
+
+bin_sorted = kernel(binned)
 
 
 @helper

@@ -21,7 +21,7 @@ from .threads import uninterrupted
 F = TypeVar("F", bound=Callable[..., Any])
 
 _DTYPES = {"Ints": np.int64, "Floats": np.float64, "Codes": np.uint8, "Slots": np.uint32}
-_DTYPES["Sums"] = np.float64
+_DTYPES |= {"Sums": np.float64, "Classes": np.int32}
 # With no reference counting and no C wrapper, kernels compile and are called in far less time.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _unregistered: list[Callable[..., Any]] = []

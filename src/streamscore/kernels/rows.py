@@ -20,7 +20,7 @@ from .codes import (
     YES,
 )
 from .compiler import helper, kernel, summing_kernel
-from .types import Array, Codes, Floats, OutArray, OutCodes, OutInts, OutSums
+from .types import Array, Codes, Floats, OutArray, OutCodes, OutSums
 
 MAX_WEIGHT = 1e100
 """Its square, summed over any number of rows, is still finite."""
@@ -100,6 +100,17 @@ def count_cells(
             _add_row(sums, CELLS * width + (mistakes == 0), weight)
 
 
+@kernel
+def find_cells(truth: Codes, values: Array, thresholds: Floats, cells: OutCodes) -> None:
+    """Each entry's cell among those of its label, or CELLS if it is skipped."""
+    width = len(thresholds)
+    for label in range(width):
+        threshold = thresholds[label]
+        for row in range(len(truth) // width):
+            entry = np.uint64(row * width + label)
+            cells[entry] = min(_cell(truth[entry], values[entry], threshold), CELLS)
+
+
 @helper
 def _add_row(sums: OutSums, cell: int, weight: float) -> None:
     sums[np.uint64(cell), WEIGHT] += weight
@@ -107,29 +118,15 @@ def _add_row(sums: OutSums, cell: int, weight: float) -> None:
     sums[np.uint64(cell), ROWS] += 1.0
 
 
-@kernel
-def highest(scores: Array, top: OutInts) -> None:
-    """The position of each row's first maximum. For short rows, where NumPy's argmax is slow."""
-    width = len(scores) // len(top)
-    for row in range(len(top)):
-        values = scores[row * width :]
-        best, position = values[0], 0
-        for column in range(1, width):
-            position = column if values[column] > best else position
-            best = max(best, values[column])
-        top[row] = position
-
-
 @summing_kernel
-def sum_to_one(scores: Array, width: int, tolerance: float) -> bool:
-    """Whether every row of ``width`` probabilities adds up to about 1."""
-    off = False
-    for row in range(len(scores) // width):
+def not_summing_to_one(scores: Array, tolerance: float, off: OutCodes) -> None:
+    """Mark the rows whose probabilities do not add up to about 1."""
+    width = len(scores) // len(off)
+    for row in range(len(off)):
         values, total = scores[row * width : (row + 1) * width], np.float32(0)
         for column in range(width):
             total += values[column]
-        off |= bool(abs(total - 1) > tolerance)
-    return not off
+        off[row] = abs(total - 1) > tolerance
 
 
 @kernel

@@ -7,6 +7,7 @@ held, and the next update would then hang.
 from __future__ import annotations
 
 import _thread
+import contextvars
 import functools
 import itertools
 import os
@@ -21,6 +22,7 @@ LIGHT_WORK = 400_000
 _MOST_BY_DEFAULT = 8
 """The kernels are bound by memory, so more threads would take cores and gain little."""
 _limit: int | None = None
+_is_sharing = contextvars.ContextVar("is_sharing", default=False)
 
 
 def set_threads(count: int | None) -> None:
@@ -75,10 +77,13 @@ class _Task(Generic[T]):
 
 
 def share_out(work: Callable[[slice], T], size: int, *, least: int) -> list[T]:
-    """Work on ``range(size)`` in one slice per thread, each of ``least`` items or more."""
+    """Work on ``range(size)`` in one slice per thread, each of ``least`` items or more.
+
+    Work that is itself a share is not shared out again, as the other threads are busy.
+    """
     parts = size // least
     if parts > 1:
-        parts = min(parts, get_threads())
+        parts = 1 if _is_sharing.get() else min(parts, get_threads())
     if parts < 2:
         return [work(slice(0, size))]
     edges = [size * part // parts for part in range(parts + 1)]
@@ -90,13 +95,19 @@ def share_out(work: Callable[[slice], T], size: int, *, least: int) -> list[T]:
     tasks: list[_Task[T]] = []
     try:
         for part in others:
-            task = _Task(functools.partial(work, part))
+            task = _Task(functools.partial(_as_a_share, work, part))
             tasks += [task]  # Unlike append, this gives Ctrl-C no opening before the put.
             _pool.queue.put(task)
-        return [work(mine), *(task.result() for task in tasks)]
+        return [_as_a_share(work, mine), *(task.result() for task in tasks)]
     finally:  # Even after Ctrl-C, no thread may go on working behind the caller's back.
         for task in tasks:
             task.wait()
+
+
+def _as_a_share(work: Callable[[slice], T], part: slice) -> T:
+    context = contextvars.copy_context()
+    context.run(_is_sharing.set, True)
+    return context.run(work, part)
 
 
 def uninterrupted(work: Callable[[], None]) -> None:

@@ -13,6 +13,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Slots: TypeAlias = NDArray[np.uint32]
 Codes: TypeAlias = NDArray[np.uint8]
 """NO, YES, SKIP or UNKNOWN for each row."""
+Classes: TypeAlias = NDArray[np.int32]
+"""The position of a class for each row."""
 Sums: TypeAlias = NDArray[np.float64]
 """The one kind with two axes: a row for each bin or confusion cell, and a column for each sum."""
 
@@ -22,4 +24,5 @@ OutInts: TypeAlias = Ints
 OutFloats: TypeAlias = Floats
 OutCodes: TypeAlias = Codes
 OutSlots: TypeAlias = Slots
+OutClasses: TypeAlias = Classes
 OutSums: TypeAlias = Sums

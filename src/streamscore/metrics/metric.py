@@ -11,7 +11,7 @@ from typing import Any
 from ..formulas.intervals import Interval
 from ..state.bins import Bins
 from ..state.settings import TASKS, Task
-from ..state.snapshot import Snapshot
+from ..state.snapshot import Readable
 
 
 class Needs(enum.Enum):
@@ -43,7 +43,7 @@ class Metric:
     """A count has no average over the classes."""
     undefined_counts_as: float = math.nan
     """A class's value in an average where it is undefined. NaN leaves the class out."""
-    multiclass: Callable[[Snapshot], float] | None = None
+    multiclass: Callable[[Readable[Any]], Any] | None = None
     """The default in a multiclass task, where that is not the mean over the classes."""
 
     bounds: Callable[[Bins, bool], Interval] | None = None

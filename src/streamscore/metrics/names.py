@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from typing import cast
+from typing import Any, cast
 
 from ..formulas.averaging import Average
 from ..state.settings import Settings, Task
-from ..state.snapshot import Snapshot
+from ..state.snapshot import Readable
 from .metric import Metric, Needs
-from .reading import averages_with_intervals, read_value
+from .reading import Value, averages_with_intervals, read_interval, read_value
 from .table import METRICS, find_metric
 
 
@@ -68,13 +68,17 @@ class NamedMetric:
         """Whether ``confidence_interval`` takes this name."""
         return bool(self.metric.intervals) and self.average in averages_with_intervals(self.task)
 
-    def subject(self, snapshot: Snapshot) -> Snapshot:
+    def subject(self, snapshot: Readable[Any]) -> Readable[Any]:
         """What has this metric: the whole task, or one of its classes."""
         return snapshot if self.position is None else snapshot.for_class(self.position)
 
-    def read(self, snapshot: Snapshot) -> float:
+    def read(self, snapshot: Readable[Any]) -> Value:
         """The value."""
-        return float(read_value(self.metric, self.subject(snapshot), self.average, **self.options))
+        return read_value(self.metric, self.subject(snapshot), self.average, **self.options)
+
+    def interval(self, snapshot: Readable[Any], level: float) -> tuple[Value, Value]:
+        """The default confidence interval."""
+        return read_interval(self.metric, self.subject(snapshot), self.average, level, None)
 
 
 def _nameable(name: str, task: Task) -> Metric | None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,15 +18,16 @@ from ..formulas.whole_task import class_counts
 from ..kernels.codes import NO, WEIGHT, YES
 from ..kernels.types import Array, Floats
 from ..state.bins import Bins
-from ..state.detail import pooled
 from ..state.resolved import resolved
+from ..state.sets import ClassBins, for_each, pooled
 from ..state.settings import Task
-from ..state.snapshot import Snapshot
+from ..state.snapshot import Readable
 from .metric import Metric, Needs
 from .table import METRICS
 
 Value: TypeAlias = Any
-"""A Python float, or with ``average=None`` an array of a value per class."""
+"""A Python float, or an array: with an axis for many states, and with ``average=None`` for the
+classes."""
 
 WARNING_HALF_WIDTH = 0.05
 
@@ -36,38 +36,47 @@ class BinningWarning(UserWarning):
     """So many different scores share a bin that a ranking metric could be off by over 0.05."""
 
 
+def as_value(figures: Any) -> Value:
+    """A single figure as a Python float."""
+    return figures if isinstance(figures, np.ndarray) and figures.ndim else float(figures)
+
+
 def read_value(
-    metric: Metric, snapshot: Snapshot, average: Average = "auto", **options: Any
+    metric: Metric, snapshot: Readable[Any], average: Average = "auto", **options: Any
 ) -> Value:
     """The metric's value. ``options`` go to its formula."""
     check_average(average)
     if metric.needs is Needs.WHOLE_TASK:
-        return metric.formula(snapshot, **options)
+        return as_value(metric.formula(snapshot, **options))
     if metric.multiclass and snapshot.settings.task == "multiclass" and average == "auto":
-        return metric.multiclass(snapshot)
+        return as_value(metric.multiclass(snapshot))
     if metric.needs is Needs.COUNTS:
-        return _from_counts(metric, snapshot, average, options)
-    values, slacks = [], []
-    for bins in _bins(metric, snapshot, average):
-        values.append(metric.formula(bins, **options))
-        slacks.append(metric.slack(bins) if metric.slack else 0.0)
-    if any(slacks) and _is_wide(_over_classes(slacks, snapshot, average)):
-        _warn_if_wide(metric, snapshot, average)
+        return as_value(_from_counts(metric, snapshot, average, options))
+
+    def value_and_slack(bins: Bins) -> tuple[Any, float]:
+        if metric.needs is Needs.SCORES:
+            bins = resolved(bins)
+        return metric.formula(bins, **options), metric.slack(bins) if metric.slack else 0.0
+
+    classes = _class_bins(metric, snapshot, average)
+    values, slacks = for_each(classes, value_and_slack)
+    if np.count_nonzero(slacks) and _is_wide(_over_classes(slacks, snapshot, average)):
+        _warn_if_wide(metric, classes, snapshot, average)
     return _over_classes(values, snapshot, average)
 
 
 def _from_counts(
-    metric: Metric, snapshot: Snapshot, average: Average, options: dict[str, Any]
-) -> Value:
+    metric: Metric, snapshot: Readable[Any], average: Average, options: dict[str, Any]
+) -> Any:
     counts, averaged = class_counts(snapshot), snapshot.settings.averaged
     if snapshot.settings.task == "binary":
         if average == "auto":
-            return float(metric.formula(counts, **options)[0])
+            return metric.formula(counts, **options)[..., 0]
         counts, averaged = counts.with_opposite(), np.ones(2, bool)
     if metric.is_count:
         return metric.formula(counts).copy()
     if average == "micro":
-        return float(metric.formula(Counts(*(cell[averaged].sum() for cell in counts)), **options))
+        return metric.formula(counts.pooled(averaged), **options)
     values = np.where(averaged, metric.formula(counts, **options), np.nan)
     if average is None:
         return values
@@ -76,60 +85,56 @@ def _from_counts(
     return mean_over(values, averaged & counts.occurring(), support)
 
 
-def _bins(metric: Metric, snapshot: Snapshot, average: Average) -> Iterable[Bins]:
-    """The bins to apply a formula to. Those with detail take more room, so come one at a time."""
-    bins = _coarse_bins(metric, snapshot, average)
-    return bins if metric.needs is Needs.PROBABILITIES else map(resolved, bins)
-
-
-def _coarse_bins(metric: Metric, snapshot: Snapshot, average: Average) -> Sequence[Bins]:
+def _class_bins(metric: Metric, snapshot: Readable[Any], average: Average) -> ClassBins:
     """Each class's bins, or for "micro" all together."""
     calibrated = metric.needs is Needs.PROBABILITIES
-    bins = snapshot.probability_bins() if calibrated else snapshot.class_bins()
+    classes: ClassBins = snapshot.probability_bins() if calibrated else snapshot.class_bins()
     if average != "micro":
-        return bins
-    kept = list(itertools.compress(bins, snapshot.settings.averaged))
-    return [pooled(kept, snapshot.settings.pooled_max_bins())]
+        return classes
+    return pooled(classes, snapshot.settings.averaged, snapshot.settings.pooled_max_bins())
 
 
 def _over_classes(
-    values: Sequence[float] | Floats,
-    snapshot: Snapshot,
-    average: Average,
-    covered: Array | None = None,
+    values: Floats, snapshot: Readable[Any], average: Average, covered: Array | None = None
 ) -> Value:
-    """The values for ``_bins`` as they were asked for. Averages leave undefined ones out."""
+    """The values for ``_class_bins`` as they were asked for. Averages leave undefined ones out."""
     if snapshot.settings.task == "binary" or average == "micro":
-        return float(values[0])
+        return as_value(values[..., 0])
     averaged = snapshot.settings.averaged
     per_class = np.where(averaged, values, np.nan)
     if average is None:
         return per_class
     support = class_support(snapshot) if average == "weighted" else None
-    return mean_over(per_class, averaged if covered is None else covered, support)
+    return as_value(mean_over(per_class, averaged if covered is None else covered, support))
 
 
-def class_support(snapshot: Snapshot) -> Floats:
+def class_support(snapshot: Readable[Any]) -> Floats:
     """The weight of each class's true rows."""
-    return np.asarray(snapshot.cells.one_vs_rest()[:, YES, :, WEIGHT].sum(axis=1))
+    return true_sums(snapshot)[WEIGHT, ..., YES]
 
 
-def read_bounds(metric: Metric, snapshot: Snapshot, average: Average) -> tuple[Value, Value]:
+def true_sums(snapshot: Readable[Any]) -> Floats:
+    """Each kind of sum, by class and truth, whatever was predicted."""
+    return np.asarray(np.einsum("...ps->s...", snapshot.cells.one_vs_rest()))
+
+
+def read_bounds(metric: Metric, snapshot: Readable[Any], average: Average) -> tuple[Value, Value]:
     """A range that is certain to hold the exact value for the rows seen."""
     check_average(average)
     if metric.bounds is None:
         others = ", ".join(name for name, other in METRICS.items() if other.bounds)
         raise ValueError(f"no bounds for {metric.name!r}; choose from {others}")
-    return _bounds(metric, _bins(metric, snapshot, average), snapshot, average)
+    return _bounds(metric, _class_bins(metric, snapshot, average), snapshot, average, detailed=True)
 
 
 def _bounds(
-    metric: Metric, classes: Iterable[Bins], snapshot: Snapshot, average: Average
+    metric: Metric, classes: ClassBins, snapshot: Readable[Any], average: Average, *, detailed: bool
 ) -> tuple[Value, Value]:
-    assert metric.bounds is not None
-    whole_weights = not snapshot.facts.fractional
-    ends = [metric.bounds(bins, whole_weights) for bins in classes]
-    lower, upper = zip(*ends, strict=True)
+    def ends(bins: Bins) -> intervals.Interval:
+        assert metric.bounds is not None
+        return metric.bounds(resolved(bins) if detailed else bins, not snapshot.facts.fractional)
+
+    lower, upper = for_each(classes, ends)
     return _over_classes(lower, snapshot, average), _over_classes(upper, snapshot, average)
 
 
@@ -137,10 +142,11 @@ def _is_wide(width: Value) -> bool:
     return bool(np.count_nonzero(width > 2 * WARNING_HALF_WIDTH))
 
 
-def _warn_if_wide(metric: Metric, snapshot: Snapshot, average: Average) -> None:
-    coarse = _coarse_bins(metric, snapshot, average)
-    for classes in (coarse, map(resolved, coarse)):  # The first are quicker, and often enough.
-        lower, upper = _bounds(metric, classes, snapshot, average)
+def _warn_if_wide(
+    metric: Metric, classes: ClassBins, snapshot: Readable[Any], average: Average
+) -> None:
+    for detailed in (False, True):  # The first is quicker, and often enough.
+        lower, upper = _bounds(metric, classes, snapshot, average, detailed=detailed)
         if not _is_wide(upper - lower):
             return
     warnings.warn(
@@ -167,7 +173,7 @@ def averages_with_intervals(task: Task) -> tuple[Average, ...]:
 
 
 def read_interval(
-    metric: Metric, snapshot: Snapshot, average: Average, level: float, method: str | None
+    metric: Metric, snapshot: Readable[Any], average: Average, level: float, method: str | None
 ) -> tuple[Value, Value]:
     """The confidence interval. That of an average is the average of its classes' intervals."""
     check_average(average)
@@ -176,30 +182,29 @@ def read_interval(
         raise ValueError(f"no interval for average={average!r} here; leave average out")
     z = intervals.critical_value(level)
     if metric.needs is Needs.WHOLE_TASK:
-        return interval(snapshot, z)
+        lower, upper = interval(snapshot, z)
+        return as_value(lower), as_value(upper)
 
-    cells, covered = snapshot.cells.one_vs_rest(), snapshot.settings.averaged
+    covered = snapshot.settings.averaged
     if metric.needs is Needs.COUNTS:
         covered = covered & class_counts(snapshot).occurring()
-        ends = np.array(
-            [interval(Counts(*sums), z) for sums in zip(*Counts.of(cells), strict=True)]
-        )
+        lower, upper = interval(Counts.of(np.moveaxis(snapshot.cells.one_vs_rest(), -1, 0)), z)
     else:
-        rows = [
-            (intervals.effective_rows(s[NO]), intervals.effective_rows(s[YES]))
-            for s in cells.sum(axis=2)
-        ]
-        ends = np.array(
-            [
-                interval(b, *n, z)
-                for b, n in zip(_bins(metric, snapshot, average), rows, strict=True)
-            ]
+        rows = intervals.effective_rows(true_sums(snapshot))
+        lower, upper = for_each(
+            _class_bins(metric, snapshot, average),
+            lambda bins, negatives, positives: interval(resolved(bins), negatives, positives, z),
+            rows[..., NO],
+            rows[..., YES],
         )
     is_mean = snapshot.settings.task != "binary" and average is not None
     if is_mean and not math.isnan(metric.undefined_counts_as):
-        ends[np.isnan(ends[:, 0])] = 0.0, 1.0  # Such a class is in the mean, and could be anything.
-    lower, upper = (_over_classes(end, snapshot, average, covered) for end in ends.T)
-    return lower, upper
+        # Such a class is in the mean, and could be anything.
+        lower, upper = np.nan_to_num(lower, nan=0.0), np.nan_to_num(upper, nan=1.0)
+    return (
+        _over_classes(lower, snapshot, average, covered),
+        _over_classes(upper, snapshot, average, covered),
+    )
 
 
 def _interval_method(metric: Metric, method: str | None) -> Callable[..., intervals.Interval]:

@@ -5,23 +5,25 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from ..formulas.whole_task import class_counts
 from ..kernels.codes import ROWS, YES
-from ..state.snapshot import Snapshot, UnreadableError
+from ..kernels.types import Array
+from ..state.snapshot import Readable, UnreadableError
 from .metric import Metric, Needs
-from .reading import class_support, read_bounds, read_value
+from .reading import Value, as_value, class_support, read_bounds, read_value, true_sums
 from .table import METRICS
 
 
-def summarise(snapshot: Snapshot, per_class: bool) -> dict[str, float]:
+def summarise(snapshot: Readable[Any], per_class: bool) -> dict[str, Value]:
     """Every reported metric that can be read, and what its average covers."""
     settings = snapshot.settings
-    figures = {"rows": float(snapshot.rows)}
+    figures = {"rows": as_value(snapshot.rows)}
     if settings.task == "binary":
-        figures["positives"] = float(snapshot.cells.one_vs_rest()[0, YES, :, ROWS].sum())
+        figures["positives"] = as_value(true_sums(snapshot)[ROWS, ..., 0, YES])
     for metric in METRICS.values():
         if (metric.usual or settings.task in metric.reported) and settings.task in metric.tasks:
             with contextlib.suppress(UnreadableError):
@@ -31,22 +33,26 @@ def summarise(snapshot: Snapshot, per_class: bool) -> dict[str, float]:
 
     columns = {"support": class_support(snapshot)}
     if "f1" in figures:
-        figures["f1_classes"] = float(
-            (class_counts(snapshot).occurring() & settings.averaged).sum()
-        )
+        figures["f1_classes"] = _how_many(class_counts(snapshot).occurring() & settings.averaged)
     for name, metric in METRICS.items():
         if name in figures and metric.usual and metric.needs is not Needs.WHOLE_TASK:
             columns[name] = read_value(dataclasses.replace(metric, slack=None), snapshot, None)
             if metric.needs_scores:
-                figures[f"{name}_classes"] = float(np.count_nonzero(~np.isnan(columns[name])))
-    figures["classes"] = float(settings.averaged.sum())
+                figures[f"{name}_classes"] = _how_many(~np.isnan(columns[name]))
+    figures["classes"] = _how_many(np.broadcast_to(settings.averaged, columns["support"].shape))
     for position in settings.averaged.nonzero()[0].tolist() if per_class else ():
         label = (settings.names or settings.classes)[position]
-        figures |= {f"{name}/{label}": float(values[position]) for name, values in columns.items()}
+        figures |= {
+            f"{name}/{label}": as_value(values[..., position]) for name, values in columns.items()
+        }
     return figures
 
 
-def _overall(metric: Metric, snapshot: Snapshot) -> Iterator[tuple[str, float]]:
+def _how_many(classes: Array) -> Value:
+    return as_value(classes.sum(axis=-1, dtype=float))
+
+
+def _overall(metric: Metric, snapshot: Readable[Any]) -> Iterator[tuple[str, Value]]:
     if metric.name == "top_k_accuracy":
         for k in snapshot.settings.top_k:
             yield f"top_{k}_accuracy", read_value(metric, snapshot, k=k)

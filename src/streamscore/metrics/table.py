@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..formulas import areas, calibration, confusion, curves, intervals, whole_task
 from ..formulas.intervals import Interval
 from ..state.settings import TASKS, Task
@@ -16,7 +18,7 @@ _ONE_LABEL_A_ROW: tuple[Task, ...] = ("binary", "multiclass")
 
 
 def share(
-    hits_and_misses: Callable[[Any], tuple[Any, Any]], rescale: Callable[[float], float] = float
+    hits_and_misses: Callable[[Any], tuple[Any, Any]], rescale: Callable[[Any], Any] = np.asarray
 ) -> dict[str, Callable[..., Interval]]:
     """The intervals of ``hits / (hits + misses)``, or of a rising function of it."""
 

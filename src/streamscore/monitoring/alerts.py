@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 from ..accumulators.accumulator import Accumulator
-from ..inputs.groups import Key
+from ..inputs.keys import Key
 from ..inputs.times import Duration
 from ..kernels.locks import new_lock
 from .monitor import Monitor

@@ -51,4 +51,4 @@ def drift(
     whole_number("n_bins", n_bins, 2, 10_000)
     pairs = zip(a.class_bins(), b.class_bins(), strict=True)
     values = np.array([(formulas.psi(x, y, n_bins), formulas.ks(x, y)) for x, y in pairs])
-    return Drift(*(mean_over(column, a.settings.averaged) for column in values.T))
+    return Drift(*(float(mean_over(column, a.settings.averaged)) for column in values.T))

@@ -16,7 +16,7 @@ import numpy as np
 from ..accumulators.accumulator import A
 from ..inputs.arrays import column
 from ..inputs.errors import Fault, InputError
-from ..inputs.groups import Groups
+from ..inputs.groups import Groups, read_groups
 from ..inputs.intake import Checked
 from ..inputs.labels import stand_in_truth
 from ..inputs.layout import Layout
@@ -150,22 +150,25 @@ class LabelJoin(Generic[A]):
             notes = self._added(stale_predictions=int((~timely).sum()))
             if update.negative is not None:
                 notes["negative"] = update.negative
-            if update.groups:
-                records["group"] = self._group_numbers(update.groups, notes)
+            if group is not None:
+                records["group"] = self._group_numbers(read_groups(group, layout), notes)
             self._write(self._ledger.put_predictions, names[timely], records[timely], notes)
 
     def _group_numbers(self, groups: Groups, notes: dict[str, Any]) -> Ints:
         """The file's number for each row's group. New groups go into ``notes``."""
         vocabulary = self._vocabulary
-        if any(vocabulary.number(key) is None for key in groups.keys):
+        numbering = vocabulary.groups.numbering(groups)
+        if numbering.new_keys:
             vocabulary = self._noted_vocabulary()  # A copy, in case the write fails.
-            vocabulary.require_room(groups)
-        numbers = np.array([vocabulary.add_group(key) for key in groups.keys])
+            numbering = vocabulary.require_room(groups)
+        numbers = vocabulary.groups.admit(
+            numbering, slice(None), np.ones(len(numbering.numbers), bool)
+        )
         if groups.grouped_by and not self._notes.get("grouped_by"):
             notes["grouped_by"] = groups.grouped_by
         if vocabulary is not self._vocabulary:
             notes["groups"] = vocabulary.to_header()["groups"]
-        return numbers[groups.codes]
+        return numbers
 
     def _noted_vocabulary(self) -> Vocabulary:
         """The file numbers groups by itself, as it also holds predictions that do not count."""
@@ -230,9 +233,15 @@ class LabelJoin(Generic[A]):
             some, number_format = records[rows], FORMATS[index]
             scores = some["scores"].astype(np.float64 if number_format == "float64" else np.float32)
             weights = UNWEIGHTED if (some["weight"] == 1).all() else some["weight"].copy()
-            batch = Batch(truth[rows], None, scores, weights, None, None, number_format, labelled)
-            groups = Groups(self._vocabulary.keys, some["group"], self._vocabulary.grouped_by)
-            self._intake.accept(Checked([batch], self._notes["negative"], groups, some["time"]))
+            batch = Batch(
+                truth[rows], None, scores, weights, number_format=number_format, labelled=labelled
+            )
+            groups = None
+            if some["group"].any():
+                noted = Groups.of(self._vocabulary.groups.keys, some["group"].astype(np.int64))
+                groups = self._intake.vocabulary.groups.numbering(noted)
+            negative, grouped_by = self._notes["negative"], self._vocabulary.grouped_by
+            self._intake.accept(Checked([batch], negative, groups, grouped_by, some["time"]))
 
     def checkpoint(self) -> None:
         """Save the monitor into the file, and drop the entries that are older than ``wait``."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import datetime as dt
-import itertools
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any, Generic, Self, TypeAlias
@@ -14,18 +13,21 @@ import numpy as np
 from ..accumulators.accumulator import A, Accumulator
 from ..accumulators.grouped import Grouped
 from ..inputs.arrays import column
-from ..inputs.groups import Key, as_key, group_names
 from ..inputs.intake import Intake
+from ..inputs.keys import Key, as_key, group_names
+from ..inputs.roster import UNGROUPED
 from ..inputs.times import Duration, as_datetime, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array
+from ..metrics.columns import metric_columns
 from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
+from ..state.stack import Stack
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .drift import Drift, Scores, drift
 from .panes import ALL_GROUPS, RETIRED, Panes
-from .recording import Recording, check_recording, entries_of
+from .recording import Places, Recording, check_recording
 from .timeline import Clock, Timeline
 
 Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
@@ -159,8 +161,8 @@ class Monitor(Saveable, Generic[A]):
             return ALL_GROUPS
         if (key := as_key(group)) is None:
             raise ValueError(f"a group is text, a whole number or a tuple of them, not {group!r}")
-        number = self._vocabulary.number(key)
-        return len(self._vocabulary.keys) if number is None else number  # A new one has no rows.
+        groups = self._vocabulary.groups
+        return groups.number(key) or len(groups) + 1  # A new one has no rows.
 
     def _span(self, panes: Panes, window: Duration, end: Any) -> tuple[int, int]:
         start, stop = self.timeline.span(window, end)
@@ -172,7 +174,7 @@ class Monitor(Saveable, Generic[A]):
         return start, stop
 
     def _window(self, panes: Panes, window: Duration, end: Any, group: Any) -> Snapshot:
-        return panes.window(*self._span(panes, window, end), self._number(group))
+        return panes.window(*self._span(panes, window, end), self._number(group)).snapshot(0)
 
     def _accumulator(self, snapshot: Snapshot) -> A:
         return self._template.holding(snapshot, self._vocabulary)
@@ -193,7 +195,7 @@ class Monitor(Saveable, Generic[A]):
     def groups(self) -> list[Key]:
         """Every group seen so far."""
         with self.intake.lock:
-            return self._vocabulary.sorted_keys()
+            return self._vocabulary.groups.keys_of(self._vocabulary.groups.order())
 
     def group_names(self) -> dict[Key, str]:
         """Each group as text, no two the same, for labels and tables."""
@@ -202,18 +204,12 @@ class Monitor(Saveable, Generic[A]):
     def by_group(self, window: Duration | None = None, end: Any = None) -> Grouped[A]:
         """The groups that have rows in a window, or with no window in the lifetime total."""
         with self._settled() as (panes, _):
-            span = None if window is None else self._span(panes, window, end)
-            vocabulary, numbers = self._vocabulary.in_order()
-            snapshots = [
-                panes.total(n) if span is None else panes.window(*span, n) for n in numbers
-            ]
-        filled = [snapshot.rows > 0 for snapshot in snapshots]
-        header = vocabulary.to_header()
-        header["groups"] = list(itertools.compress(header["groups"], filled))
-        snapshots = list(itertools.compress(snapshots, filled))
-        return Grouped.from_saved(
-            self._template, Saved("grouped", self._template.settings, snapshots, header, {})
-        )
+            numbers, stack = panes.by_group(
+                None if window is None else self._span(panes, window, end)
+            )
+            first = int(numbers.searchsorted(UNGROUPED, "right"))
+            vocabulary = self._vocabulary.with_only(numbers[first:])
+        return Grouped.holding(self._template, vocabulary, stack.part(first, len(stack)))
 
     def scores(self, window: Duration, end: Any = None, group: Any = None) -> Scores:
         """The scores passed to ``observe`` in a window. If it was never called, to ``update``."""
@@ -248,7 +244,7 @@ class Monitor(Saveable, Generic[A]):
         with self._settled() as sides:
             end = self.end if end is None else end
             labelled, served = (self._window(panes, window, end, group).rows for panes in sides)
-        return labelled / served if served else math.nan
+        return float(labelled / served) if served else math.nan
 
     def history(
         self,
@@ -273,30 +269,24 @@ class Monitor(Saveable, Generic[A]):
         step, names = self.timeline.step, self._template.metric_names(metrics)
         stride = 1 if every is None else self.timeline.panes_in("every", every)
         length = stride if window is None else self.timeline.panes_in("window", window)
-        banded = [name for name in names if level and self._template.describe(name).has_interval]
-        keys = self.group_names() if by_group else {group: ""}
-        lines = []
-        for stop, (key, text) in itertools.product(self._stops(stride, length), keys.items()):
+        stops = np.array(self._stops(stride, length), np.int64)
+        with self.intake.lock:
+            order, number = self._vocabulary.groups.order(), self._number(group)
+
+        def lines(stop: int) -> Stack:
             with self._settled() as (panes, _):
-                snapshot = panes.window(stop - length, stop, self._number(key))
-            m = self._accumulator(snapshot)
-            ends = [end for name in banded for end in m.confidence_interval(name, level or 0)]
-            lines.append(
-                [(stop - length) * step, stop * step, text, m.rows, *map(m.read, names), *ends]
-            )
-        dtypes: dict[str, Any] = {
-            "start": "M8[us]",
-            "end": "M8[us]",
-            "group": str,
-            "rows": np.int64,
-        }
-        dtypes |= dict.fromkeys(names, float)
-        dtypes |= {f"{name}_ci_{end}": float for name in banded for end in ("lower", "upper")}
-        return {
-            name: np.array([line[index] for line in lines], dtype)
-            for index, (name, dtype) in enumerate(dtypes.items())
-            if by_group or name != "group"
-        }
+                if by_group:
+                    return panes.by_group((stop - length, stop)).with_every(order)
+                return panes.window(stop - length, stop, number)
+
+        ends = stops.repeat(len(order) if by_group else 1)
+        table = {"start": (ends - length) * step, "end": ends * step}
+        table = {name: ticks.astype("M8[us]") for name, ticks in table.items()}
+        if by_group:
+            texts = group_names(self._vocabulary.groups.keys_of(order)).values()
+            table["group"] = np.tile(np.array(list(texts), str), len(stops))
+        stacks = map(lines, stops.tolist())
+        return table | metric_columns(self._template.settings, stacks, names, level or None)
 
     def _stops(self, stride: int, length: int) -> list[int]:
         """Where the lines of a history end: from the first row to the last, if none is retired."""
@@ -339,16 +329,30 @@ class Monitor(Saveable, Generic[A]):
         """The same rows in the same panes. Which of them came late depends on their order."""
         if not isinstance(other, Monitor):
             return NotImplemented
-        return self._compared() == other._compared() and self._vocabulary.has_same_labels(
-            other._vocabulary
+        (keys, places, stack), (their_keys, their_places, their_stack) = (
+            self._compared(),
+            other._compared(),
+        )
+        return (
+            (self.timeline.step, self.timeline.kept) == (other.timeline.step, other.timeline.kept)
+            and self._vocabulary.has_same_labels(other._vocabulary)
+            and keys == their_keys
+            and np.array_equal(places, their_places)
+            and stack == their_stack
         )
 
-    def _compared(self) -> tuple[object, ...]:
-        contents, keys = self._contents(), self._vocabulary.keys
-        rows = {
-            (side, pane, keys[group]): s for (side, pane, group), s in entries_of(contents).items()
-        }
-        return contents.settings, self.timeline.step, self.timeline.kept, rows
+    def _compared(self) -> tuple[list[Key], Array, Stack]:
+        """The keys, the places and their states, in an order that does not depend on the rows'."""
+        with self.intake.lock:
+            contents, order = self._contents(), self._vocabulary.groups.order()
+        sides, panes, groups = Places.of(contents)
+        places = np.array([np.append(UNGROUPED, order).argsort()[groups], panes, sides])
+        states = np.lexsort(places)
+        return (
+            self._vocabulary.groups.keys_of(order),
+            places[:, states],
+            contents.stack.reordered(states),
+        )
 
     def to_bytes(self) -> bytes:
         """The settings and all panes, for ``streamscore.from_bytes``. A clock is not saved."""

@@ -2,174 +2,229 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ..kernels.types import Ints
 from ..state.batch import Batch
-from ..state.detail import detail_of
+from ..state.counting import numbered
 from ..state.settings import Settings
 from ..state.snapshot import Snapshot
-from ..state.state import State, merge_snapshots
+from ..state.stack import Stack
+from ..state.state import merge_snapshots
+from ..state.store import Run, Store, runs_of_rows
+from ..state.waiting import Waiting
 
 ALL_GROUPS = -1
 RETIRED = -(2**62)
 """The pane that stands for the rows that are in the lifetime total alone."""
 
+_GROUP_BITS = 21
+_GROUP_MASK = (1 << _GROUP_BITS) - 1
+"""A slot holds a pane above a group. There is room for a monitor's groups and a label join's."""
+FARTHEST_PANE = 2 ** (63 - _GROUP_BITS) - 1
+"""From the epoch, either way: 139 years in steps of a millisecond, and any date in tenths."""
+
 _BLOCK, _LEVELS = 16, 3
 """Merges of 1, 16 and 256 panes are remembered, so a day of 5-minute panes is some 30 merges."""
-_MOST_WAITING_SCORES = 1 << 19
-_MOST_WAITING_BATCHES = 1024
-"""Enough to give each state a worthwhile batch, in a few megabytes."""
+_WANTED_ROWS = 1 << 19
+"""So many give each state a few, and are sorted in without holding a service up for long."""
+_LIGHT = 1 << 16
+"""So few cells and bins are merged afresh each time, which takes a few milliseconds."""
+
+
+def slots_of(panes: Ints, groups: Ints) -> Ints:
+    """The slot of each pane and group."""
+    return panes << _GROUP_BITS | groups
+
+
+def places_of(slots: Ints) -> tuple[Ints, Ints]:
+    """The pane and the group of each slot."""
+    return slots >> _GROUP_BITS, slots & _GROUP_MASK
+
+
+def _first_slot(pane: int) -> int:
+    return min(max(pane, -FARTHEST_PANE), FARTHEST_PANE) << _GROUP_BITS
 
 
 class Panes:
     """Panes are numbered from the epoch, groups from 0. Panes before ``horizon`` are retired.
 
-    Merges of aligned blocks of panes are remembered until one of their panes changes, so polling
-    a long window merges only its ragged ends afresh.
+    Where a window holds much, merges of aligned blocks of panes are remembered until one of their
+    panes changes, so polling it merges only its ragged ends afresh.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.horizon = RETIRED + 1
         self.rows = 0
-        self._settings, self._empty = settings, Snapshot.empty(settings)
-        self._states: dict[int, dict[int, State]] = {}
-        self._merged: dict[tuple[int, int], dict[int, Snapshot]] = {}
-        self._waiting: list[tuple[Batch, Ints, Ints]] = []
-        self._waiting_scores = 0
-        self._sorted: deque[tuple[int, int, Batch]] = deque()
-        self._unsettled: dict[tuple[int, int], State] = {}
+        self._settings, self._waiting = settings, Waiting()
+        self._kept, self._retired = (
+            Store(settings),
+            Store(settings),
+        )  # The latter's slots are groups.
+        self._settled_at = self.horizon
+        self._remembered: dict[tuple[int, int], dict[int, Snapshot]] = {}
 
-    def add(self, batch: Batch, panes: Ints, groups: Ints) -> None:
-        """Take over rows that all count. They wait, so that they can be sorted out in bulk."""
-        many = len(self._waiting) > _MOST_WAITING_BATCHES
-        if many or self._waiting_scores > _MOST_WAITING_SCORES:
-            self._count_waiting()
-        rows = len(panes)
-        self._waiting += [(batch, panes, groups)]
+    def add(self, batch: Batch) -> None:
+        """Take over rows that all count, and have panes for their times."""
+        if self._waiting.has(_WANTED_ROWS, self._settings.width):
+            self._settle()
+        rows = len(batch.truth)
+        self._waiting.add(batch)
         self.rows += rows
-        self._waiting_scores += rows * self._settings.width
-
-    def _count_waiting(self) -> None:
-        """Rows leave one queue as they enter the next, so Ctrl-C neither loses nor repeats any."""
-        if not (self._waiting or self._sorted):
-            return
-        self._sorted += list(self._by_pane_and_group())
-        self._waiting, self._waiting_scores = [], 0
-        while self._sorted:
-            pane, group, rows = self._sorted[0]
-            self._state_to_change(pane, group).add(rows)
-            del self._sorted[0]
-        newest = max(self._states)  # Only it is still filling, so the rest let go of their rows.
-        for place in [place for place in self._unsettled if place[0] != newest]:
-            for bins in self._unsettled.pop(place).snapshot().bins:
-                detail_of(bins)
-
-    def _by_pane_and_group(self) -> Iterator[tuple[int, int, Batch]]:
-        for _, run in itertools.groupby(self._waiting, lambda entry: entry[0].kind()):
-            batches, *places = zip(*run, strict=True)
-            panes, groups = map(np.concatenate, places)
-            kept = panes >= self.horizon
-            before_first = int(panes[kept].min(initial=panes.max())) - 1
-            width = int(groups.max()) + 1
-            steps = np.where(kept, panes - before_first, 0)  # Step 0 takes the retired rows.
-            for slot, rows in Batch.join(batches).split(steps * width + groups):
-                step, group = divmod(slot, width)
-                yield before_first + step if step else RETIRED, group, rows
-
-    def _state_to_change(self, pane: int, group: int) -> State:
-        """The state that rows for this pane and group go to. Merges that hold it are forgotten."""
-        if pane < self.horizon:
-            pane = RETIRED
-        for level in range(_LEVELS):
-            if remembered := self._merged.get((level, pane // _BLOCK**level)):
-                remembered.pop(group, None)
-                remembered.pop(ALL_GROUPS, None)
-        groups = self._states.setdefault(pane, {})
-        if group not in groups:
-            groups[group] = State(self._empty)
-        self._unsettled[pane, group] = groups[group]
-        return groups[group]
 
     def retire(self, horizon: int) -> None:
-        """Fold the panes before ``horizon`` into the lifetime total."""
-        if horizon <= self.horizon:
-            return
-        passed = range(self.horizon, horizon)
-        # Whichever is shorter: the stretch of time that has passed, or the list of panes.
-        candidates = passed if horizon - self.horizon < len(self._states) else list(self._states)
-        for pane in candidates:
-            if pane not in passed or pane not in self._states:
-                continue
-            for level in range(_LEVELS):
-                self._merged.pop((level, pane // _BLOCK**level), None)
-            for group, state in list(self._states[pane].items()):
-                self._unsettled.pop((pane, group), None)
-                self._state_to_change(RETIRED, group).merge(state.snapshot())
-                del self._states[pane][group]
-            del self._states[pane]
-        self.horizon = horizon
+        """Leave the panes before ``horizon`` to the lifetime total."""
+        self.horizon = max(self.horizon, horizon)
 
-    def occupied(self) -> list[int]:
-        """The panes that hold rows and are not retired, in order."""
-        self._count_waiting()
-        return sorted(self._states.keys() - {RETIRED})
+    def merge(self, kept: Run, retired: Run) -> None:
+        """Add rows from another monitor."""
+        rows = kept.stack.rows() + retired.stack.rows()
+        self._forget(kept)
+        stores = self._kept.plus([kept]), self._retired.plus([retired])
+        (self._kept, self._retired), self._settled_at = stores, RETIRED
+        self.rows += rows
+
+    def _settle(self) -> None:
+        """Count the rows that wait, and fold the panes before the horizon into the total."""
+        if not self._waiting.rows and self._settled_at == self.horizon:
+            return
+        arriving = self._waiting.runs(self._runs_of, self._settings.width)
+        passed, kept = self._kept.plus(arriving).split(_first_slot(self.horizon))
+        retired = self._retired.plus(map(_by_group, passed))
+        for run in arriving:
+            self._forget(run)
+        for level, index in list(self._remembered):
+            if index * _BLOCK**level < self.horizon:
+                del self._remembered[level, index]
+        self._kept, self._retired, self._waiting = kept, retired, Waiting()
+        self._settled_at = self.horizon
+
+    def _runs_of(self, batch: Batch) -> Iterator[Run]:
+        """The rows are numbered densely first, as their slots lie too far apart to be counted."""
+        assert batch.times is not None
+        assert batch.groups is not None
+        panes, positions = numbered(np.maximum(batch.times, self.horizon - 1))
+        width = int(batch.groups.max()) + 1
+        rows = batch._replace(groups=positions * width + batch.groups, times=None)
+        for places, stack in runs_of_rows(self._settings, rows):
+            yield Run(slots_of(panes[places // width], places % width), stack)
+
+    def _forget(self, arriving: Run) -> None:
+        """Drop the remembered merges that these states belong in."""
+        for (level, index), merges in self._remembered.items():
+            start, stop = (_first_slot(i * _BLOCK**level) for i in (index, index + 1))
+            if len(arriving.slots) and start <= arriving.slots[-1] and arriving.slots[0] < stop:
+                _, groups = places_of(arriving.slots[arriving.between(start, stop)])
+                for group in {ALL_GROUPS, *groups.tolist()} if len(groups) else ():
+                    merges.pop(group, None)
+
+    def occupied(self) -> range:
+        """From the first pane that holds rows and is not retired to the last."""
+        self._settle()
+        ends = [int(run.slots[end]) >> _GROUP_BITS for run in self._kept.runs for end in (0, -1)]
+        return range(min(ends), max(ends) + 1) if ends else range(0)
 
     def oldest_whole(self) -> int:
         """The first pane from which on no row has been retired."""
-        self._count_waiting()
-        return self.horizon if RETIRED in self._states else RETIRED
+        self._settle()
+        return self.horizon if self._retired.runs else RETIRED
 
-    def window(self, start: int, stop: int, group: int) -> Snapshot:
-        """The rows of the panes from ``start`` up to ``stop``."""
-        self._count_waiting()
-        parts, pane = [], max(start, self.horizon)
-        if stop - pane > _BLOCK**_LEVELS:  # Skip the empty stretches of a very long window.
-            inside = [p for p in self._states if pane <= p < stop] or [stop]
-            pane, stop = min(inside), min(stop, max(inside) + 1)
+    def _states(self, start: int, stop: int, group: int) -> list[Ints]:
+        """Each run's states in these panes, of one group or of all."""
+        found = []
+        for run in self._kept.runs:
+            low, high = run.slots.searchsorted([_first_slot(start), _first_slot(stop)]).tolist()
+            if group == ALL_GROUPS or low == high:
+                found.append(np.arange(low, high))
+                continue
+            first, last = (run.slots.item(state) >> _GROUP_BITS for state in (low, high - 1))
+            if last - first < high - low:
+                found.append(run.at(np.arange(first, last + 1) << _GROUP_BITS | group))
+            else:
+                found.append(low + (run.slots[low:high] & _GROUP_MASK == group).nonzero()[0])
+        return found
+
+    def window(self, start: int, stop: int, group: int) -> Stack:
+        """One state, with the rows of the panes from ``start`` up to ``stop``."""
+        self._settle()
+        states = self._states(start, stop, group)
+        if self._kept.is_within(states, _LIGHT):
+            return self._kept.total(states)
+        occupied, parts = self.occupied(), []
+        pane, stop = max(start, occupied.start), min(stop, occupied.stop)
         while pane < stop:
             level = max(
                 n for n in range(_LEVELS) if pane % _BLOCK**n == 0 and pane + _BLOCK**n <= stop
             )
             parts.append(self._block(level, pane // _BLOCK**level, group))
             pane += _BLOCK**level
-        return merge_snapshots(self._settings, filter(None, parts))
-
-    def total(self, group: int) -> Snapshot:
-        """All rows ever added."""
-        newest = max(self.occupied(), default=RETIRED)
-        parts = [self._block(0, RETIRED, group), self.window(self.horizon, newest + 1, group)]
-        return merge_snapshots(self._settings, filter(None, parts))
+        return Stack.of(self._settings, [merge_snapshots(self._settings, filter(None, parts))])
 
     def _block(self, level: int, index: int, group: int) -> Snapshot | None:
         """The rows of a block of panes, or None if it has none."""
-        parts: Iterable[Snapshot | None]
-        if remembered := self._merged.get((level, index), {}).get(group):
+        if remembered := self._remembered.get((level, index), {}).get(group):
             return remembered
-        if level:
+        states = self._states(index * _BLOCK**level, (index + 1) * _BLOCK**level, group)
+        count = sum(map(len, states))
+        if not count:
+            return None
+        if level and not self._kept.is_within(states, _LIGHT):
             parts = (self._block(level - 1, index * _BLOCK + i, group) for i in range(_BLOCK))
+            merged = merge_snapshots(self._settings, filter(None, parts))
         else:
-            groups = self._states.get(index, {})
-            states = groups.values() if group == ALL_GROUPS else [groups.get(group)]
-            parts = (state.snapshot() for state in states if state)
-        found = list(filter(None, parts))
-        if len(found) < 2:
-            return found[0] if found else None
-        merged = merge_snapshots(self._settings, found)
-        self._merged.setdefault((level, index), {})[group] = merged
+            merged = self._kept.total(states).snapshot(0)
+        if count > 1:
+            self._remembered.setdefault((level, index), {})[group] = merged
         return merged
 
-    def entries(self) -> Iterator[tuple[int, int, Snapshot]]:
-        """The rows of every pane and group."""
-        self._count_waiting()
-        for pane, groups in sorted(self._states.items()):
-            yield from ((pane, group, state.snapshot()) for group, state in groups.items())
+    def total(self, group: int) -> Snapshot:
+        """All rows ever added."""
+        occupied = self.occupied()
+        kept = self.window(occupied.start, occupied.stop, group).snapshot(0)
+        if group == ALL_GROUPS:
+            retired = [run.stack.total() for run in self._retired.runs]
+        else:
+            retired = [self._retired.snapshot(group)]
+        return merge_snapshots(self._settings, [*retired, kept])
 
-    def merge(self, pane: int, group: int, snapshot: Snapshot) -> None:
-        """Add rows from another monitor."""
-        self._state_to_change(pane, group).merge(snapshot)
-        self.rows += snapshot.rows
+    def by_group(self, span: tuple[int, int] | None) -> Run:
+        """Each group's rows in some panes, or with no span all its rows. The slots are groups."""
+        occupied = self.occupied()
+        start, stop = span or (occupied.start, occupied.stop)
+        chosen = [
+            (run, states, places_of(run.slots[states])[1])
+            for run, states in zip(
+                self._kept.runs, self._states(start, stop, ALL_GROUPS), strict=True
+            )
+            if len(states)
+        ]
+        sizes = np.zeros(max((groups.max() + 1 for *_, groups in chosen), default=0))
+        for run, states, groups in chosen:
+            sizes += np.bincount(groups, run.stack.sizes(states), len(sizes))
+        is_light, heavy = sizes <= _LIGHT, (sizes > _LIGHT).nonzero()[0]
+        windows = [self.window(start, stop, group) for group in heavy.tolist()]
+        parts = [
+            Run(heavy, Stack.joined(self._settings, windows)),
+            *(() if span else self._retired.runs),
+        ]
+        for run, states, groups in chosen:
+            parts.append(Run.of(groups[is_light[groups]], run.stack, states[is_light[groups]]))
+        return Run.merged(self._settings, parts)
+
+    def contents(self) -> tuple[Sequence[Run], Sequence[Run]]:
+        """The runs of the panes kept, and of those retired, whose slots are groups."""
+        self._settle()
+        return self._kept.runs, self._retired.runs
+
+
+def _by_group(run: Run) -> Run:
+    """All panes of each group as one state, a block at a time, so that large ones get coarsened."""
+    _, groups = places_of(run.slots)
+    parts, start = [], 0
+    for block in run.stack.blocks():
+        states = np.arange(len(block))
+        parts.append(Run.of(groups[start + states], block, states))
+        start += len(block)
+    return Store(run.stack.settings).plus(parts).in_one_run()

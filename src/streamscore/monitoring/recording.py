@@ -7,29 +7,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..inputs.roster import UNGROUPED
 from ..inputs.times import as_datetime
-from ..inputs.vocabulary import UNGROUPED
+from ..kernels.types import Ints
 from ..state.batch import Batch
 from ..state.settings import Settings
-from ..state.snapshot import Snapshot
+from ..state.stack import Stack
+from ..state.store import Run
 from ..storage.consistency import require
 from ..storage.states import Saved
-from .panes import RETIRED, Panes
+from .panes import FARTHEST_PANE, RETIRED, Panes, places_of, slots_of
 from .timeline import Timeline
 
-LABELLED, OBSERVED = 0, 1
+LABELLED, OBSERVED = SIDES = 0, 1
 
 _PLACES = ("places/sides", "places/panes", "places/groups")
-_FARTHEST_PANE = 2**50
-"""Beyond the year 9999 even in steps of a millisecond."""
 
 
-class Place(NamedTuple):
-    """Where in a monitor some rows belong."""
+class Places(NamedTuple):
+    """Where in a monitor each of some states belongs."""
 
-    side: int
-    pane: int
-    group: int
+    sides: Ints
+    panes: Ints
+    groups: Ints
+
+    @classmethod
+    def of(cls, contents: Saved) -> Places:
+        """Those of a monitor's contents."""
+        return cls(*(contents.arrays[name] for name in _PLACES))
 
 
 class Recording:
@@ -42,16 +47,22 @@ class Recording:
 
     def add(self, batch: Batch) -> None:
         """The sink of a monitor's intake."""
-        batch = batch.take(batch.counted().nonzero()[0])
-        times, groups = batch.times, batch.groups
+        batch = batch.kept()
+        times = batch.times
         assert times is not None
         if not len(times):
             return
+        panes = times // self._timeline.step
+        if max(panes.max(), -panes.min()) >= FARTHEST_PANE:
+            raise ValueError(
+                "a time is too far from 1970 for so short a step; choose a longer step"
+            )
         late = int(np.count_nonzero(self._timeline.advance(times)))
         self._retire(self._timeline.horizon())
-        panes = self.sides[LABELLED if batch.labelled else OBSERVED]
-        groups = np.full(len(times), UNGROUPED) if groups is None else groups
-        panes.add(batch._replace(groups=None, times=None), times // self._timeline.step, groups)
+        groups = np.full(len(times), UNGROUPED) if batch.groups is None else batch.groups
+        self.sides[LABELLED if batch.labelled else OBSERVED].add(
+            batch._replace(groups=groups, times=panes)
+        )
         if batch.labelled:
             self.late_rows += late
 
@@ -61,11 +72,14 @@ class Recording:
 
     def contents(self, header: Mapping[str, Any]) -> Saved:
         """Everything, as it is saved and merged."""
-        entries = {
-            Place(side, pane, group): snapshot
-            for side, panes in enumerate(self.sides)
-            for pane, group, snapshot in panes.entries()
-        }
+        stacks, places = [], []
+        for side, panes in enumerate(self.sides):
+            kept, retired = (Run.merged(self._settings, runs) for runs in panes.contents())
+            stacks += [run.stack for run in (retired, kept) if len(run.slots)]
+            places += [
+                np.broadcast_arrays(side, RETIRED, retired.slots),
+                np.broadcast_arrays(side, *places_of(kept.slots)),
+            ]
         timeline, horizon = self._timeline, self.sides[LABELLED].horizon
         progress = {
             "latest": timeline.latest,
@@ -73,25 +87,29 @@ class Recording:
             "late": self.late_rows,
             "horizon": horizon,
         }
-        places = np.array(list(entries), np.int64).reshape(-1, len(_PLACES))
-        arrays = dict(zip(_PLACES, places.T, strict=True))
-        return Saved(
-            "monitor", self._settings, list(entries.values()), {**header, **progress}, arrays
-        )
+        arrays = dict(zip(_PLACES, map(np.concatenate, zip(*places, strict=True)), strict=True))
+        stack = Stack.joined(self._settings, stacks)
+        return Saved("monitor", stack, {**header, **progress}, arrays)
 
-    def merge(self, other: Saved, group_numbers: list[int]) -> None:
+    def merge(self, other: Saved, group_numbers: Ints) -> None:
         """Add another monitor's contents, given the number here of each of its groups."""
+        stack, (sides, panes, groups) = other.stack.under(self._settings), Places.of(other)
+        groups = group_numbers[groups]
+
+        def run_of(chosen: Any, slots: Ints) -> Run:
+            return Run.of(slots, stack, None if chosen.all() else chosen.nonzero()[0])
+
         self._retire(other.header["horizon"])
-        for (side, pane, group), snapshot in entries_of(other).items():
-            self.sides[side].merge(pane, group_numbers[group], snapshot)
+        for side in SIDES:
+            kept, retired = (
+                (sides == side) & (panes != RETIRED),
+                (sides == side) & (panes == RETIRED),
+            )
+            self.sides[side].merge(
+                run_of(kept, slots_of(panes[kept], groups[kept])), run_of(retired, groups[retired])
+            )
         self._timeline.merge(other.header["latest"], bool(other.header["live"]))
         self.late_rows += other.header["late"]
-
-
-def entries_of(contents: Saved) -> dict[Place, Snapshot]:
-    """The rows at each place."""
-    places = map(Place, *(contents.arrays[name].tolist() for name in _PLACES))
-    return dict(zip(places, contents.snapshots, strict=True))
 
 
 def check_recording(saved: Saved, step: int) -> None:
@@ -99,17 +117,20 @@ def check_recording(saved: Saved, step: int) -> None:
     latest, late, horizon = (saved.header[name] for name in ("latest", "late", "horizon"))
     require(type(late) is type(horizon) is int and late >= 0, "a count is not a count")
     require(latest is None or (type(latest) is int and as_datetime(latest)), "a time is not a time")
-    require(latest is not None or not saved.snapshots, "it has rows but no time")
+    require(latest is not None or not len(saved.stack), "it has rows but no time")
     require(
-        horizon == RETIRED + 1 or abs(horizon) < _FARTHEST_PANE, "its oldest pane is impossible"
+        horizon == RETIRED + 1 or abs(horizon) < 2 * FARTHEST_PANE, "its oldest pane is impossible"
     )
-    require(
-        all(saved.arrays[name].dtype.kind == "i" for name in _PLACES),
-        "a place is not a whole number",
-    )
-    places = entries_of(saved)
-    require(len(places) == len(saved.snapshots), "a pane appears twice")
-    for side, pane, group in places:
-        require(side in (LABELLED, OBSERVED) and group >= 0, "a state belongs nowhere")
-        kept = max(horizon, -_FARTHEST_PANE) <= pane <= latest // step
-        require(kept or pane == RETIRED, "a pane is out of range")
+    sides, panes, groups = places = Places.of(saved)
+    require(all(array.dtype.kind == "i" for array in places), "a place is not a whole number")
+    require(all(len(array) == len(saved.stack) for array in places), "a state has no place")
+    known = (groups >= 0) & (groups <= len(saved.header["groups"]))
+    require((np.isin(sides, SIDES) & known).all(), "a state belongs nowhere")
+    kept = panes != RETIRED
+    if kept.any():
+        first, last = int(panes[kept].min()), int(panes[kept].max())
+        possible = first >= horizon and last <= latest // step and max(last, -first) < FARTHEST_PANE
+        require(possible, "a pane is out of range")
+    slots = slots_of(np.where(kept, panes, -FARTHEST_PANE), groups)
+    for side in SIDES:
+        require(np.diff(np.sort(slots[sides == side])).all(), "a pane appears twice")

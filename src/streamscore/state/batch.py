@@ -29,6 +29,8 @@ class Batch(NamedTuple):
     """The number of each row's group."""
     times: Ints | None = None
     """When each row happened, in microseconds since the epoch."""
+    ranks: Array | None = None
+    """For top-k accuracy, how many classes are ahead of the true one."""
 
     number_format: str | None = None
     """The format in which the scores arrived, or None if there were none."""
@@ -39,15 +41,26 @@ class Batch(NamedTuple):
 
     def counted(self) -> Array:
         """Which rows count: those neither ignored nor of weight 0."""
-        counted: Array = (
-            self.truth != NO_CLASS if self.truth.ndim == 1 else (self.truth != SKIP).any(axis=1)
-        )
+        if self.truth.ndim == 1:
+            return np.not_equal(self.truth, NO_CLASS)
+        entries = self.truth != SKIP
+        counted: Array = entries[:, 0] if entries.shape[1] == 1 else entries.any(axis=1)
         return counted
 
     def is_empty(self) -> bool:
         """Whether no row counts. The first row usually settles that."""
         skipped = NO_CLASS if self.truth.ndim == 1 else SKIP
         return not self.truth.size or (self.truth.item(0) == skipped and not self.counted().any())
+
+    def without_skipped(self) -> Batch:
+        """The rows that count, which may be these very arrays."""
+        counted = self.counted()
+        return self if counted.all() else self.take(counted.nonzero()[0])
+
+    def kept(self) -> Batch:
+        """A copy of the rows that count."""
+        rows = self.without_skipped()
+        return Batch.join([rows]) if rows is self else rows
 
     def take(self, rows: Array | slice) -> Batch:
         """The chosen rows: a view for a slice, a copy for an index array."""
@@ -60,23 +73,23 @@ class Batch(NamedTuple):
         return Batch._make([*map(pick, self[:_ARRAYS]), *self[_ARRAYS:]])
 
     def split(self, codes: Array) -> Iterator[tuple[int, Batch]]:
-        """The rows of each code, given a code per row. They no longer have groups or times."""
-        rows = self._replace(groups=None, times=None)
+        """The rows of each code, given a code per row."""
         low, high = int(codes.min()), int(codes.max())
         if low == high:
-            yield low, rows
+            yield low, self
             return
         # NumPy sorts 16-bit numbers by radix, many times faster than wider ones.
         narrow = high - low <= np.iinfo(np.uint16).max
         order = ((codes - low).astype(np.uint16) if narrow else codes).argsort(kind="stable")
-        rows, codes = rows.take(order), codes[order]
+        rows, codes = self.take(order), codes[order]
         starts = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist(), len(codes)]
         for start, stop in itertools.pairwise(starts):
             yield codes.item(start), rows.take(slice(start, stop))
 
     def kind(self) -> tuple[object, ...]:
         """Batches of one kind can be joined."""
-        return self.predicted is None, not len(self.weights), *self[_ARRAYS:]
+        missing = self.predicted is None, self.scores is None, self.ranks is None
+        return *missing, not len(self.weights), *self[_ARRAYS:]
 
     @staticmethod
     def join(batches: Sequence[Batch]) -> Batch:

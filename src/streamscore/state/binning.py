@@ -9,7 +9,7 @@ import numpy as np
 from ..kernels import bins as kernels
 from ..kernels import tally
 from ..kernels.threads import share_out
-from ..kernels.types import Array, Codes, Floats
+from ..kernels.types import Array, Codes, Floats, Ints
 from .batch import UNWEIGHTED
 from .bins import MAX_SHIFT, Bins
 from .table import Table
@@ -108,11 +108,7 @@ class Binner(NamedTuple):
 
         def sort(which: slice) -> None:
             for side in sides[which]:
-                if len(weights):
-                    order = keys[side].argsort()
-                    keys[side], weights[side] = keys[side][order], weights[side][order]
-                else:
-                    keys[side].sort()
+                sort_in_place(keys[side], weights[side])
 
         # Sorting costs about four times as much per row as the work that the figure is for.
         side_by_side = min(negatives, positives) >= self.rows_per_thread // 4
@@ -129,6 +125,15 @@ class Binner(NamedTuple):
         if len(strays):
             return self._sorted(counted, rows.take(strays))
         return counted.within(self.max_bins)
+
+
+def sort_in_place(keys: Ints, weights: Floats) -> None:
+    """Sort keys, and their weights with them if there are any."""
+    if len(weights):
+        order = keys.argsort()
+        keys[:], weights[:] = keys[order], weights[order]
+    else:
+        keys.sort()
 
 
 def _mostly_distinct(scores: Array) -> bool:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..kernels import bins as kernels
-from ..kernels.areas import sweep
+from ..kernels.areas import sweep, sweep_each
 from ..kernels.codes import NEGATIVES, OFFSETS, POSITIVES
 from ..kernels.keys import (
     INFINITY_BITS,
@@ -62,6 +62,18 @@ class Totals(NamedTuple):
                 return cls(*sweep(sums / weight, has_offsets))
         return totals
 
+    @classmethod
+    def of_each(cls, sums: Sums) -> Totals:
+        """The totals of many exact sets of bins, as arrays."""
+        sets, length, columns = sums.shape
+        fields: Any = np.empty((len(cls._fields), sets))
+        sweep_each(sums.reshape(-1, columns), length, fields)
+        totals = cls(*fields)
+        weight: Any = totals.positives + totals.negatives
+        if (tiny := (weight > 0) & (weight < _TINY_WEIGHT)).any():
+            fields[:, tiny] = cls.of_each(sums[tiny] / weight[tiny, None, None])
+        return totals
+
 
 class Overlaps(NamedTuple):
     """For each bin or node of positives, the rows that may rank with or above them."""
@@ -79,7 +91,11 @@ class Overlaps(NamedTuple):
 
 @dataclasses.dataclass(slots=True, eq=False)
 class Bins:
-    """Occupied bins in ascending order. A score's bin is ``key >> shift``. Treat as immutable."""
+    """Occupied bins in ascending order. A score's bin is ``key >> shift``. Treat as immutable.
+
+    For reading, many exact sets of bins can share one of these, along a first axis of its table.
+    The shorter ones are then padded at their low end with bins of no weight.
+    """
 
     score_type: ScoreType
     table: Table = dataclasses.field(default_factory=lambda: EMPTY)
@@ -87,7 +103,7 @@ class Bins:
     _totals: Totals | None = None
 
     def __len__(self) -> int:
-        return self.table.keys.size
+        return int(self.table.keys.shape[-1])
 
     def __eq__(self, other: object) -> bool:
         # Any detail is left out, as it depends on the order in which the rows came.
@@ -110,12 +126,12 @@ class Bins:
     @property
     def negatives(self) -> Floats:
         """The negative weight in each bin."""
-        return self.table.sums[:, NEGATIVES]
+        return self.table.sums[..., NEGATIVES]
 
     @property
     def positives(self) -> Floats:
         """The positive weight in each bin."""
-        return self.table.sums[:, POSITIVES]
+        return self.table.sums[..., POSITIVES]
 
     @property
     def weights(self) -> Floats:
@@ -177,8 +193,13 @@ class Bins:
     def totals(self) -> Totals:
         """The sums behind ROC-AUC and average precision. They are worked out once."""
         if self._totals is None:
-            self._totals = Totals.of(self.table.sums, has_offsets=self.shift <= OCTAVE)
+            sums, has_offsets = self.table.sums, self.shift <= OCTAVE
+            self._totals = Totals.of(sums, has_offsets) if sums.ndim == 2 else Totals.of_each(sums)
         return self._totals
+
+    def pairs(self) -> tuple[float, float, float]:
+        """The first three of those, which are all that ROC-AUC needs."""
+        return self.totals()[:3]
 
     def ordered_share_range(self) -> tuple[float, float]:
         """The least and the most that the share of pairs in the right order can be."""
@@ -237,12 +258,10 @@ class Bins:
         return bool(lowest <= low_key and high_key <= highest)
 
     def flaw(self, max_bins: int | None) -> str | None:
-        """Why no rows could have given these bins, or None. It is for bins that were loaded."""
-        if not 0 <= self.shift <= (MAX_SHIFT if max_bins and len(self) else 0):
+        """Why no rows could have given these coarse bins, which were loaded, or None."""
+        if max_bins is None or not (len(self) and 0 < self.shift <= MAX_SHIFT):
             return "a shift is out of range"
-        if not len(self):
-            return None
-        if max_bins is not None and len(self) > max_bins:
+        if len(self) > max_bins:
             return "it has more than max_bins bins"
         first, last = (int(key) << self.shift for key in self.table.keys[[0, -1]])
         if not self.could_reach(first + (1 << self.shift) - 1, last):

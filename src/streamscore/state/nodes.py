@@ -13,7 +13,7 @@ from ..kernels import nodes as kernels
 from ..kernels.codes import NO, YES
 from ..kernels.keys import scores_of
 from ..kernels.types import Array, Codes, Floats, Ints
-from .binning import Rows
+from .binning import Rows, sort_in_place
 from .bins import Bins
 
 _NODE_SHARE, _BIN_SHARE = 2, 20
@@ -164,8 +164,5 @@ def rows_inside(
 
 
 def _in_order(keys: Ints, weights: Floats) -> SortedRows:
-    if len(weights):
-        order = keys.argsort()
-        return SortedRows(keys[order], weights[order])
-    keys.sort()
+    sort_in_place(keys, weights)
     return SortedRows(keys, weights)

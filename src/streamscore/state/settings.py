@@ -259,6 +259,11 @@ class Settings:
             shapes.append((1, self.pooled_max_bins()))
         return shapes
 
+    @_derived
+    def bin_limits(self) -> tuple[int | None, ...]:
+        """``max_bins`` for each set of bins in those sketches."""
+        return tuple(max_bins for width, max_bins in self.sketch_shapes() for _ in range(width))
+
     def pooled_max_bins(self) -> int | None:
         """The limit for one set of bins that takes scores of all classes."""
         if self.max_bins is None:

@@ -24,16 +24,24 @@ class Table:
         self.sums = sums
 
     @classmethod
-    def written_by(cls, kernel: Callable[..., int], *args: Any, most: int) -> Table:
+    def written_by(
+        cls, kernel: Callable[..., int], *args: Any, most: int, columns: int = SUMS_PER_ROW
+    ) -> Table:
         """Run a kernel that fills in up to ``most`` rows and returns how many it wrote."""
-        keys, sums = np.empty(most, np.int64), np.empty((most, SUMS_PER_ROW))
+        keys, sums = np.empty(most, np.int64), np.empty((most, columns))
         used = kernel(*args, keys, sums)
         keys.resize(used, refcheck=False)  # In place, which frees the rest without a copy.
-        sums.resize((used, SUMS_PER_ROW), refcheck=False)
+        sums.resize((used, columns), refcheck=False)
         return cls(keys, sums)
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    def widened(self) -> Table:
+        """A table with all its columns of sums, where one column stood for them."""
+        if self.sums.shape[1] == SUMS_PER_ROW:
+            return self
+        return Table(self.keys, self.sums.repeat(SUMS_PER_ROW, axis=1))
 
     def __add__(self, other: Table) -> Table:
         short, long = (self, other) if len(self) < len(other) else (other, self)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels.codes import ROWS, WEIGHT, YES
+from ..kernels.codes import NEGATIVES, OFFSETS, POSITIVES, ROWS, WEIGHT, YES
 from ..kernels.types import Array, Floats
 from ..state import detail
 from ..state.bins import MAX_SHIFT, SUM_ROUNDING, Bins
-from ..state.cells import LabelCells, PairCells
-from ..state.settings import Settings
-from ..state.snapshot import Snapshot
-from ..state.table import EMPTY, Table
+from ..state.cells import kind_of_cells
+from ..state.facts import Facts
+from ..state.precision import FORMATS
+from ..state.routes import reduce_runs
+from ..state.stack import Stack
 from .errors import StateError
 
 _LARGEST_SUM = 1e250
@@ -53,38 +54,57 @@ def check_tables(lengths: Array, keys: Array, sums: Floats) -> None:
         require((sums[:, 0] + sums[:, 1]).all(), "a key has no weight")
 
 
-def check_cells(settings: Settings, table: Table) -> None:
-    """Confusion cells that exist under these settings."""
-    if len(table):
-        size = (PairCells if settings.task == "multiclass" else LabelCells).size(settings)
-        require(table.keys[0] >= 0 and table.keys[-1] < size, "a confusion cell does not exist")
-        rows = table.sums[:, ROWS]
-        require(((rows >= 1) & (rows == np.floor(rows))).all(), "a row count is not a count")
-        require(table.sums[:, WEIGHT].all(), "a confusion cell has no weight")
+def check_stack(stack: Stack) -> None:
+    """Cells and bins that fit the settings, and that hold the same weight."""
+    _check_cells(stack)
+    if stack.settings.bin_limits:
+        _check_bins(stack)
+        for block in stack.blocks():
+            _check_weights(block)
 
 
-def check_snapshot(snapshot: Snapshot) -> None:
-    """Bins that fit the settings, and hold the same weight as the confusion cells."""
-    settings, facts = snapshot.settings, snapshot.facts
-    counted = snapshot.cells.one_vs_rest()[..., WEIGHT].sum(axis=2)
-    require(facts.number_formats or facts.unscored or not counted.any(), "its facts omit its rows")
-    limits = [max_bins for width, max_bins in settings.sketch_shapes() for _ in range(width)]
-    require(len(snapshot.bins) == len(limits), "a class has no bins")
-    if not limits:
-        return
-    binned = np.zeros((len(limits), 2))
-    for column, bins in enumerate(snapshot.bins):
-        if bins.table is not EMPTY or bins.shift:
-            binned[column] = _check_bins(bins, limits[column])
-    if len(binned) > settings.width:  # The true classes' scores, which all count as positives.
-        counted = np.vstack([counted, [0.0, counted[:, YES].sum()]])
-    excess = binned - counted if facts.unscored else abs(binned - counted)
-    tolerance = SUM_ROUNDING * counted.sum(axis=1, keepdims=True)
+def _check_cells(stack: Stack) -> None:
+    keys, sums = stack.cells.keys, stack.cells.all_sums()
+    size = kind_of_cells(stack.settings).size(stack.settings)
+    require(((keys >= 0) & (keys < size)).all(), "a confusion cell does not exist")
+    rows = sums[:, ROWS]
+    require(((rows >= 1) & (rows == np.floor(rows))).all(), "a row count is not a count")
+    require(sums[:, WEIGHT].all(), "a confusion cell has no weight")
+    every_row_has_one = Facts(unscored=True, number_formats=frozenset(FORMATS)).flags()
+    described = (stack.flags & every_row_has_one > 0) | (stack.cells.lengths() == 0)
+    require(described.all(), "its facts omit its rows")
+
+
+def _check_bins(stack: Stack) -> None:
+    exact, limits = stack.bins.tables, stack.settings.bin_limits
+    if limits[0] is not None:
+        fits = exact.lengths().reshape(stack.bins.shape) <= np.array(limits)
+        require(fits.all(), "it has more than max_bins bins")
+    if len(exact.keys):
+        possible = Bins(stack.settings.score_type).could_reach(exact.keys.min(), exact.keys.max())
+        require(possible, "a score is impossible")
+        require(not exact.sums[:, OFFSETS].any(), "a bin's mean lies outside it")
+    for index, bins in stack.bins.apart.items():
+        flaw = bins.flaw(limits[index % len(limits)]) or detail.flaw(bins)
+        require(flaw is None, str(flaw))
+
+
+def _check_weights(stack: Stack) -> None:
+    exact, sides = stack.bins.tables, [NEGATIVES, POSITIVES]
+    binned = np.column_stack(
+        [reduce_runs(np.add, exact.sums[:, side], exact.starts) for side in sides]
+    )
+    for index, bins in stack.bins.apart.items():
+        binned[index] = bins.negatives.sum(), bins.positives.sum()
+    counted = np.einsum("...p->...", stack.snapshots().cells.one_vs_rest()[..., WEIGHT])
+    if (
+        stack.bins.shape[1] > stack.settings.width
+    ):  # The true classes' scores all count as positives.
+        true_classes = np.zeros((len(stack), 1, len(sides)))
+        true_classes[:, 0, YES] = counted[..., YES].sum(axis=1)
+        counted = np.hstack([counted, true_classes])
+    excess = binned.reshape(counted.shape) - counted
+    may_lack_some = stack.flags & Facts(unscored=True).flags() > 0
+    excess = np.where(may_lack_some[:, None, None], excess, abs(excess))
+    tolerance = SUM_ROUNDING * (counted[..., :1] + counted[..., 1:])
     require((excess <= tolerance).all(), "the sketch and the confusion matrix disagree")
-
-
-def _check_bins(bins: Bins, max_bins: int | None) -> tuple[float, float]:
-    """Check one class's bins and return their negative and positive weight."""
-    flaw = bins.flaw(max_bins) or detail.flaw(bins)
-    require(flaw is None, str(flaw))
-    return bins.negatives.sum(), bins.positives.sum()

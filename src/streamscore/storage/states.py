@@ -1,8 +1,9 @@
-"""Snapshots as bytes, and back. Many that share settings are laid end to end."""
+"""A stack of states as bytes, and back."""
 
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -10,59 +11,64 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.codes import CELLS, SUMS_PER_ROW
-from ..kernels.types import Array
+from ..kernels.types import Array, Codes
 from ..state.bins import Bins
-from ..state.cells import cells_for
 from ..state.detail import NO_DETAIL, Detail, DetailedBins, detail_of
+from ..state.facts import Facts
 from ..state.nodes import NO_NODES, Nodes
 from ..state.precision import FORMATS
+from ..state.routes import starts_of
+from ..state.sets import BinSets
 from ..state.settings import TASKS, Settings
-from ..state.snapshot import Facts, Snapshot
-from ..state.table import EMPTY, Table
+from ..state.snapshot import Snapshot
+from ..state.stack import Stack
+from ..state.tables import Tables
 from . import container, migrations
-from .consistency import (
-    check_cells,
-    check_lengths,
-    check_nodes,
-    check_snapshot,
-    check_tables,
-    require,
-)
+from .consistency import check_lengths, check_nodes, check_stack, check_tables, require
 
 _CELL_SUMS = ("weights", "squared_weights", "rows")
 _BIN_SUMS = ("negatives", "positives", "offsets")
-_BYTES_PER_SNAPSHOT, _BYTES_PER_BINS, _BYTES_PER_NODES, _BYTES_PER_REFERENCE = 1000, 400, 400, 8
-"""What the Python objects take, however few rows they hold. Bins without any are shared."""
+_BYTES_PER_BINS, _BYTES_PER_NODES = 400, 400
+"""What the Python objects take, however few rows they hold."""
 
 
 class Saved(NamedTuple):
     """An accumulator, ``Grouped`` or ``Monitor`` as it is stored."""
 
     kind: str
-    settings: Settings
-    snapshots: Sequence[Snapshot]
+    stack: Stack
     header: Mapping[str, Any]
     arrays: Mapping[str, Array]
     """With ``header``, whatever else that kind needs."""
 
+    @property
+    def settings(self) -> Settings:
+        """Those of all its states."""
+        return self.stack.settings
+
+    def only_snapshot(self) -> Snapshot:
+        """An accumulator's state."""
+        require(len(self.stack) == 1, "an accumulator has one state")
+        return self.stack.snapshot(0)
+
     def to_bytes(self) -> bytes:
         """The sealed container."""
-        snapshots = self.snapshots
-        facts = {
-            fact: index for index, fact in enumerate(dict.fromkeys(s.facts for s in snapshots))
-        }
-        bins = [b for snapshot in snapshots for b in snapshot.bins]
+        stack = self.stack
+        flags = np.bincount(stack.flags).nonzero()[0]
+        facts = map(Facts.of, flags.tolist())
         header = {
             "kind": self.kind,
             "settings": _encode_settings(self.settings),
             "facts": [{**f._asdict(), "number_formats": sorted(f.number_formats)} for f in facts],
         }
+        tables, shifts = stack.bins.in_one_piece()
+        coarse = [stack.bins.apart[index] for index in shifts.nonzero()[0].tolist()]
         arrays = {
-            "facts": np.array([facts[snapshot.facts] for snapshot in snapshots], np.int64),
-            **_joined("cells", _CELL_SUMS, [snapshot.cells.table() for snapshot in snapshots]),
-            **_joined("bins", _BIN_SUMS, [b.table for b in bins]),
-            "bins/shifts": np.array([b.shift for b in bins], np.int64),
-            **_joined_nodes([nodes for b in bins if not b.exact for nodes in detail_of(b)]),
+            "facts": flags.searchsorted(stack.flags),
+            **_columns("cells", _CELL_SUMS, stack.cells),
+            **_columns("bins", _BIN_SUMS, tables),
+            "bins/shifts": shifts,
+            **_joined_nodes([nodes for bins in coarse for nodes in detail_of(bins)]),
         }
         overhead = _overhead(self.settings, arrays)
         return container.pack({**header, **self.header}, {**arrays, **self.arrays}, overhead)
@@ -74,51 +80,37 @@ def opened(data: bytes, max_bytes: int) -> Iterator[Saved]:
     with container.unpacked(data, max_bytes) as (header, arrays):
         migrations.upgrade(header, arrays)
         settings = _decode_settings(header["settings"])
-        snapshots = list(_snapshots(settings, header, arrays, max_bytes))
-        yield Saved(header["kind"], settings, snapshots, header, arrays)
-
-
-def _snapshots(
-    settings: Settings, header: Mapping[str, Any], arrays: Mapping[str, Array], max_bytes: int
-) -> Iterator[Snapshot]:
-    facts = [_facts(**entry) for entry in header["facts"]]
-    count, columns = len(arrays["facts"]), sum(width for width, _ in settings.sketch_shapes())
-    container.check_size(_overhead(settings, arrays), max_bytes)
-    require((arrays["facts"] >= 0).all(), "a state's facts are missing")
-
-    cells = _split("cells", _CELL_SUMS, arrays, count)
-    bins = _bins(settings, arrays, count * columns)
-    for index, table in zip(arrays["facts"].tolist(), cells, strict=True):
-        check_cells(settings, table)
-        own_bins = tuple(itertools.islice(bins, columns))
-        snapshot = Snapshot(settings, facts[index], cells_for(settings, table), own_bins)
-        check_snapshot(snapshot)
-        yield snapshot
+        container.check_size(_overhead(settings, arrays), max_bytes)
+        flags = _flags(header["facts"], arrays.pop("facts"))
+        cells = _tables("cells", _CELL_SUMS, arrays, len(flags)).narrowed()
+        stack = Stack(settings, flags, cells, _bins(settings, arrays, len(flags)))
+        check_stack(stack)
+        yield Saved(header["kind"], stack, header, arrays)
 
 
 def _overhead(settings: Settings, arrays: Mapping[str, Array]) -> int:
-    """The memory that loading takes beside that of the arrays."""
-    columns = sum(width for width, _ in settings.sketch_shapes())
-    dense_cells = 0 if settings.task == "multiclass" else 8 * SUMS_PER_ROW * CELLS * settings.width
+    """The memory that loading takes beside that of the arrays: one state, and all sets of bins."""
+    sets = len(arrays["facts"]) * len(settings.bin_limits)
+    dense_cells = 8 * SUMS_PER_ROW * CELLS * settings.width
+    filled = np.count_nonzero(arrays["bins/lengths"][: len(settings.bin_limits)])
+    coarse = np.count_nonzero(arrays["bins/shifts"])
     return (
-        len(arrays["facts"]) * (_BYTES_PER_SNAPSHOT + dense_cells + _BYTES_PER_REFERENCE * columns)
-        + _BYTES_PER_BINS * int(np.count_nonzero(arrays["bins/lengths"]))
-        + _BYTES_PER_NODES * len(arrays["nodes/lengths"])
+        dense_cells
+        + 8 * sets
+        + int(_BYTES_PER_BINS * (filled + coarse) + _BYTES_PER_NODES * len(arrays["nodes/lengths"]))
     )
 
 
-def _bins(settings: Settings, arrays: Mapping[str, Array], count: int) -> Iterator[Bins]:
-    shifts, empty = arrays["bins/shifts"], Bins(settings.score_type)
+def _bins(settings: Settings, arrays: dict[str, Array], states: int) -> BinSets:
+    shape, shifts = (states, len(settings.bin_limits)), arrays.pop("bins/shifts")
     require(shifts.dtype.kind == "i", "a shift is not a whole number")
-    require(len(shifts) == count, "it has the wrong number of shifts")
-    nodes = _split_nodes(arrays, len(NO_DETAIL) * int(np.count_nonzero(shifts)))
-    for table, shift in zip(_split("bins", _BIN_SUMS, arrays, count), shifts.tolist(), strict=True):
-        if shift:
-            yield DetailedBins(
-                Bins(settings.score_type, table, shift), Detail(next(nodes), next(nodes))
-            )
-        else:
-            yield empty if table is EMPTY else empty.holding(table)
+    require(len(shifts) == math.prod(shape), "it has the wrong number of shifts")
+    tables, coarse = _tables("bins", _BIN_SUMS, arrays, len(shifts)), shifts.nonzero()[0]
+    nodes, apart = _split_nodes(arrays, len(NO_DETAIL) * len(coarse)), dict[int, Bins]()
+    for index in coarse.tolist():
+        bins = Bins(settings.score_type, tables.table(index), shifts.item(index))
+        apart[index] = DetailedBins(bins, Detail(next(nodes), next(nodes)))
+    return BinSets(settings.score_type, shape, tables.emptied(coarse), apart)
 
 
 def _encode_settings(settings: Settings) -> dict[str, Any]:
@@ -140,33 +132,35 @@ def _decode_settings(entries: Mapping[str, Any]) -> Settings:
     return Settings.checked(**{**entries, "threshold": threshold})
 
 
+def _flags(listed: Sequence[Mapping[str, Any]], indices: Array) -> Codes:
+    require((indices >= 0).all(), "a state's facts are missing")
+    return np.array([_facts(**entry).flags() for entry in listed], np.uint8)[indices]
+
+
 def _facts(number_formats: Any, **flags: Any) -> Facts:
     require(set(number_formats) <= set(FORMATS), "a number format is unknown")
     return Facts(number_formats=frozenset(number_formats), **{k: bool(v) for k, v in flags.items()})
 
 
-def _joined(prefix: str, names: Sequence[str], tables: Sequence[Table]) -> dict[str, Array]:
-    sums = np.concatenate([EMPTY.sums, *(table.sums for table in tables)])
+def _columns(prefix: str, names: Sequence[str], tables: Tables) -> dict[str, Array]:
+    sums = zip(names, tables.all_sums().T, strict=True)
     return {
-        f"{prefix}/lengths": np.array([len(table) for table in tables], np.int64),
-        f"{prefix}/keys": np.concatenate([EMPTY.keys, *(table.keys for table in tables)]),
-        **{f"{prefix}/{name}": values for name, values in zip(names, sums.T, strict=True)},
+        f"{prefix}/lengths": tables.lengths(),
+        f"{prefix}/keys": tables.keys,
+        **{f"{prefix}/{name}": values for name, values in sums},
     }
 
 
-def _split(
-    prefix: str, names: Sequence[str], arrays: Mapping[str, Array], count: int
-) -> Iterator[Table]:
-    lengths, keys = arrays[f"{prefix}/lengths"], arrays[f"{prefix}/keys"]
+def _tables(prefix: str, names: Sequence[str], arrays: dict[str, Array], count: int) -> Tables:
+    """The reverse. It takes the arrays out, so that their memory is freed as it goes."""
+    lengths, keys = arrays.pop(f"{prefix}/lengths"), arrays.pop(f"{prefix}/keys")
     sums = np.empty((len(keys), SUMS_PER_ROW))
     for position, name in enumerate(names):
         require(len(arrays[f"{prefix}/{name}"]) == len(keys), "its arrays differ in length")
-        sums[:, position] = arrays[f"{prefix}/{name}"]
+        sums[:, position] = arrays.pop(f"{prefix}/{name}")
     require(len(lengths) == count, "it has the wrong number of tables")
     check_tables(lengths, keys, sums)
-    for start, stop in itertools.pairwise([0, *lengths.cumsum().tolist()]):
-        # Copies, so that one table that lives on does not keep all the others in memory.
-        yield Table(keys[start:stop].copy(), sums[start:stop].copy()) if stop > start else EMPTY
+    return Tables(starts_of(lengths), keys, sums)
 
 
 def _joined_nodes(lists: Sequence[Nodes]) -> dict[str, Array]:

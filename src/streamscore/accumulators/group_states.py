@@ -1,0 +1,58 @@
+"""The states behind a ``Grouped``."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from ..state.batch import Batch
+from ..state.settings import Settings
+from ..state.snapshot import Snapshot
+from ..state.stack import Stack
+from ..state.store import Run, Store, runs_of_rows
+from ..state.waiting import Waiting
+
+_WANTED_ROWS = 1 << 21
+"""So many give each of very many groups a few, and take less room than the bins made of them."""
+_SCORES_PER_ENTRY = 2
+"""Rows wait until they take about as much room as a large store, so it has few runs to merge."""
+
+
+class GroupStates:
+    """A store whose slots are the groups' numbers, and the rows that have yet to join it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._store, self._waiting = settings, Store(settings), Waiting()
+
+    def add(self, batch: Batch) -> None:
+        """The intake's sink."""
+        waiting, width = self._waiting, self._settings.width
+        if (
+            waiting.has(_WANTED_ROWS, width)
+            and waiting.rows * width >= _SCORES_PER_ENTRY * self._store.size()
+        ):
+            self._count_waiting()
+        self._waiting.add(batch._replace(times=None).kept())
+
+    def _count_waiting(self) -> None:
+        if self._waiting.rows:
+            runs_of = functools.partial(runs_of_rows, self._settings)
+            store = self._store.plus(self._waiting.runs(runs_of, self._settings.width))
+            self._store, self._waiting = store, Waiting()
+
+    def merge(self, run: Run) -> None:
+        """Add states."""
+        self._store = self._store.plus([run])
+
+    def snapshot(self, number: int) -> Snapshot:
+        """One group's state."""
+        self._count_waiting()
+        return self._store.snapshot(number)
+
+    def stack(self, groups: int) -> Stack:
+        """The states of the groups from 1 on, of which there are so many."""
+        self._count_waiting()
+        run = self._store.in_one_run()
+        self._store = Store(self._settings).plus([run])
+        return run.with_every(np.arange(1, groups + 1))

@@ -1,0 +1,138 @@
+"""The groups seen so far, numbered in their order of arrival."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels.fingerprints import ABSENT
+from ..kernels.types import Array, Ints
+from .fingerprints import Fingerprints, Index
+from .groups import Groups
+from .keys import Key, as_key, in_order, keys_at, spelling
+
+UNGROUPED = 0
+"""The number of the rows that were given no group."""
+
+
+class Numbering(NamedTuple):
+    """The group of each of some rows, before any new one has joined the roster."""
+
+    numbers: Ints
+    """For the i-th of the new keys, ``~i``."""
+    new_keys: list[Any]
+    given: Ints
+    """The number that each of those has been given since, or UNGROUPED."""
+
+
+class Roster:
+    """A list of keys, and indexes into it, each of which catches up with it when it is used.
+
+    So a group joins in one step, which Ctrl-C cannot split, and an unused index costs nothing.
+    """
+
+    def __init__(self) -> None:
+        self.keys: list[Any] = [None]
+        """The key of each group, by its number."""
+        self.by_spelling = False
+        """Whether a key that is not here matches one that is spelt the same."""
+        self._index: Index | None = None
+        self._asked_for: dict[Any, int] = {}
+        self._spellings: dict[object, int] = {}
+        self._spelt = 1
+        self._order = np.empty(0, np.int64)
+
+    def __len__(self) -> int:
+        return len(self.keys) - 1
+
+    def order(self) -> Ints:
+        """The numbers of the groups, in the order in which they are shown."""
+        if len(self._order) < len(self):
+            self._order = in_order(self.keys[1:]) + 1
+        return self._order
+
+    def keys_of(self, numbers: Ints) -> list[Key]:
+        """The keys of some groups."""
+        return keys_at(self.keys, numbers)
+
+    def number(self, group: Any) -> int | None:
+        """One group's number, or None if it is new or no key. TypeError if it has no hash."""
+        number = self._asked_for.get(group)
+        if number is None and len(self) and (key := as_key(group)) is not None:
+            if (number := self.find([key]).item()) == ABSENT:
+                return None
+            self._asked_for[key] = number
+        return number
+
+    def find(self, keys: Sequence[Any]) -> Ints:
+        """The number of each key, or ABSENT."""
+        if not len(self):
+            return np.full(len(keys), ABSENT)
+        numbers = self._caught_up().find(Fingerprints.of(keys))
+        if self.by_spelling:
+            absent = (numbers == ABSENT).nonzero()[0]
+            spellings = self._spellings_so_far()
+            numbers[absent] = [spellings.get(spelling(keys[i]), ABSENT) for i in absent.tolist()]
+        return numbers
+
+    def numbering(self, groups: Groups) -> Numbering:
+        """Look up each row's group."""
+        numbers = self._caught_up().find(groups.fingerprints)
+        new_keys: list[Any] = []
+        if numbers.min(initial=0) == ABSENT:
+            absent = (numbers == ABSENT).nonzero()[0]
+            firsts, codes = groups.fingerprints.take(absent).distinct()
+            new_keys, stand_ins = groups.keys_at(absent[firsts]), ~np.arange(len(firsts))
+            if self.by_spelling:
+                new_keys, stand_ins = self._by_their_spelling(new_keys)
+            numbers[absent] = stand_ins[codes]
+        return Numbering(numbers, new_keys, np.full(len(new_keys), UNGROUPED))
+
+    def _by_their_spelling(self, keys: list[Any]) -> tuple[list[Any], Ints]:
+        """The keys that are new also in their spelling, and the number or stand-in of all."""
+        known, spellings = self._spellings_so_far(), list(map(spelling, keys))
+        if known.keys().isdisjoint(spellings) and len(set(spellings)) == len(keys):
+            return keys, ~np.arange(len(keys))
+        new: dict[object, Any] = {}
+        for spelt, key in zip(spellings, keys, strict=True):
+            if spelt not in known:
+                new.setdefault(spelt, key)
+        stand_ins = {spelt: ~position for position, spelt in enumerate(new)}
+        return list(new.values()), np.array([known.get(s) or stand_ins[s] for s in spellings])
+
+    def admit(self, numbering: Numbering, rows: slice, counted: Array) -> Ints:
+        """Settle the numbers of some of those rows. A group joins only once a row of it counts."""
+        numbers, new_keys, given = numbering.numbers[rows], numbering.new_keys, numbering.given
+        if not new_keys:
+            return numbers
+        new = (numbers < 0).nonzero()[0]
+        needed = np.zeros(len(new_keys), bool)
+        needed[~numbers[new[counted[new]]]] = True
+        joining = (needed & (given == UNGROUPED)).nonzero()[0]
+        given[joining] = self.append(keys_at(new_keys, joining))
+        numbers[new] = given[~numbers[new]]
+        return numbers
+
+    def append(self, keys: list[Any]) -> Ints:
+        """Add keys that are not here yet, and return their numbers."""
+        self.keys += keys
+        return np.arange(len(self.keys) - len(keys), len(self.keys))
+
+    def _caught_up(self) -> Index:
+        if self._index is None:
+            index = Index(len(self.keys))
+            index.add(Fingerprints.of([None]))
+            self._index = index
+        if len(self._index) < len(self.keys):
+            if self._index.room < len(self.keys):
+                self._index = self._index.enlarged(len(self.keys))
+            self._index.add(Fingerprints.of(self.keys[len(self._index) :]))
+        return self._index
+
+    def _spellings_so_far(self) -> dict[object, int]:
+        numbers = range(self._spelt, len(self.keys))
+        self._spellings.update(zip(map(spelling, self.keys[self._spelt :]), numbers, strict=True))
+        self._spelt = numbers.stop
+        return self._spellings

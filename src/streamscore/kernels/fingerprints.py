@@ -1,0 +1,102 @@
+"""Text and tuples as two words each, and a hash table that numbers such pairs of words."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .compiler import helper, kernel
+from .types import Array, Ints, OutInts, OutSlots
+
+ABSENT = -1
+
+_LOW_FACTOR, _HIGH_FACTOR = 0x2545_F491_4F6C_DD1D, -0x61C8_8646_80B5_83EB
+"""Odd numbers with well-spread bits, which carry a word's low bits into its high ones."""
+
+
+@helper
+def _stirred(word: int, factor: int) -> int:
+    """Every bit bears on many others, and no two words give the same."""
+    product = word * factor
+    return product ^ (product >> 32 & 0xFFFF_FFFF)
+
+
+@kernel
+def of_texts(
+    letters: Array, starts: Ints, padded: bool, seeds: Ints, lows: OutInts, highs: OutInts
+) -> None:
+    """Hash each run of code points in two ways. The last zeros of a ``padded`` one do not count."""
+    for row in range(len(lows)):
+        start, stop = starts[row], starts[row + 1]
+        while padded and stop > start and letters[np.uint64(stop - 1)] == 0:
+            stop -= 1
+        low, high = seeds[0], seeds[1]
+        for i in range(start, stop):
+            letter = np.int64(letters[np.uint64(i)])
+            low, high = _stirred(low + letter, _LOW_FACTOR), _stirred(high ^ letter, _HIGH_FACTOR)
+        lows[row], highs[row] = low, high
+
+
+@kernel
+def append_part(part_lows: Ints, part_highs: Ints, lows: OutInts, highs: OutInts) -> None:
+    """Hash one more part into each tuple."""
+    for row in range(len(lows)):
+        low, high = lows[row], highs[row]
+        for word in (part_lows[row], part_highs[row]):
+            low = _stirred(_stirred(low + word, _LOW_FACTOR), _HIGH_FACTOR)
+            high = _stirred(_stirred(high ^ word, _HIGH_FACTOR), _LOW_FACTOR)
+        lows[row], highs[row] = low, high
+
+
+@kernel
+def look_up(
+    lows: Ints,
+    highs: Ints,
+    adding: bool,
+    count: OutInts,
+    slots: OutSlots,
+    known: OutInts,
+    numbers: OutInts,
+) -> None:
+    """Write the number of each pair, which for a new one is ABSENT, or the next if ``adding``.
+
+    ``known`` holds ``count[0]`` pairs. ``slots`` hold their numbers plus 1, and are a power of two
+    that leaves some at 0.
+    """
+    for row in range(len(lows)):
+        numbers[row] = _first_slot(lows[row], highs[row], slots)
+    for row in range(len(lows)):  # With no branch, many of these loads are under way at once.
+        number = _number_in(slots, numbers[row])
+        numbers[row] = (
+            number if _is_known_as(known, max(number, 0), lows[row], highs[row]) else ABSENT
+        )
+    for row in range(len(lows)):
+        if numbers[row] != ABSENT:
+            continue
+        low, high = lows[row], highs[row]
+        slot = _first_slot(low, high, slots)
+        number = _number_in(slots, slot)
+        while number != ABSENT and not _is_known_as(known, number, low, high):
+            slot = (slot + 1) & (len(slots) - 1)
+            number = _number_in(slots, slot)
+        if number == ABSENT and adding:
+            number = count[0]
+            count[0] = slots[slot] = number + 1
+            known[2 * number], known[2 * number + 1] = low, high
+        numbers[row] = number
+
+
+@helper
+def _first_slot(low: int, high: int, slots: OutSlots) -> int:
+    return _stirred(low + high * _LOW_FACTOR, _HIGH_FACTOR) * _LOW_FACTOR >> 32 & (len(slots) - 1)
+
+
+@helper
+def _number_in(slots: OutSlots, slot: int) -> Any:
+    return np.int64(slots[np.uint64(slot)]) - 1
+
+
+@helper
+def _is_known_as(known: Ints, number: int, low: int, high: int) -> bool:
+    return bool((known[np.uint64(2 * number)] == low) & (known[np.uint64(2 * number + 1)] == high))

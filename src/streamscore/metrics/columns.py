@@ -1,0 +1,69 @@
+"""Metrics of many states at once, as columns with a line for each state."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from ..kernels.threads import share_out
+from ..kernels.types import Array
+from ..state.settings import Settings
+from ..state.snapshot import Snapshots
+from ..state.stack import Stack
+from .names import NamedMetric
+
+T = TypeVar("T")
+Columns = dict[str, Array]
+
+_WORTH_READING = 1 << 16
+"""The cells and bins beside which a formula's calls cost little."""
+
+
+def read_columns(
+    stacks: Iterable[Stack], read: Callable[[Snapshots], Mapping[str, Array]]
+) -> Columns:
+    """What ``read`` finds, for all states of one or more stacks. It sees a block at a time."""
+    blocks = [columns for stack in stacks for columns in _each_block(stack, read)]
+    in_all = [name for name in blocks[0] if all(name in block for block in blocks)]
+    return {name: np.concatenate([block[name] for block in blocks]) for name in in_all}
+
+
+def _each_block(stack: Stack, read: Callable[[Snapshots], T]) -> Iterator[T]:
+    blocks = list(stack.blocks())
+
+    def work(part: slice) -> list[T]:
+        return [read(blocks[index].snapshots()) for index in range(part.start, part.stop)]
+
+    return itertools.chain.from_iterable(share_out(work, len(blocks), least=1))
+
+
+def _gathered(settings: Settings, stacks: Iterable[Stack]) -> Iterator[Stack]:
+    """The same states in at least one stack, with small ones joined."""
+    small, size = [], 0
+    for stack in stacks:
+        small.append(stack)
+        size += stack.size()
+        if size >= _WORTH_READING:
+            yield Stack.joined(settings, small)
+            small, size = [], 0
+    yield Stack.joined(settings, small)
+
+
+def metric_columns(
+    settings: Settings, stacks: Iterable[Stack], names: Sequence[str], level: float | None
+) -> Columns:
+    """The rows and each metric, then with a ``level`` the intervals of those that have one."""
+    metrics = {name: NamedMetric.parse(name, settings) for name in names}
+
+    def read(states: Snapshots) -> Columns:
+        columns = {"rows": states.rows} | {name: m.read(states) for name, m in metrics.items()}
+        for name, metric in metrics.items():
+            if level is not None and metric.has_interval:
+                lower, upper = metric.interval(states, level)
+                columns |= {f"{name}_ci_lower": lower, f"{name}_ci_upper": upper}
+        return columns
+
+    return read_columns(_gathered(settings, stacks), read)

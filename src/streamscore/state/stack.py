@@ -1,0 +1,139 @@
+"""Many states in shared columns, so that work on all of them is a few passes."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..kernels.types import Codes, Ints
+from .cells import cells_for, kind_of_cells
+from .facts import Facts
+from .routes import Routes
+from .sets import BinSets
+from .settings import Settings
+from .snapshot import Snapshot, Snapshots
+from .state import merge_snapshots
+from .tables import Tables
+
+_BLOCK_SIZE = 1 << 18
+"""The cells and bins that are read at a time: many beside a formula's calls, in a few megabytes."""
+_SIZE_PER_CLASS = 6
+"""Reading lays out this many cells for each class, even those that are not occupied."""
+
+
+@dataclasses.dataclass(frozen=True, slots=True, eq=False)
+class Stack:
+    """States with the same settings, numbered from 0. Never changed."""
+
+    settings: Settings
+    flags: Codes
+    """Each state's facts."""
+    cells: Tables
+    bins: BinSets
+
+    @classmethod
+    def of(cls, settings: Settings, snapshots: Sequence[Snapshot] = ()) -> Stack:
+        """A state for each snapshot."""
+        sets = [bins for snapshot in snapshots for bins in snapshot.bins]
+        return cls(
+            settings,
+            np.array([snapshot.facts.flags() for snapshot in snapshots], np.uint8),
+            Tables.of([snapshot.cells.table() for snapshot in snapshots]).narrowed(),
+            BinSets.of(settings.score_type, (len(snapshots), len(settings.bin_limits)), sets),
+        )
+
+    @classmethod
+    def joined(cls, settings: Settings, stacks: Sequence[Stack]) -> Stack:
+        """The states of each stack in turn."""
+        if len(stacks) < 2:
+            return stacks[0] if stacks else cls.of(settings)
+        return cls(
+            settings,
+            np.concatenate([stack.flags for stack in stacks]),
+            Tables.joined([stack.cells for stack in stacks]),
+            BinSets.joined([stack.bins for stack in stacks]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.flags)
+
+    def __eq__(self, other: object) -> bool:
+        """As for snapshots, state by state."""
+        if not isinstance(other, Stack):
+            return NotImplemented
+        (my_bins, my_shifts), (bins, shifts) = self.bins.in_one_piece(), other.bins.in_one_piece()
+        compared = Facts(unscored=True, fractional=True).flags()
+        return (
+            self.settings == other.settings
+            and np.array_equal(self.flags & compared, other.flags & compared)
+            and np.array_equal(my_shifts, shifts)
+            and (self.cells, my_bins) == (other.cells, bins)
+        )
+
+    def size(self) -> int:
+        """The number of cells, sets and bins in all, which work and memory follow."""
+        shared = len(self.cells.keys) + len(self.bins.tables) + len(self.bins.tables.keys)
+        return shared + sum(map(len, self.bins.apart.values()))
+
+    def sizes(self, states: Ints) -> Ints:
+        """The same for each of some states."""
+        cells = self.cells.starts[states + 1] - self.cells.starts[states]
+        return cells + self.bins.shape[1] + self.bins.sizes(states)
+
+    def rows(self) -> int:
+        """The number of rows in all states."""
+        return sum(int(block.snapshots().rows.sum()) for block in self.blocks())
+
+    def snapshot(self, state: int) -> Snapshot:
+        """One state."""
+        cells = cells_for(self.settings, self.cells.table(state))
+        return Snapshot(
+            self.settings, Facts.of(self.flags.item(state)), cells, self.bins.row(state)
+        )
+
+    def snapshots(self) -> Snapshots:
+        """All states, for reading. They have the facts of any of them."""
+        facts = Facts.of(int(np.bitwise_or.reduce(self.flags)))
+        cells = kind_of_cells(self.settings).of_each(self.settings, self.cells)
+        # A view of its own, which takes along the padded copies that reading leaves in it.
+        return Snapshots(self.settings, facts, cells, self.bins.part(0, len(self)))
+
+    def part(self, start: int, stop: int) -> Stack:
+        """A view of some neighbouring states."""
+        if stop - start == len(self):
+            return self
+        cells, bins = self.cells.part(start, stop), self.bins.part(start, stop)
+        return Stack(self.settings, self.flags[start:stop], cells, bins)
+
+    def blocks(self) -> Iterator[Stack]:
+        """All states, in one or more views that are small enough to read at once."""
+        sizes = self.sizes(np.arange(len(self))) + _SIZE_PER_CLASS * self.settings.width
+        block_of_each = (sizes.cumsum() - sizes) // _BLOCK_SIZE
+        seams = (block_of_each[1:] != block_of_each[:-1]).nonzero()[0] + 1
+        return itertools.starmap(self.part, itertools.pairwise([0, *seams.tolist(), len(self)]))
+
+    def summed(self, routes: Routes) -> Stack:
+        """A state for each target, with the rows of its sources."""
+        return Stack(
+            self.settings,
+            routes.reduced(np.bitwise_or, self.flags),
+            self.cells.summed(routes),
+            self.bins.summed(routes, self.settings.bin_limits),
+        )
+
+    def reordered(self, states: Ints) -> Stack:
+        """These states, in this order."""
+        unchanged = np.array_equal(states, np.arange(len(self)))
+        return self if unchanged else self.summed(Routes.picking(states))
+
+    def total(self) -> Snapshot:
+        """All states as one."""
+        totals = (block.summed(Routes.to_one(np.arange(len(block)))) for block in self.blocks())
+        return merge_snapshots(self.settings, (total.snapshot(0) for total in totals))
+
+    def under(self, settings: Settings) -> Stack:
+        """The same states under settings that they may merge with, which may allow fewer bins."""
+        return Stack(settings, self.flags, self.cells, self.bins.within(settings.bin_limits))
