@@ -18,8 +18,13 @@ _LARGEST_LOG = 2000.0
 
 def roc_auc(bins: Bins) -> Any:
     """The chance that a positive outscores a negative, with a tie as half."""
-    positives, negatives, ordered_pairs = bins.pairs()
-    return np.minimum(ratio(ratio(ordered_pairs, positives), negatives), 1.0)
+    totals = bins.totals()
+    return np.minimum(ordered_share(totals.ordered_pairs, totals.positives, totals.negatives), 1.0)
+
+
+def ordered_share(ordered_pairs: Any, positives: Any, negatives: Any) -> Any:
+    """ROC-AUC from the pairs that are in the right order."""
+    return ratio(ratio(ordered_pairs, positives), negatives)
 
 
 def roc_auc_bounds(bins: Bins) -> tuple[float, float]:

@@ -156,13 +156,13 @@ def _why_not_negative(
 
 
 def class_positions(settings: Settings, column: Column, skip: Array | None, *, true: bool) -> Array:
-    """The position of each row's class, or NO_CLASS for a row that does not count."""
+    """The position of each row's class, or NO_CLASS for a true one that does not count."""
     if column.values.ndim == 2:
         positions = one_hot_positions(column, skip)
         if true and settings.ignore_labels:
             positions = np.where(settings.averaged[positions], positions, NO_CLASS)
     elif (own := _own_positions(settings, column, true=true)) is not None:
-        return own if skip is None else np.where(skip, np.int32(NO_CLASS), own)
+        return own if skip is None or not true else np.where(skip, np.int32(NO_CLASS), own)
     elif true:
         positions = unchecked_codes(settings, column, None)
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..kernels.rows import MAX_WEIGHT, all_within
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Array, Floats
 from ..state.labels import is_missing, is_real
-from ..state.settings import SCORE_RANGE, SUM_TOLERANCE, ScoreType
+from ..state.settings import SCORE_RANGE, SUM_TOLERANCE, ScoreType, Settings
 from .columns import BadEntry, Column
 from .errors import Fault
 
@@ -45,10 +46,12 @@ def number_format(column: Column) -> str:
     return _FORMAT_BY_SIZE.get(dtype.itemsize, "float64") if dtype.kind == "f" else "float64"
 
 
-def checked_scores(column: Column, score_type: ScoreType, skipped: Callable[[], Array]) -> Array:
+def checked_scores(column: Column, settings: Settings, skipped: Callable[[], Array]) -> Array:
     """The scores, a column per class. ``skipped()`` says which rows or entries do not count."""
-    scores, (low, high) = as_floats(column), SCORE_RANGE[score_type]
-    scores, flat = scores.reshape(len(scores), -1), scores.ravel()
+    strides, (low, high) = column.values.strides, SCORE_RANGE[settings.score_type]
+    in_planes = settings.task == "multiclass" and strides[0] < strides[1]  # As in an image.
+    scores = as_floats(column, order="F" if in_planes else "C").reshape(len(column.values), -1)
+    flat = scores.ravel("K")
     if not all(share_out(lambda s: all_within(flat[s], low, high), len(flat), least=LIGHT_WORK)):
         wide = scores.astype(np.float64)
         bad = ~((wide >= low) & (wide <= high) | skipped().reshape(len(scores), -1))
@@ -81,7 +84,7 @@ def checked_weights(column: Column) -> Floats:
     return weights
 
 
-def as_floats(column: Column, dtype: type | None = None) -> Array:
+def as_floats(column: Column, dtype: type | None = None, order: Literal["C", "F"] = "C") -> Array:
     """Contiguous floats, by default the narrower of float32 and float64 that holds them."""
     if dtype is None:
         dtype = np.float64 if number_format(column) == "float64" else np.float32
@@ -96,7 +99,7 @@ def as_floats(column: Column, dtype: type | None = None) -> Array:
         values = np.array(items, dtype).reshape(values.shape)
     elif values.size > _MANY and values.dtype == np.float16:
         values = _every_float16().take(values.view(np.uint16))
-    return np.ascontiguousarray(values, dtype)
+    return np.asarray(values, dtype, order=order)
 
 
 @functools.cache

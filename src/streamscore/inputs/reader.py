@@ -167,7 +167,7 @@ def _checked(
         column, kind = given.scores, settings.score_type
         if paired:
             column = positive_scores(column, kind, lambda: truth == skipped)
-        scores = checked_scores(column, kind, lambda: truth == skipped)
+        scores = checked_scores(column, settings, lambda: truth == skipped)
         scores_format = number_format(column)
     labelled = given.truth is not None
     return Batch(

@@ -16,6 +16,8 @@ from .types import Array, Classes, OutArray, OutClasses, OutInts
 
 BLOCK = 1024
 """The rows whose best class so far stays in the cache while the classes go by."""
+_STRETCH = 512
+"""A long row is searched for its maximum's position only in the stretch that holds it."""
 
 
 @kernel
@@ -55,26 +57,38 @@ def rank_long_rows(
     As in scikit-learn, a tie in rank goes to the later class. A skipped row ranks last. Returns
     whether all scores lie within the two ``limits``.
     """
-    width, within = len(bits) // len(top), True
+    width, lowest = len(bits) // len(top), _ordered(bits[0], bits)
+    highest_of_all = lowest
     for row in range(len(top)):
-        values = bits[row * width : (row + 1) * width]
-        lowest = highest = _ordered(values[0], bits)
-        for column in range(width):
-            value = _ordered(values[column], bits)
-            lowest, highest = min(lowest, value), max(highest, value)
-        within &= (lowest >= _ordered(limits[0], bits)) & (highest <= _ordered(limits[1], bits))
-        first = np.int32(width)
-        for column in range(width):
-            is_highest = _ordered(values[column], bits) == highest
-            first = min(first, np.int32(column if is_highest else width))
-        top[row] = first
+        values, true = bits[row * width : (row + 1) * width], truth[row]
+        own, ahead = _ordered(values[true], bits), np.int32(0)
+        highest, best_start = _ordered(values[0], bits), 0
+        for start in range(0, width, _STRETCH):
+            stretch, before, tied_after = (
+                values[start : start + _STRETCH],
+                highest,
+                np.int32(true - start),
+            )
+            for i in range(len(stretch)):
+                value = _ordered(stretch[i], bits)
+                lowest, highest = min(lowest, value), max(highest, value)
+            for i in range(len(stretch) if len(ranks) else 0):
+                ahead = np.int32(
+                    ahead + _is_ahead(_ordered(stretch[i], bits), own, np.int32(i) > tied_after)
+                )
+            best_start = start if highest > before else best_start
+        stretch, first = values[best_start : best_start + _STRETCH], np.int32(_STRETCH)
+        for i in range(len(stretch)):
+            first = min(first, np.int32(i if _ordered(stretch[i], bits) == highest else _STRETCH))
+        top[row], highest_of_all = best_start + first, max(highest_of_all, highest)
         if len(ranks):
-            own, ahead = _ordered(values[truth[row]], bits), np.int32(0)
-            for column in range(width):
-                later = np.int32(column) > truth[row]
-                ahead = np.int32(ahead + _is_ahead(_ordered(values[column], bits), own, later))
-            ranks[row] = width if truth[row] == NO_CLASS else ahead
-    return within
+            ranks[row] = width if true == NO_CLASS else ahead
+    return _are_within(lowest, highest_of_all, limits)
+
+
+@helper
+def _are_within(lowest: Any, highest: Any, limits: Array) -> bool:
+    return bool(lowest >= _ordered(limits[0], limits) and highest <= _ordered(limits[1], limits))
 
 
 @helper
@@ -86,32 +100,30 @@ def _is_ahead(value: Any, own: Any, later: Any) -> Any:
 def rank_side_by_side(
     bits: Array,
     width: int,
-    row_step: int,
-    class_step: int,
+    stride: int,
     truth: Classes,
     limits: Array,
     best: OutArray,
     top: OutClasses,
     ranks: OutClasses,
 ) -> bool:
-    """The same, a block of rows at a time: for short rows, or classes that lie in planes."""
+    """The same for scores that lie class by class, each class ``stride`` after the last."""
     lowest = highest = _ordered(bits[0], bits)
     for start in range(0, len(top), BLOCK):
         tops = top[start : start + BLOCK]
         for column in range(width):
-            values = bits[start * row_step + column * class_step :]
+            values = bits[column * stride + start :]
             for i in range(len(tops)):
-                value = _ordered(values[np.uint64(i * row_step)], bits)
+                value = _ordered(values[i], bits)
                 lowest, highest = min(lowest, value), max(highest, value)
                 is_higher = (column == 0) | (value > best[i])
                 tops[i], best[i] = column if is_higher else tops[i], value if is_higher else best[i]
         ahead, true = ranks[start : start + BLOCK], truth[start : start + BLOCK]
         for i in range(len(ahead)):
-            best[i] = _ordered(bits[(start + i) * row_step + max(true[i], 0) * class_step], bits)
+            best[i] = _ordered(bits[max(true[i], 0) * stride + start + i], bits)
             ahead[i] = width if true[i] == NO_CLASS else 0
-        for column in range(width):
-            values = bits[start * row_step + column * class_step :]
+        for column in range(width if len(ahead) else 0):
+            values = bits[column * stride + start :]
             for i in range(len(ahead)):
-                value = _ordered(values[np.uint64(i * row_step)], bits)
-                ahead[i] += _is_ahead(value, best[i], column > true[i])
-    return bool((lowest >= _ordered(limits[0], bits)) & (highest <= _ordered(limits[1], bits)))
+                ahead[i] += _is_ahead(_ordered(values[i], bits), best[i], column > true[i])
+    return _are_within(lowest, highest, limits)

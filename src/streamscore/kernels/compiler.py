@@ -115,11 +115,6 @@ def brief_kernel(function: F) -> F:
     return cast(F, Kernel(function, nogil=False))
 
 
-def summing_kernel(function: F) -> F:
-    """A kernel that may add floats in any order, which lets its sums vectorise."""
-    return cast(F, Kernel(function, fastmath={"reassoc"}))
-
-
 def tiered_kernel(function: F) -> F:
     """A kernel that jobs on a few small tables can run without loading the compiler."""
     return cast(F, _TieredKernel(function))

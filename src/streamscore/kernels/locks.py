@@ -7,14 +7,18 @@ lock made here, and both processes release them afterwards.
 
 from __future__ import annotations
 
+import functools
+
 # The hooks that run before a fork go in reverse order of registration. Importing logging first
 # puts ours ahead of its, whose lock the compiler may need in order to finish.
 import logging  # noqa: F401
 import os
 import threading
 import weakref
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
+T = TypeVar("T")
 Lock: TypeAlias = "threading.RLock"
 
 _PATIENCE = 60
@@ -39,6 +43,13 @@ def new_lock(*, delays_forks: bool = True) -> Lock:
     registry = _awaited if delays_forks else _not_awaited
     registry.add(weakref.ref(lock, registry.discard))
     return lock
+
+
+def cached_property(method: Callable[[Any], T]) -> functools.cached_property[T]:
+    """A cached property. Python 3.11 gives each a lock, which a fork must not leave held."""
+    cached = functools.cached_property(method)
+    cached.lock = new_lock(delays_forks=False)  # type: ignore[attr-defined]
+    return cached
 
 
 def _alive(registry: set[weakref.ref[Lock]]) -> list[Lock]:

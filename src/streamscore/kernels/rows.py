@@ -19,7 +19,7 @@ from .codes import (
     WEIGHT,
     YES,
 )
-from .compiler import helper, kernel, summing_kernel
+from .compiler import helper, kernel
 from .types import Array, Codes, Floats, OutArray, OutCodes, OutSums
 
 MAX_WEIGHT = 1e100
@@ -116,17 +116,6 @@ def _add_row(sums: OutSums, cell: int, weight: float) -> None:
     sums[np.uint64(cell), WEIGHT] += weight
     sums[np.uint64(cell), SQUARED_WEIGHT] += weight * weight
     sums[np.uint64(cell), ROWS] += 1.0
-
-
-@summing_kernel
-def not_summing_to_one(scores: Array, tolerance: float, off: OutCodes) -> None:
-    """Mark the rows whose probabilities do not add up to about 1."""
-    width = len(scores) // len(off)
-    for row in range(len(off)):
-        values, total = scores[row * width : (row + 1) * width], np.float32(0)
-        for column in range(width):
-            total += values[column]
-        off[row] = abs(total - 1) > tolerance
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Multiclass logits as one-vs-rest log-odds: ``logit(softmax(z))``, without forming the softmax.
 
-A softmax rounds confident rows to 1 and 0, which ties them. Their log-odds stay apart.
+A softmax rounds confident rows to 1 and 0, which ties them. Their log-odds stay apart. Scores lie
+class by class here, each class a ``stride`` after the last, so that loops vectorise over the rows.
 """
 
 from __future__ import annotations
@@ -9,28 +10,37 @@ import numpy as np
 
 from .compiler import helper, kernel
 from .threads import share_out
-from .types import Array, Floats, Ints, OutFloats
+from .types import Array, Classes, Floats, OutFloats
 
-_SCORES_PER_THREAD = 25_000
+_SCORES_PER_THREAD = 50_000
+_SCORES_AT_ONCE, _LEAST_ROWS_AT_ONCE = 1 << 16, 32
+"""So many terms stay in the cache from one pass to the next, and so many rows fill its vectors."""
 _GRID = 6144.0
 """Adding and subtracting this rounds to steps of 1e-12, so that the order of a row's terms
 cannot break what is a tie on paper."""
 
 
-def log_odds(logits: Array, top: Ints) -> Floats:
-    """The log-odds of every class in every row. ``top`` is the position of each row's maximum."""
-    odds = np.empty(logits.shape)
+def log_odds(logits: Array, top: Classes) -> Floats:
+    """The log-odds, given a contiguous row of logits for each class, and each column's highest."""
+    (width, stride), odds = logits.shape, np.empty(logits.shape)
+    step = max(_SCORES_AT_ONCE // width // _LEAST_ROWS_AT_ONCE, 1) * _LEAST_ROWS_AT_ONCE
+
+    def convert(start: int, tops: Classes, terms: Floats) -> None:
+        given, (best, second, losers) = logits.ravel()[start:], np.empty((3, len(tops)))
+        _exponents(given, stride, tops, best, second, terms)
+        np.exp(terms, out=terms)  # NumPy's exp and log are vectorised; Numba's are not.
+        _rest(tops, np.exp(np.where(best == second, 0.0, second - best)), losers, terms)
+        np.log(terms, out=terms)
+        _finish(given, stride, tops, best, second, terms, odds.ravel()[start:])
 
     def work(rows: slice) -> None:
-        flat, terms, tops = logits[rows].reshape(-1), odds[rows].reshape(-1), top[rows]
-        _exponents(flat, tops, terms, lead := np.empty(len(tops)))
-        with np.errstate(all="ignore"):  # NumPy's exp and log are vectorised; Numba's are not.
-            np.exp(terms, out=terms)
-            _rest(terms, tops, np.exp(-lead))
-            np.log(terms, out=terms)
-        _finish(flat, tops, lead, terms)
+        scratch = np.empty(width * min(step, stride))
+        with np.errstate(all="ignore"):
+            for start in range(rows.start, rows.stop, step):
+                tops = top[start : min(start + step, rows.stop)]
+                convert(start, tops, scratch[: width * len(tops)])
 
-    share_out(work, len(top), least=_SCORES_PER_THREAD // logits.shape[1] + 1)
+    share_out(work, stride, least=_SCORES_PER_THREAD // width + 1)
     return odds
 
 
@@ -40,39 +50,54 @@ def _gap(a: float, b: float) -> float:
 
 
 @kernel
-def _exponents(logits: Array, top: Ints, terms: OutFloats, lead: OutFloats) -> None:
-    """Each logit less the row's runner-up, and the winner's lead over the runner-up."""
-    width = len(logits) // len(top)
-    for row in range(len(top)):
-        z, out = logits[row * width : (row + 1) * width], terms[row * width :]
-        second = -np.inf
-        for j in range(width):
-            second = max(second, -np.inf if j == top[row] else z[j])
-        for j in range(width):
-            out[j] = _gap(z[j], second)
-        lead[row], out[top[row]] = out[top[row]], 0.0
+def _exponents(
+    logits: Array, stride: int, top: Classes, best: OutFloats, second: OutFloats, terms: OutFloats
+) -> None:
+    """Each row's highest logit and its runner-up, and each of the others less the runner-up."""
+    rows = len(top)
+    for i in range(rows):
+        best[i], second[i] = logits[np.uint64(top[i] * stride + i)], -np.inf
+    for column in range(len(terms) // rows):
+        z = logits[column * stride :]
+        for i in range(rows):
+            second[i] = z[i] if (z[i] > second[i]) & (top[i] != column) else second[i]
+    for column in range(len(terms) // rows):
+        z, out = logits[column * stride :], terms[column * rows :]
+        for i in range(rows):
+            out[i] = min(_gap(z[i], second[i]), 0.0)
 
 
 @kernel
-def _rest(terms: OutFloats, top: Ints, runner_up: Floats) -> None:
+def _rest(top: Classes, runner_up: Floats, losers: OutFloats, terms: OutFloats) -> None:
     """For each class, the sum over the other classes, relative to the largest of them."""
-    width = len(terms) // len(top)
-    for row in range(len(top)):
-        out = terms[row * width : (row + 1) * width]
-        out[top[row]] = losers = 0.0
-        for j in range(width):
-            losers += out[j]
-        for j in range(width):
-            out[j] = 1.0 + runner_up[row] * (losers - out[j])
-        out[top[row]] = losers
+    rows = len(top)
+    for i in range(rows):
+        terms[np.uint64(top[i] * rows + i)] = losers[i] = 0.0
+    for column in range(len(terms) // rows):
+        own = terms[column * rows :]
+        for i in range(rows):
+            losers[i] += own[i]
+    for column in range(len(terms) // rows):
+        own = terms[column * rows :]
+        for i in range(rows):
+            own[i] = 1.0 + runner_up[i] * (losers[i] - own[i])
+    for i in range(rows):
+        terms[np.uint64(top[i] * rows + i)] = losers[i]
 
 
 @kernel
-def _finish(logits: Array, top: Ints, lead: Floats, terms: OutFloats) -> None:
-    width = len(logits) // len(top)
-    for row in range(len(top)):
-        z, out = logits[row * width : (row + 1) * width], terms[row * width :]
-        winner, best = lead[row] - out[top[row]], z[top[row]]
-        for j in range(width):
-            out[j] = (_gap(z[j], best) - out[j] + _GRID) - _GRID
-        out[top[row]] = (winner + _GRID) - _GRID
+def _finish(
+    logits: Array,
+    stride: int,
+    top: Classes,
+    best: Floats,
+    second: Floats,
+    logs: Floats,
+    odds: OutFloats,
+) -> None:
+    rows = len(top)
+    for column in range(len(logs) // rows):
+        z, rest, out = logits[column * stride :], logs[column * rows :], odds[column * stride :]
+        for i in range(rows):
+            largest_other = second[i] if top[i] == column else best[i]
+            out[i] = (_gap(z[i], largest_other) - rest[i] + _GRID) - _GRID

@@ -62,8 +62,8 @@ class Backlog:
         """The same room with these rows copied in."""
         start, stop = self.rows, self.rows + len(scores)
         for rows, columns in ((scores, self.scores), (truth, self.truth)):
-            if rows.size == len(rows):
-                columns[..., start:stop] = rows.ravel()
+            if rows.T.flags.c_contiguous:
+                columns[..., start:stop] = rows.T
             else:
                 transpose(rows.ravel(), len(columns), columns.ravel(), columns.shape[1], start)
         if len(self.weights):

@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     predicted: Array | None
     """Hard predictions in the same form, or None to let the scores decide."""
     scores: Array | None
-    """float32 or float64, a column per class."""
+    """float32 or float64, a column per class. In a multiclass task, perhaps in Fortran order."""
     weights: Floats
     groups: Ints | None = None
     """The number of each row's group."""
@@ -68,7 +68,13 @@ class Batch(NamedTuple):
         def pick(array: Any) -> Any:
             if array is None or not len(array):
                 return array
-            return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
+            if isinstance(rows, slice):
+                return array[rows]
+            return (
+                array.take(rows, axis=0)
+                if array.flags.c_contiguous
+                else array.T.take(rows, axis=-1).T
+            )
 
         return Batch._make([*map(pick, self[:_ARRAYS]), *self[_ARRAYS:]])
 

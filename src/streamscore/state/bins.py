@@ -197,10 +197,6 @@ class Bins:
             self._totals = Totals.of(sums, has_offsets) if sums.ndim == 2 else Totals.of_each(sums)
         return self._totals
 
-    def pairs(self) -> tuple[float, float, float]:
-        """The first three of those, which are all that ROC-AUC needs."""
-        return self.totals()[:3]
-
     def ordered_share_range(self) -> tuple[float, float]:
         """The least and the most that the share of pairs in the right order can be."""
         totals = self.totals()

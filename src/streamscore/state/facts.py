@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.rows import not_summing_to_one
 from ..kernels.types import Array
 from .batch import Batch
 from .precision import FORMATS
@@ -63,7 +62,5 @@ def flags_of_rows(settings: Settings, batch: Batch, known: int = 0) -> dict[int,
         rows[_FRACTIONAL] = (batch.weights != np.floor(batch.weights)) & batch.counted()
     sums_to_one = settings.task == "multiclass" and settings.score_type == "probability"
     if sums_to_one and settings.ranking and batch.scores is not None:
-        off = np.empty(len(batch.truth), np.uint8)
-        not_summing_to_one(batch.scores.ravel(), SUM_TOLERANCE, off)
-        rows[_UNNORMALISED] = off.view(bool)
+        rows[_UNNORMALISED] = abs(batch.scores.sum(axis=1) - 1) > SUM_TOLERANCE
     return {flag: chosen for flag, chosen in rows.items() if chosen.any()}

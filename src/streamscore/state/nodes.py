@@ -152,7 +152,9 @@ def rows_inside(
     """Each class's rows in its heavy bins, and a few others."""
     rows = rows.take(part)
     floor = np.array([np.inf], rows.scores.dtype)
-    if len(negatives):  # Most often, only the highest bins are heavy.
+    if len(negatives) and len(positives):  # Heavy negatives then lie wherever the positives do.
+        floor[:] = -np.inf
+    elif len(negatives):  # Most often, only the highest bins are heavy.
         with np.errstate(over="ignore"):  # Rounding it passes over no score of this type.
             floor[:] = scores_of(negatives[:1] << bins.shift, bins.mirrored)
     wanted = max(_MARKS_PER_BIN * (len(negatives) + len(positives)), _LEAST_MARKS)

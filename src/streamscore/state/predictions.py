@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.classes import BLOCK, rank_long_rows, rank_side_by_side
+from ..kernels.rows import transpose
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Array, Classes
 from .precision import range_as_bits
@@ -15,6 +16,17 @@ from .settings import SCORE_RANGE, Settings
 
 _LONG_ROW = 48
 """From this many classes on, it pays to vectorise along each row."""
+_SCORES_AT_ONCE = 1 << 18
+"""Short rows are turned class by class, so many at a time that the copy stays in the cache."""
+
+
+def by_class(scores: Array) -> Array:
+    """A contiguous row for each column of ``scores``. It is a view if they lie that way already."""
+    if scores.T.flags.c_contiguous:
+        return scores.T
+    columns = np.empty(scores.shape[::-1], scores.dtype)
+    transpose(scores.ravel(), len(columns), columns.ravel(), len(scores), 0)
+    return columns
 
 
 class Predictions(NamedTuple):
@@ -37,26 +49,27 @@ def predict(settings: Settings, truth: Array, scores: Array, number_format: str)
         np.empty(len(truth) if settings.top_k else 0, np.int32),
     )
 
+    def side_by_side(given: Array, stride: int, rows: slice) -> bool:
+        best = np.empty(BLOCK, bits.dtype)
+        return rank_side_by_side(
+            given, width, stride, truth[rows], limits, best, top[rows], ranks[rows]
+        )
+
     def by_row(rows: slice) -> bool:
         given = bits[rows.start * width : rows.stop * width]
         if width >= _LONG_ROW:
             return rank_long_rows(given, truth[rows], limits, top[rows], ranks[rows])
-        return side_by_side(given, width, 1, rows)
+        return side_by_side(by_class(given.reshape(-1, width)).ravel(), len(given) // width, rows)
 
     def by_image(rows: slice) -> bool:
-        seams = range((rows.start // pixels + 1) * pixels, rows.stop, pixels)
-        in_range = True
-        for start, stop in itertools.pairwise([rows.start, *seams, rows.stop]):
-            image, pixel = divmod(start, pixels)
-            in_range &= side_by_side(
-                bits[image * width * pixels + pixel :], 1, pixels, slice(start, stop)
-            )
-        return in_range
+        image, pixel = divmod(rows.start, pixels)
+        return side_by_side(bits[image * width * pixels + pixel :], pixels, rows)
 
-    def side_by_side(given: Array, row_step: int, class_step: int, rows: slice) -> bool:
-        layout, best = (width, row_step, class_step), np.empty(BLOCK, bits.dtype)
-        return rank_side_by_side(given, *layout, truth[rows], limits, best, top[rows], ranks[rows])
+    def work(rows: slice) -> bool:
+        rank, step = (by_row, _SCORES_AT_ONCE // width + 1) if pixels == 1 else (by_image, pixels)
+        seams = range((rows.start // step + 1) * step, rows.stop, step)
+        pieces = itertools.starmap(slice, itertools.pairwise([rows.start, *seams, rows.stop]))
+        return all(list(map(rank, pieces)))
 
-    work = by_row if pixels == 1 else by_image
     in_range = all(share_out(work, len(truth), least=LIGHT_WORK // width + 1))
     return Predictions(top, ranks if settings.top_k else None, in_range)

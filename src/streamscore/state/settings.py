@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, TypeAlias, TypeVar, get_args
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from ..kernels.codes import NO_CLASS
-from ..kernels.locks import new_lock
+from ..kernels.locks import cached_property
 from ..kernels.types import Array
 from .labels import (
     Label,
@@ -25,7 +24,6 @@ from .labels import (
     whole_number,
 )
 
-T = TypeVar("T")
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 ScoreType: TypeAlias = Literal["probability", "logit", "raw"]
 Names: TypeAlias = Iterable[str] | Mapping[Any, str] | None
@@ -51,13 +49,6 @@ _NOT_FOR = {
     "multilabel": ("pos_label", "top_k"),
 }
 _DEFAULT_THRESHOLD = {"probability": 0.5, "logit": 0.0, "raw": None}
-
-
-def _derived(method: Callable[[Any], T]) -> functools.cached_property[T]:
-    """A cached property. Python 3.11 gives each a lock, which a fork must not leave held."""
-    cached = functools.cached_property(method)
-    cached.lock = new_lock(delays_forks=False)  # type: ignore[attr-defined]
-    return cached
 
 
 @dataclasses.dataclass(frozen=True)
@@ -178,30 +169,30 @@ class Settings:
                     f"({brief(mine[name])} and {brief(theirs[name])})"
                 )
 
-    @_derived
+    @cached_property
     def _mergeable_max_bins(self) -> int | None:
         """``max_bins`` as merges compare it. In format 1 no default was below the usual one."""
         if self.max_bins == _auto_max_bins(self.width):
             return max(self.max_bins, _USUAL_AUTO_BINS)
         return self.max_bins
 
-    @_derived
+    @cached_property
     def width(self) -> int:
         """The number of one-vs-rest problems."""
         return len(self.classes)
 
-    @_derived
+    @cached_property
     def numbered(self) -> bool:
         """Whether the classes are 0, 1, 2 and so on, each its own position."""
         return self.classes == tuple(range(self.width))
 
-    @_derived
+    @cached_property
     def positions(self) -> dict[Label, int]:
         """The column of each class, by its label and by its name."""
         spellings = self.classes, () if self.task == "binary" else self.names or ()
         return {label: position for labels in spellings for position, label in enumerate(labels)}
 
-    @_derived
+    @cached_property
     def true_positions(self) -> dict[Label, int]:
         """The same for true labels, of which the ignored ones have no class."""
         counted = {
@@ -209,13 +200,13 @@ class Settings:
         }
         return counted | dict.fromkeys(self.ignore_labels, NO_CLASS)
 
-    @_derived
+    @cached_property
     def averaged(self) -> Array:
         """Which classes may enter an average: all but the ignored ones."""
         ignored = set(self.ignore_labels if self.task == "multiclass" else ())
         return np.array([label not in ignored for label in self.classes])
 
-    @_derived
+    @cached_property
     def plain_labels(self) -> bool:
         """Whether a kernel can read numeric labels as they are, with no look-up."""
         if self.ignore_label is not None and not isinstance(self.ignore_label, int):
@@ -259,7 +250,7 @@ class Settings:
             shapes.append((1, self.pooled_max_bins()))
         return shapes
 
-    @_derived
+    @cached_property
     def bin_limits(self) -> tuple[int | None, ...]:
         """``max_bins`` for each set of bins in those sketches."""
         return tuple(max_bins for width, max_bins in self.sketch_shapes() for _ in range(width))

@@ -28,6 +28,8 @@ _GROWTH = 4
 """A backlog's room grows by this factor, so that its rows are seldom copied."""
 _SCORES_PER_THREAD, _ROWS_PER_THREAD = 200_000, 150_000
 """The least work that repays a thread, when it gets whole classes or a part of one."""
+_LEAST_SHARED_ROWS = 30_000
+"""With fewer for each class, threads would spend their time handing each other the GIL."""
 _WORTH_BINNING_AT_ONCE = 300_000
 """A batch this large gains nothing by waiting, which would mean copying it."""
 
@@ -102,7 +104,12 @@ class Sketch:
                 self._bins[index] = self._folded(self._bins[index], rows)
                 backlog.binned[index] = backlog.rows
 
-        share_out(work, len(self._bins), least=_SCORES_PER_THREAD // backlog.rows + 1)
+        least = _SCORES_PER_THREAD // backlog.rows + 1
+        share_out(
+            work,
+            len(self._bins),
+            least=least if backlog.rows >= _LEAST_SHARED_ROWS else sys.maxsize,
+        )
         self._seen += backlog.rows
         backlog.rows, backlog.binned = 0, {}
 

@@ -13,7 +13,7 @@ from ..kernels.types import Array
 from .batch import Batch
 from .bins import Bins
 from .facts import Facts, flags_of_batch, flags_of_rows
-from .predictions import predict
+from .predictions import by_class, predict
 from .settings import Settings
 from .sketch import Sketch
 from .snapshot import Snapshot
@@ -83,15 +83,16 @@ def prepared(settings: Settings, batch: Batch) -> tuple[Batch, list[tuple[Array,
     batch = batch.without_skipped()
     truth, scores = batch.truth, batch.scores
     assert scores is not None
-    top, ranks, _ = predict(settings, truth, scores[:, :, None], scores.dtype.name)
-    batch = batch._replace(
-        predicted=top if batch.predicted is None else batch.predicted, ranks=ranks
-    )
+    images = by_class(scores)[None] if settings.ranking else np.ascontiguousarray(scores)[..., None]
+    top, ranks, _ = predict(settings, truth, images, scores.dtype.name)
+    predicted = top if batch.predicted is None else batch.predicted
     if not settings.ranking:
-        return batch, []
+        return batch._replace(predicted=predicted, ranks=ranks), []
+    (columns,) = images
+    batch = batch._replace(predicted=predicted, ranks=ranks, scores=columns.T)
     if settings.score_type == "raw":
-        return batch, [(truth, scores)]
+        return batch, [(truth, columns.T)]
     if settings.score_type == "logit":
-        scores = log_odds(scores, top.astype(np.int64))
-    own = scores.take(np.arange(0, scores.size, settings.width) + truth)[:, None]
-    return batch, [(truth, scores), (np.full(own.shape, YES, np.uint8), own)]
+        columns = log_odds(columns, top)
+    own = columns.take(truth * np.int64(len(truth)) + np.arange(len(truth)))[:, None]
+    return batch, [(truth, columns.T), (np.full(own.shape, YES, np.uint8), own)]

@@ -41,7 +41,7 @@ class Tables:
             lengths = np.array(list(map(len, tables)), np.int64)
         filled = [table for table in tables if len(table)] or [EMPTY]
         columns = max(table.sums.shape[1] for table in filled)
-        sums = np.concatenate([np.broadcast_to(t.sums, (len(t), columns)) for t in filled])
+        sums = np.concatenate([(t if columns == 1 else t.widened()).sums for t in filled])
         return cls(starts_of(lengths), np.concatenate([table.keys for table in filled]), sums)
 
     @classmethod
