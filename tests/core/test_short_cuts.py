@@ -23,6 +23,7 @@ def general_path_only():
     with pytest.MonkeyPatch.context() as patch:
         for short_cut in (SingleRows, SmallBatches):
             patch.setattr(short_cut, "keep", lambda *_: False)
+        patch.setattr(SingleRows, "code_of", lambda *_: None)
         yield
 
 

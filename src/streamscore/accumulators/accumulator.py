@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Iterable, Mapping
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -14,11 +14,14 @@ from ..formulas.averaging import Average
 from ..formulas.whole_task import class_counts
 from ..inputs.intake import Intake
 from ..inputs.vocabulary import Vocabulary
+from ..kernels.locks import cached_property, new_lock
 from ..kernels.types import Array, Floats
 from ..metrics.metric import Metric
 from ..metrics.names import NamedMetric, usual_names
 from ..metrics.reading import Value, read_bounds, read_interval
 from ..metrics.summary import summarise
+from ..state.batch import Batch
+from ..state.labels import Label
 from ..state.settings import Settings
 from ..state.snapshot import Readable, Snapshot
 from ..state.stack import Stack
@@ -31,6 +34,17 @@ from ..storage.states import Saved, opened
 from .confusion_metrics import ConfusionMetrics
 from .report import Report
 
+_CATCHING_UP = new_lock(delays_forks=False)
+
+
+class Deferred(NamedTuple):
+    """Rows that an accumulator counts only once it is used, and what is known of them already."""
+
+    settings: Settings
+    batches: Callable[[], Iterable[Batch]]
+    negative: Label | None
+    roc_auc: float | None
+
 
 class Accumulator(ConfusionMetrics, Saveable):
     """The base of ``BinaryMetrics``, ``MulticlassMetrics`` and ``MultilabelMetrics``.
@@ -38,6 +52,8 @@ class Accumulator(ConfusionMetrics, Saveable):
     Rows come in through its intake and change its state. Every metric is read from a snapshot of
     that state. Those of the scores are one-vs-rest, and their averages leave out undefined classes.
     """
+
+    _deferred: Deferred | None = None
 
     def __init__(self, settings: Settings) -> None:
         self._start(Snapshot.empty(settings), Vocabulary())
@@ -52,6 +68,33 @@ class Accumulator(ConfusionMetrics, Saveable):
         new: Self = cls.__new__(cls)
         new._start(snapshot, vocabulary.without_groups())
         return new
+
+    @classmethod
+    def deferring(cls, deferred: Deferred) -> Self:
+        """A new accumulator that gets its state and its intake when they are first looked up."""
+        new: Self = cls.__new__(cls)
+        new._deferred = deferred
+        return new
+
+    def _catch_up(self) -> None:
+        with _CATCHING_UP:
+            if (deferred := self._deferred) is not None:
+                state, vocabulary = State(Snapshot.empty(deferred.settings)), Vocabulary()
+                for batch in deferred.batches():
+                    state.add(batch)
+                vocabulary.negative = deferred.negative
+                intake = Intake(deferred.settings, vocabulary, state.add, wait_on_device=True)
+                self._state, self._intake, self._deferred = state, intake, None
+
+    @cached_property
+    def _state(self) -> State:
+        self._catch_up()
+        return self._state
+
+    @cached_property
+    def _intake(self) -> Intake:
+        self._catch_up()
+        return self._intake
 
     @property
     def settings(self) -> Settings:
@@ -72,7 +115,9 @@ class Accumulator(ConfusionMetrics, Saveable):
         Raises:
             InputError: A value cannot be counted. The whole batch is then left out.
         """
-        self._intake.add(y_true, y_score, y_pred, sample_weight)
+        is_row = isinstance(y_score, float) and y_pred is None and sample_weight is None
+        if not (is_row and self._intake.keep_row(y_true, y_score)):
+            self._intake.add(y_true, y_score, y_pred, sample_weight)
         return self
 
     def snapshot(self, *, scores: bool = True) -> Snapshot:
@@ -170,6 +215,9 @@ class Accumulator(ConfusionMetrics, Saveable):
         With ``max_fpr``, the area up to that false positive rate: on McClish's scale as in
         scikit-learn (0.5 is chance, 1 is perfect), or as it stands if not ``standardized``.
         """
+        known = self._deferred and self._deferred.roc_auc
+        if known is not None and average == "auto" and max_fpr is None:
+            return known
         return self._value("roc_auc", average, max_fpr=max_fpr, standardized=standardized)
 
     def roc_auc_bounds(self, average: Average = "auto") -> tuple[Value, Value]:

@@ -55,9 +55,13 @@ class _Part(NamedTuple):
 
     @classmethod
     def of(cls, given: Any) -> _Part:
-        given = spelt_out(given)
+        # NumPy's own text would drop a last "\0".
+        given = np.array(given, object) if type(given) is str else spelt_out(given)
         if (texts := texts_of(given)) is None:
-            return cls(column("group", given, dates=True), None)
+            source = column("group", given, dates=True)
+            if isinstance(given, list) and source.values.dtype == float and not source.nested:
+                source.values = np.array(given, object)  # Floats would round 64-bit ids.
+            return cls(source, None)
         index = getattr(given, "index", None)  # That of a list or of Arrow is a method.
         source = Column("group", texts.fingerprints.lows, index=None if callable(index) else index)
         return cls(source, Groups(texts.fingerprints, lambda at: as_keys(texts.at(at))))

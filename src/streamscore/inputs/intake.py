@@ -53,7 +53,7 @@ class Intake:
     """Turns the arguments of ``update`` into checked batches, and hands them to a sink in order.
 
     Rows may wait here, so whoever reads what the sink has filled holds ``lock`` and calls
-    ``flush`` first. Only ``add`` takes the lock itself.
+    ``flush`` first. ``add`` takes the lock itself, and ``keep_row`` needs none.
 
     Args:
         settings: What the arguments should be.
@@ -82,7 +82,8 @@ class Intake:
         self.vocabulary, self._sink = vocabulary, sink
         self._single = SingleRows(self._settings, sink)
         self._small = SmallBatches(self._settings, vocabulary, sink)
-        self._waiting: SingleRows | SmallBatches = self._small  # Only one holds rows at a time.
+        self.keep_row = self._single.keep
+        """For a sink to which order is nothing: keeps a plain binary row, or returns False."""
         self._queue, self._device_batches = DeviceQueue(), 0
 
     def add(
@@ -100,14 +101,7 @@ class Intake:
             if scored and (group is not None or self._timekeeper is not None):
                 if weight is None and self._keep_placed_row(y_true, y_score, group, time):
                     return
-            elif scored and isinstance(y_score, float):
-                if self._waiting is not self._single:
-                    self._wait_in(self._single)
-                if weight is None and self._single.keep(y_true, y_score):
-                    return
-            elif scored:
-                if self._waiting is not self._small:
-                    self._wait_in(self._small)
+            elif scored and not isinstance(y_score, float):
                 bare = type(y_true) is np.ndarray and type(y_score) is np.ndarray
                 if not bare or weight is not None:
                     y_true, y_score, weight = unwrapped(y_true, y_score, weight)
@@ -125,6 +119,13 @@ class Intake:
                 self._add_from_device(y_true, y_score, y_pred, weight)
             else:
                 self.accept(self.check(self.line_up(y_true, y_score, y_pred, weight), group, time))
+
+    def code_of_row(self, label: Any, score: Any) -> int | None:
+        """For a sink that takes a plain binary row by itself: its code, once no other waits."""
+        code = self._single.code_of(label, score)
+        if code is not None:
+            self._small.flush()
+        return code
 
     def line_up(self, y_true: Any, y_score: Any, y_pred: Any, weight: Any) -> Layout:
         """The first step of the general path: what the arguments mean. Any may be left out."""
@@ -146,7 +147,7 @@ class Intake:
 
     def accept(self, update: Checked) -> None:
         """The third: learn the update's names, and hand its rows to the sink."""
-        self._waiting.flush()
+        self._pass_on()
         self.learn_negative(update.negative)
         if update.labels_from_text:
             self.vocabulary.match_by_spelling()
@@ -170,17 +171,17 @@ class Intake:
 
     def flush(self) -> None:
         """Hand every row that waits to the sink."""
-        self._waiting.flush()
+        self._pass_on()
         if self._queue.batches:
             self._bring_over()
 
-    def _wait_in(self, place: SingleRows | SmallBatches) -> None:
-        self._waiting.flush()
-        self._waiting = place
+    def _pass_on(self) -> None:
+        self._single.flush()
+        self._small.flush()
 
     def _keep_placed_row(self, label: Any, score: Any, group: Any, time: Any) -> bool:
         """Keep one more row of a group seen before, or return False."""
-        if not isinstance(score, float):
+        if (code := self._single.code_of(label, score)) is None:
             return False
         try:
             number = UNGROUPED if group is None else self.vocabulary.groups.number(group)
@@ -189,8 +190,8 @@ class Intake:
         tick = self._timekeeper.plain_time(time, self.flush) if self._timekeeper else 0
         if tick is None or number is None:
             return False
-        self._waiting = self._single  # Small batches have no groups or times, so none waits.
-        return self._single.keep(label, score, number, tick)
+        self._single.keep_placed(code, score, number, tick)
+        return True
 
     def _add_from_device(self, *arguments: Any) -> None:
         self._device_batches += 1

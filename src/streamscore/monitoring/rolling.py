@@ -2,60 +2,81 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
-from collections import deque
-from collections.abc import Iterator
 from typing import Any, Generic, Self
 
-from ..accumulators.accumulator import A
+from ..accumulators.accumulator import A, Deferred
 from ..inputs.intake import Checked, Intake
 from ..inputs.vocabulary import Vocabulary
 from ..state.batch import Batch
 from ..state.labels import whole_number
-from ..state.snapshot import Snapshot
-from ..state.state import State
+from ..state.settings import Settings
+from .last_rows import LastRows, Row, Window
+from .running_pairs import RunningPairs, plain_rows
 
-_BATCHES_PER_CHUNK = 64
-"""This many batches are joined into one, because many tiny ones are slow to read."""
+_ROWS_PER_RECOUNT = 64
+"""Following one row's pairs costs about as much as counting this many rows afresh."""
+_READS_BEFORE_FOLLOWING = 8
+"""Starting to follow them costs about as much as this many reads."""
 
 
-class _LastRows:
-    """The newest rows that count, in chunks from the oldest on, and then the latest batches."""
+class _Contents:
+    """The rows of a window and, while reads come every few rows, their running pairs."""
 
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self._chunks: deque[Batch] = deque()
-        self._latest: list[Batch] = []
-        self._chunk_rows = self._latest_rows = 0
+    def __init__(self, settings: Settings, limit: int) -> None:
+        self.rows = LastRows(limit)
+        is_exact = settings.ranking and limit <= (settings.max_bins or limit)
+        self._may_follow = settings.task == "binary" and is_exact
+        self._pairs: RunningPairs | None = None
+        self._few_rows, self._unread_rows, self._close_reads = limit // _ROWS_PER_RECOUNT + 1, 0, 0
 
     def add(self, batch: Batch) -> None:
         """The intake's sink."""
-        if len(self._latest) >= _BATCHES_PER_CHUNK or self._latest_rows >= self.limit:
-            self._join_latest()
-        kept = batch.counted().nonzero()[0][-self.limit :]
-        rows = len(kept)
-        if rows:
-            self._latest += [batch._replace(groups=None, times=None).take(kept)]
-            self._latest_rows += rows
+        kept = batch.counted().nonzero()[0][-self.rows.limit :]
+        if len(kept):
+            batch, pairs = (
+                batch._replace(groups=None, times=None).take(kept),
+                self._set_pairs_aside(len(kept)),
+            )
+            if pairs and (rows := plain_rows(batch)):
+                for row in rows:
+                    pairs.add(row)
+            else:
+                pairs = None
+            self.rows.add(batch)
+            self._pairs = pairs
 
-    def _join_latest(self) -> None:
-        self._chunks += [
-            Batch.join(list(run)) for _, run in itertools.groupby(self._latest, Batch.kind)
-        ]
-        self._chunk_rows += self._latest_rows
-        self._latest, self._latest_rows = [], 0
-        while self._chunk_rows - (oldest := len(self._chunks[0].truth)) >= self.limit:
-            del self._chunks[0]
-            self._chunk_rows -= oldest
+    def add_row(self, row: Row) -> None:
+        """Take one plain binary row."""
+        if pairs := self._set_pairs_aside(1):
+            pairs.add(row)
+        self.rows.add_row(row)
+        self._pairs = pairs
 
-    def batches(self) -> Iterator[Batch]:
-        """Exactly the last rows."""
-        excess = self._chunk_rows + self._latest_rows - self.limit
-        for batch in (*self._chunks, *self._latest):
-            if excess < len(batch.truth):
-                yield batch.take(slice(max(excess, 0), None))
-            excess -= len(batch.truth)
+    def _set_pairs_aside(self, arriving: int) -> RunningPairs | None:
+        """The pairs, if still worth following. After Ctrl-C they are gone, and never stale."""
+        pairs, self._pairs = self._pairs, None
+        self._unread_rows += arriving
+        return pairs if self._unread_rows <= self._few_rows else None
+
+    def read(self) -> tuple[Window, float | None]:
+        """The rows, and their ROC-AUC if that is at hand."""
+        window = self.rows.window()
+        if self._pairs is None and self._may_follow:
+            self._close_reads = self._close_reads + 1 if self._unread_rows <= self._few_rows else 0
+            if self._close_reads >= _READS_BEFORE_FOLLOWING:
+                self._close_reads, self._pairs = 0, _pairs_of(window)
+        self._unread_rows = 0
+        return window, self._pairs.roc_auc() if self._pairs else None
+
+
+def _pairs_of(window: Window) -> RunningPairs | None:
+    rows: list[Row] = []
+    for batch in window.rows():
+        if (plain := plain_rows(batch)) is None:
+            return None
+        rows += plain
+    return RunningPairs(window.limit, rows)
 
 
 class Rolling(Generic[A]):
@@ -70,53 +91,58 @@ class Rolling(Generic[A]):
     """
 
     def __init__(self, template: A, rows: int) -> None:
-        self._template = template.empty()
-        self._rows = _LastRows(whole_number("rows", rows, 1, sys.maxsize))
-        self._intake = Intake(template.settings, Vocabulary(), self._rows.add)
+        self._template, self._limit = template.empty(), whole_number("rows", rows, 1, sys.maxsize)
+        self._contents = _Contents(template.settings, self._limit)
+        self._intake = Intake(template.settings, Vocabulary(), self._contents.add)
 
     def reset(self) -> Self:
         """Forget all rows."""
         with self._intake.lock:
-            self._rows = _LastRows(self._rows.limit)
-            self._intake.restart(Vocabulary(), self._rows.add)
+            self._contents = _Contents(self._template.settings, self._limit)
+            self._intake.restart(Vocabulary(), self._contents.add)
         return self
 
     def update(
         self, y_true: Any, y_score: Any = None, *, y_pred: Any = None, sample_weight: Any = None
     ) -> Self:
         """Add one row or a batch, as for an accumulator. The oldest rows drop out."""
-        self._intake.add(y_true, y_score, y_pred, sample_weight)
-        return self
-
-    def _chunks(self) -> list[Batch]:
         with self._intake.lock:
-            self._intake.flush()
-            return list(self._rows.batches())
+            plain = y_pred is None and sample_weight is None
+            if plain and (code := self._intake.code_of_row(y_true, y_score)) is not None:
+                self._contents.add_row((code, float(y_score)))
+            else:
+                self._intake.add(y_true, y_score, y_pred, sample_weight)
+        return self
 
     def window(self) -> A:
         """A new accumulator of the rows in the window."""
-        state = State(Snapshot.empty(self._template.settings))
-        for batch in self._chunks():
-            state.add(batch)
-        return self._template.holding(state.snapshot(), self._intake.vocabulary)
+        with self._intake.lock:
+            self._intake.flush()
+            (window, roc_auc), labels = self._contents.read(), self._intake.vocabulary
+            deferred = Deferred(self._template.settings, window.rows, labels.negative, roc_auc)
+        return self._template.deferring(deferred)
 
     def __getstate__(self) -> dict[str, Any]:
-        chunks = [
-            (
-                b.truth,
-                b.predicted,
-                b.scores,
-                b.weights,
-                b.number_format,
-                self._intake.vocabulary.negative,
-            )
-            for b in self._chunks()
-        ]
-        return {"template": self._template, "rows": self._rows.limit, "chunks": chunks}
+        with self._intake.lock:
+            self._intake.flush()
+            window, negative = self._contents.rows.window(), self._intake.vocabulary.negative
+        batches = list(window.rows())
+        return {
+            "template": self._template,
+            "rows": self._limit,
+            "chunks": [
+                (b.truth, b.predicted, b.scores, b.weights, b.number_format, negative, b.ranks)
+                for b in batches
+            ],
+        }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         Rolling.__init__(self, saved["template"], saved["rows"])
-        for truth, predicted, scores, weights, number_format, negative in saved["chunks"]:
-            scored_in = None if scores is None else number_format
-            batch = Batch(truth, predicted, scores, weights, number_format=scored_in)
+        for truth, predicted, scores, weights, number_format, negative, *later in saved["chunks"]:
+            # In the first release a chunk had no ranks, and a format even if it had no scores.
+            ranks, scored_in = (
+                later[0] if later else None,
+                number_format if later or scores is not None else None,
+            )
+            batch = Batch(truth, predicted, scores, weights, ranks=ranks, number_format=scored_in)
             self._intake.accept(Checked([batch], negative))
