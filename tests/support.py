@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 from scipy.stats import rankdata
@@ -143,3 +144,25 @@ def eventually(condition, seconds=90):
                 return result
         time.sleep(0.2)
     raise AssertionError("it never happened")
+
+
+@contextlib.contextmanager
+def tiny_limits(active=True):
+    """Sends a few rows down the routes that groups and panes otherwise take only with millions."""
+    limits = {
+        "accumulators.group_states._WANTED_ROWS": 4,
+        "metrics.columns._WORTH_READING": 20,
+        "monitoring.panes._LIGHT": 6,
+        "monitoring.panes._WANTED_ROWS": 4,
+        "state.sets._LONG": 6,
+        "state.stack._BLOCK_SIZE": 30,
+        "state.store._LARGE_RUN": 12,
+        "state.store._LEAST_BUSY_ROWS": 3,
+        "state.tables._ROWS_PER_THREAD": 3,
+        "state.waiting._MOST_BATCHES": 2,
+        "state.waiting._SCORES_PER_THREAD": 3,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in limits.items() if active else ():
+            patch.setattr(f"streamscore.{name}", value)
+        yield

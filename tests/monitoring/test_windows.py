@@ -3,14 +3,15 @@
 import copy
 import datetime as dt
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from sklearn import metrics as sk
-from support import TASKS, make, rows, sample
+from support import TASKS, make, rows, sample, tiny_limits
 
 import streamscore as ss
 
@@ -109,6 +110,21 @@ class MonitorAgainstAList(RuleBasedStateMachine):
     def total(self, group):
         assert self.monitor.total(group) == self.expected(group=group)
 
+    @rule(panes=st.none() | st.integers(1, 40))
+    def by_group(self, panes):
+        stop = self.clock.now // 10 * 10 + 10
+        span = (stop - 10 * panes, stop) if panes else (-np.inf, np.inf)
+        expected = {group: self.expected(*span, group) for group in "abc"}
+        found = self.monitor.by_group(panes and 10 * panes)
+        assert dict(found) == {group: m for group, m in expected.items() if m.rows}
+
+    @rule(window=st.sampled_from([40, 80, 160]), by_group=st.booleans())
+    def history(self, window, by_group):
+        table = self.monitor.history(["f1"], every=80, window=window, by_group=by_group)
+        for line, stop in enumerate(table["end"].astype("M8[s]").astype(int)):
+            m = self.expected(stop - window, stop, table["group"][line] if by_group else None)
+            np.testing.assert_equal([table["rows"][line], table["f1"][line]], [m.rows, m.f1()])
+
     @invariant()
     def counts(self):
         assert self.monitor.late_rows == self.late
@@ -122,6 +138,28 @@ class MonitorAgainstAList(RuleBasedStateMachine):
 
 TestMonitorAgainstAList = MonitorAgainstAList.TestCase
 TestMonitorAgainstAList.settings = settings(stateful_step_count=40)
+
+
+def test_the_same_by_the_routes_of_a_large_monitor():
+    with tiny_limits():
+        run_state_machine_as_test(MonitorAgainstAList, settings=TestMonitorAgainstAList.settings)
+
+
+def test_a_week_of_many_groups_takes_little_memory():
+    (y, scores), keys = sample("binary", 200), np.arange(200)
+    ss.Monitor(ss.BinaryMetrics()).update(y, scores, group=keys).by_group("1d")  # Compiles.
+    tracemalloc.start()
+    monitor = ss.Monitor(ss.BinaryMetrics(), "5min", "7d")
+    for pane in range(2016):
+        monitor.update(np.roll(y, pane), scores, time=T0 + 300 * pane, group=keys)
+    last_day = monitor.by_group("1d").table("tp")
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 100 * monitor.rows
+    assert set(last_day["rows"]) == {288}
+    assert last_day["tp"].sum() == sum(
+        np.roll(y, pane) @ (scores >= 0.5) for pane in range(1728, 2016)
+    )
 
 
 def test_real_rows_shuffled_over_replicas_match_scikit_learn(real):
