@@ -93,7 +93,6 @@ def per_step():
         "streamscore",
         "Its own",
         "Ratio",
-        "Target",
     )
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     trainer = lightning.Trainer(logger=False, enable_checkpointing=False)
@@ -101,54 +100,48 @@ def per_step():
         (bool(y), {False: 1 - p, True: p}) for y, p in zip(Y[:50_000], P.tolist(), strict=False)
     ]
     races = {
-        "PyTorch, against torchmetrics": (plain_torch, own_torchmetrics, len(STEPS), "10x"),
+        "PyTorch, against torchmetrics": (plain_torch, own_torchmetrics, len(STEPS)),
         "Lightning, against torchmetrics": (
             lambda: lightning_hooks(trainer),
             own_torchmetrics,
             len(STEPS),
-            "10x",
         ),
         "Transformers, against scikit-learn at the end": (
             transformers_streaming,
             transformers_own,
             len(STEPS),
-            "10x",
         ),
         "Keras, which reads every step": (
             lambda: keras_steps([Metrics(ss.BinaryMetrics(), NAMES)]),
             lambda: keras_steps([keras.metrics.AUC(), keras.metrics.F1Score(threshold=0.5)]),
             len(STEPS),
-            "",
         ),
         "river, per row": (
             lambda: river_steps(river.ROCAUC() + river.F1(), rows),
             lambda: river_steps(river_metrics.ROCAUC() + river_metrics.F1(), rows),
             len(rows),
-            "10x",
         ),
     }
     races["river, per row, if our metrics did nothing"] = (
         lambda: river_steps(Idle() + Idle(), rows),
         *races["river, per row"][1:3],
-        "",
     )
     if torch.cuda.is_available():
         masks = [
             tuple(torch.from_numpy(a).cuda() for a in shapes.binary("balanced", 2**24)[:2])
         ] * 4
-        for name, steps, target in (
-            ("batch 256", [(y.cuda(), p.cuda()) for y, p in STEPS], "5x"),
-            ("16M-pixel masks", masks, "2x"),
+        for name, steps in (
+            ("batch 256", [(y.cuda(), p.cuda()) for y, p in STEPS]),
+            ("16M-pixel masks", masks),
         ):
             races[f"CUDA, {name}"] = (
                 lambda s=steps: plain_torch(s),
                 lambda s=steps: own_torchmetrics(s),
                 len(steps),
-                target,
             )
-    for name, (ours, theirs, steps, target) in races.items():
+    for name, (ours, theirs, steps) in races.items():
         mine, own = (best_time(job)[0] / steps * 1e6 for job in (ours, theirs))
-        row(name, mine, own, f"{own / mine:.1f}x", target)
+        row(name, mine, own, f"{own / mine:.1f}x")
 
 
 def engines(folder, rows=4 * 10**6):

@@ -47,11 +47,9 @@ def write(path, rows):
 
 
 def run():
-    row = table(
-        "Command line", "Work", "Seconds", "Peak MB", "pandas + scikit-learn", "Ratio", "Target"
-    )
+    row = table("Command line", "Work", "Seconds", "Peak MB", "pandas + scikit-learn", "Ratio")
     with tempfile.TemporaryDirectory() as folder:
-        for suffix, target in (("parquet", "10x"), ("csv", "5x")):
+        for suffix in ("parquet", "csv"):
             path = Path(folder, f"rows.{suffix}")
             command = [*COMMAND, "eval", path, "--label=y", "--score=p"]
             write(path, ROWS)
@@ -65,15 +63,14 @@ def run():
                 peak,
                 f"{own[0]:.1f} s, {own[1]:,.0f} MB",
                 f"{own[0] / seconds:.1f}x",
-                target,
             )
             write(path, 10 * ROWS)
-            row(f"500M rows, {suffix}", *measured(*command), "", "", "")
+            row(f"500M rows, {suffix}", *measured(*command), "", "")
             path.unlink()
 
         states = [Path(folder, name) for name in "abc"]
         for seed, path in enumerate(states):
             ss.BinaryMetrics().update(*shapes.binary("balanced", 5000, seed)[:2]).save(path)
-        row("`--help`", *measured(*COMMAND, "--help", runs=5), "", "", "0.3 s")
+        row("`--help`", *measured(*COMMAND, "--help", runs=5), "", "")
         merge = *COMMAND, "merge", *states, "-o", Path(folder, "out")
-        row("`merge` of three states of 5,000 rows", *measured(*merge, runs=5), "", "", "0.5 s")
+        row("`merge` of three states of 5,000 rows", *measured(*merge, runs=5), "", "")

@@ -86,7 +86,7 @@ def keras_auc(parts, classes):
 
 
 def river(parts, classes):
-    """F1 and ROC-AUC, at its default of 10 thresholds."""
+    """F1 and ROC-AUC, which keeps every distinct score."""
     auc, f1 = river_metrics.ROCAUC(), river_metrics.F1()
     for y, score in parts:
         auc.update(y, score)
@@ -117,10 +117,3 @@ def bare_bincount(parts, classes):
     for y, scores in parts:
         counts += np.bincount((scores * 200).astype(np.intp) * 2 + y, minlength=402)
     return math.nan, math.nan, [counts]
-
-
-def read_inputs(parts, classes):
-    """Not a library: one pass over the inputs."""
-    for y, scores in parts:
-        y.max(), scores.max()
-    return math.nan, math.nan, []

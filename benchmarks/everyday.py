@@ -10,6 +10,7 @@ import shapes
 import torch
 import torchmetrics
 from river import metrics as river_metrics
+from river import utils
 from timing import batches, best_time, table
 from torcheval import metrics as torcheval
 
@@ -213,7 +214,7 @@ def rolling_race(window):
         return job(recent.update, lambda: recent.window().roc_auc())
 
     def theirs():
-        m = river_metrics.RollingROCAUC(window)
+        m = utils.Rolling(river_metrics.ROCAUC, window_size=window)
         return job(m.update, m.get)
 
     return 20_000, ours, {"river": theirs}

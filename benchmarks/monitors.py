@@ -33,7 +33,6 @@ def in_batches(row, rows, groups, text):
     row(
         f"Batches of 10,000 over {groups:,} {kind} groups",
         f"{rows / best_time(job)[0] / 1e6:.1f}M rows/s",
-        "5M" if groups == 100 else "",
     )
 
 
@@ -58,7 +57,7 @@ def single_events(row):
         return auc.get(), f1.get()
 
     mine, river = (best_time(job)[0] / len(y) * 1e6 for job in (ours, theirs))
-    row("Single events", f"{mine:.2f} µs, {river / mine:.1f}x river's `TimeRolling`", "2x")
+    row("Single events", f"{mine:.2f} µs, {river / mine:.1f}x river's `TimeRolling`")
 
 
 def joining(row, rows=500_000):
@@ -80,7 +79,6 @@ def joining(row, rows=500_000):
         row(
             f"Label join, batches of 10,000, {kind} ids",
             f"{rows / best_time(job)[0]:,.0f} pairs/s",
-            "100,000",
         )
 
 
@@ -91,11 +89,11 @@ def polling(row):
         if pane >= 287:
             polls.append(best_time(lambda: m.window("24h").roc_auc(), most=1)[0] * 1e3)
     result = f"{np.median(polls[1:]):.0f} ms (worst {max(polls[1:]):.0f}, first {polls[0]:.0f})"
-    row("Polling 24 h of 288 full panes", result, "50 ms")
+    row("Polling 24 h of 288 full panes", result)
 
 
 def run():
-    row = table("Monitoring", "Work", "Result", "Target")
+    row = table("Monitoring", "Work", "Result")
     for groups, text in ((100, False), (100, True), (1000, False)):
         in_batches(row, 5 * 10**6, groups, text)
     single_events(row)

@@ -14,12 +14,12 @@ STREAMING = [c.torchmetrics_binned, c.torchmetrics_exact, c.torcheval_binned, c.
 MULTICLASS = [c.torchmetrics_exact, c.torcheval_binned, c.torcheval_exact]
 TAKE_TENSORS = {*STREAMING, *MULTICLASS}
 
-# Work, rows, batch, classes, our contender, the peers, and the target ratio.
+# Work, rows, batch, classes, our contender and the peers.
 RACES = [
-    ("1M rows, batch 256", 10**6, 256, 0, c.streamscore, STREAMING, 30),
-    ("16M rows, batch 8,192", 16 * 10**6, 8192, 0, c.streamscore, STREAMING, 10),
-    ("32M rows, batch 1M", 32 * 10**6, 10**6, 0, c.streamscore, STREAMING, 6),
-    ("1M rows, one batch", 10**6, 10**6, 0, c.streamscore, STREAMING, 2),
+    ("1M rows, batch 256", 10**6, 256, 0, c.streamscore, STREAMING),
+    ("16M rows, batch 8,192", 16 * 10**6, 8192, 0, c.streamscore, STREAMING),
+    ("32M rows, batch 1M", 32 * 10**6, 10**6, 0, c.streamscore, STREAMING),
+    ("1M rows, one batch", 10**6, 10**6, 0, c.streamscore, STREAMING),
     (
         "1M rows, batch 256, reading after each",
         10**6,
@@ -27,9 +27,8 @@ RACES = [
         0,
         c.streamscore,
         [c.torchmetrics_binned],
-        2,
     ),
-    ("200,000 Python rows, one at a time", 200_000, 1, 0, c.streamscore, [c.river], 5),
+    ("200,000 Python rows, one at a time", 200_000, 1, 0, c.streamscore, [c.river]),
     (
         "4M rows, `max_bins=None`",
         4 * 10**6,
@@ -37,10 +36,9 @@ RACES = [
         0,
         c.streamscore_exact,
         [c.scors_auc, c.scikit_learn],
-        2,
     ),
-    ("10 classes, 2M rows, batch 1,024", 2 * 10**6, 1024, 10, c.streamscore, MULTICLASS, 10),
-    ("1,000 classes, 50,000 rows, batch 256", 50_000, 256, 1000, c.streamscore, MULTICLASS, 3),
+    ("10 classes, 2M rows, batch 1,024", 2 * 10**6, 1024, 10, c.streamscore, MULTICLASS),
+    ("1,000 classes, 50,000 rows, batch 256", 50_000, 256, 1000, c.streamscore, MULTICLASS),
 ]
 
 
@@ -64,10 +62,9 @@ def speed():
         "Fastest peer",
         "Its ns",
         "Ratio",
-        "Target",
         "Other peers, ns",
     )
-    for work, rows, size, classes, ours, peers, target in RACES:
+    for work, rows, size, classes, ours, peers in RACES:
         y, scores = (
             shapes.multiclass(classes, rows, 7)
             if classes
@@ -89,16 +86,8 @@ def speed():
             name_of(fastest),
             costs[fastest],
             f"**{costs[fastest] / mine:.1f}x**",
-            f"{target}x",
             rest,
         )
-
-
-def floor():
-    row = table("Distance to the floor: 32M rows, batch 1M", "Work", "ns per row")
-    parts = batches(10**6, *shapes.binary("balanced", 32 * 10**6, 7)[:2])
-    for contender in (c.streamscore, c.bare_bincount, c.read_inputs):
-        row(name_of(contender), best_time(functools.partial(contender, parts, 0))[0] / 32e6 * 1e9)
 
 
 def held_bytes(held):
@@ -122,7 +111,7 @@ def error():
             scores if score_type == "probability" else torch.from_numpy(scores).sigmoid().numpy()
         )
         for contender in everyone:
-            given = scores if contender in (c.streamscore, c.scors_auc) else squashed
+            given = scores if contender in (c.streamscore, c.river, c.scors_auc) else squashed
             options = (
                 {"score_type": score_type, "threshold": 0.5} if contender is c.streamscore else {}
             )
@@ -180,6 +169,5 @@ def clusters():
 
 def run():
     speed()
-    floor()
     clusters()
     error()

@@ -11,8 +11,8 @@ import warnings
 
 import streamscore
 
-SUITES = ["peers", "paths", "reads", "adapters", "monitors", "command"]
-LIBRARIES = "numpy numba torch torchmetrics torcheval keras river scikit-learn scors pyspark"
+SUITES = ["peers", "everyday", "scale", "paths", "reads", "adapters", "monitors", "command"]
+LIBRARIES = "numpy numba torch torchmetrics torcheval keras river scikit-learn scors duckdb pyspark"
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(SUITES):
