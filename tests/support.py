@@ -157,10 +157,9 @@ def tiny_limits(active=True):
         "state.sets._LONG": 6,
         "state.stack._BLOCK_SIZE": 30,
         "state.store._LARGE_RUN": 12,
-        "state.store._LEAST_BUSY_ROWS": 3,
         "state.tables._ROWS_PER_THREAD": 3,
         "state.waiting._MOST_BATCHES": 2,
-        "state.waiting._SCORES_PER_THREAD": 3,
+        "state.waiting._ROWS_PER_THREAD": 3,
     }
     with pytest.MonkeyPatch.context() as patch:
         for name, value in limits.items() if active else ():

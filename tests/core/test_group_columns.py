@@ -80,6 +80,13 @@ def test_the_table_has_every_metric_of_groups_of_every_size(task, score_type, we
         assert report == pytest.approx(groups[key].report(per_class=False), nan_ok=True)
 
 
+def test_the_worst_of_the_larger_groups():
+    groups = ss.Grouped(ss.BinaryMetrics()).update(
+        [1, 0, 1, 1, 0], [0.1, 0.2, 0.1, 0.9, 0.5], group=list("aabbb")
+    )
+    assert (groups.worst(n=1), groups.worst(n=1, min_rows=3)) == ([("a", 0.0)], [("b", 0.5)])
+
+
 def test_no_groups_make_an_empty_table():
     groups = ss.Grouped(ss.BinaryMetrics())
     table = groups.table("f1", level=0.95)

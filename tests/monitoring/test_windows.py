@@ -145,6 +145,16 @@ def test_the_same_by_the_routes_of_a_large_monitor():
         run_state_machine_as_test(MonitorAgainstAList, settings=TestMonitorAgainstAList.settings)
 
 
+@pytest.mark.parametrize("rows", [(1, 0.5), ([1], [0.5])])
+def test_a_time_that_no_short_step_reaches_does_no_harm(rows):
+    monitor = ss.Monitor(ss.BinaryMetrics(), 0.001, "1s", max_ahead="20000w", clock="event")
+    monitor.update(*rows, time=dt.datetime(1, 1, 1)).update(*rows, time=T0)
+    with pytest.raises(ss.InputError, match="past the clock"):
+        monitor.update(*rows, time=dt.datetime(2200, 1, 1))
+    loaded = ss.from_bytes(monitor.update(*rows, time=dt.datetime(1, 1, 1)).to_bytes())
+    assert (loaded.total().rows, loaded.window("1s").rows) == (3, 1)
+
+
 def test_a_week_of_many_groups_takes_little_memory():
     (y, scores), keys = sample("binary", 200), np.arange(200)
     ss.Monitor(ss.BinaryMetrics()).update(y, scores, group=keys).by_group("1d")  # Compiles.

@@ -32,6 +32,8 @@ def key_columns(
 def _column(keys: list[Any]) -> Array:
     """The keys themselves if they are of one type that every data frame has, or else as text."""
     types = set(map(type, keys))
+    if not keys:
+        return np.array(keys, str)
     if types == {int}:
         for dtype in (np.int64, np.uint64):
             if np.iinfo(dtype).min <= min(keys) and max(keys) <= np.iinfo(dtype).max:

@@ -143,7 +143,9 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
 
     def total(self) -> A:
         """All groups together."""
-        return self._template.holding(self._stack().total(), self._vocabulary)
+        with self._intake.lock:
+            self._intake.flush()
+            return self._template.holding(self._states.total(), self._vocabulary)
 
     def _in_order(self, read: Callable[[Stack], Columns]) -> tuple[list[Key], Columns]:
         """The sorted keys, and columns that are read from the groups' states, in that order."""
@@ -180,14 +182,22 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
             for key, line in zip(keys, lines, strict=True)
         }
 
-    def worst(self, metric: str = "roc_auc", n: int | None = None) -> list[tuple[Key, float]]:
-        """The groups and their values, worst first. Those where it is undefined come last."""
+    def worst(
+        self, metric: str = "roc_auc", n: int | None = None, *, min_rows: int = 0
+    ) -> list[tuple[Key, float]]:
+        """The groups and their values, worst first. Those where it is undefined come last.
+
+        The smallest groups are the worst by chance alone, so ``min_rows`` leaves them out.
+        """
         named = self._template.describe(metric)
-        keys, columns = self._in_order(
-            lambda stack: read_columns([stack], lambda groups: {metric: named.read(groups)})
-        )
-        values = columns[metric]
-        order = (values if named.higher_is_better else -values).argsort(kind="stable")[:n]
+
+        def read(groups: Snapshots) -> Columns:
+            return {"value": named.read(groups), "rows": groups.rows}
+
+        keys, columns = self._in_order(lambda stack: read_columns([stack], read))
+        values = columns["value"]
+        order = (values if named.higher_is_better else -values).argsort(kind="stable")
+        order = order[columns["rows"][order] >= min_rows][:n]
         return list(zip(keys_at(keys, order), values[order].tolist(), strict=True))
 
     def gauc(self, weights: GroupWeights = "rows") -> float:

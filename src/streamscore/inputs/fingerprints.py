@@ -1,7 +1,7 @@
 """Keys as 128 bits, so that kernels can number them without making a Python object of each row.
 
-A whole number is its own fingerprint. Text and tuples are hashed from seeds that differ between
-processes, so no input can be made to collide, and chance would take far more keys than fit.
+A whole number is its own fingerprint. Text and tuples are hashed, from seeds that differ between
+processes. At this width the chance that two keys collide is negligible.
 """
 
 from __future__ import annotations
@@ -19,8 +19,11 @@ from ..kernels.types import Array, Ints
 from ..state.routes import starts_of
 
 _TEXT_SEEDS, _TUPLE_SEEDS = np.frombuffer(os.urandom(32), np.int64).reshape(2, 2)
-_SLOTS_PER_KEY, _SLOTS_PER_KEY_IF_FEW, _SLOTS_IN_CACHE = 2, 8, 1 << 17
-"""The sparser a table, the more seldom it probes twice. That pays while it fits in the cache."""
+_LEAST_BUCKETS_PER_KEY = 2
+_WANTED_BUCKETS_PER_KEY = 8
+"""The sparser a table, the more seldom it probes twice."""
+_BUCKETS_IN_CACHE = 1 << 17
+"""That pays up to this size."""
 
 
 class Fingerprints(NamedTuple):
@@ -118,11 +121,10 @@ class Index:
 
     def __init__(self, room: int) -> None:
         self.room = 1 << max(room - 1, 0).bit_length()
-        self._count = np.zeros(
-            1, np.int64
-        )  # The kernel keeps it, so Ctrl-C cannot leave it behind.
-        sparse = min(_SLOTS_PER_KEY_IF_FEW * self.room, _SLOTS_IN_CACHE)
-        self._slots = np.zeros(max(_SLOTS_PER_KEY * self.room, sparse), np.uint32)
+        # The kernel keeps the count, so that Ctrl-C cannot leave it behind the table.
+        self._count = np.zeros(1, np.int64)
+        sparse = min(_WANTED_BUCKETS_PER_KEY * self.room, _BUCKETS_IN_CACHE)
+        self._buckets = np.zeros(max(_LEAST_BUCKETS_PER_KEY * self.room, sparse), np.uint32)
         self._known = np.empty(2 * self.room, np.int64)
 
     def __len__(self) -> int:
@@ -138,7 +140,7 @@ class Index:
 
     def _look_up(self, fingerprints: Fingerprints, *, adding: bool) -> Ints:
         numbers = np.empty(len(fingerprints.lows), np.int64)
-        kernels.look_up(*fingerprints, adding, self._count, self._slots, self._known, numbers)
+        kernels.look_up(*fingerprints, adding, self._count, self._buckets, self._known, numbers)
         return numbers
 
     def enlarged(self, room: int) -> Index:

@@ -100,7 +100,9 @@ class Roster:
             if spelt not in known:
                 new.setdefault(spelt, key)
         stand_ins = {spelt: ~position for position, spelt in enumerate(new)}
-        return list(new.values()), np.array([known.get(s) or stand_ins[s] for s in spellings])
+        return list(new.values()), np.array(
+            [known[s] if s in known else stand_ins[s] for s in spellings]
+        )
 
     def admit(self, numbering: Numbering, rows: slice, counted: Array) -> Ints:
         """Settle the numbers of some of those rows. A group joins only once a row of it counts."""

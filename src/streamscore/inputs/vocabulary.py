@@ -66,7 +66,10 @@ class Vocabulary:
         numbering, room = self.groups.numbering(arriving), self._room()
         if len(numbering.new_keys) > room:
             reason = f"that would be more than {self.max_groups:,} groups"
-            remedy = f"group by something coarser, or raise max_groups={self.max_groups:,}"
+            remedy = (
+                "group by something coarser, or merge this into a new one that allows more than "
+                f"max_groups={self.max_groups:,}"
+            )
             row = int((numbering.numbers == ~room).argmax())
             fault = Fault("too_many_groups", reason, remedy)
             raise InputError("group", (row,), numbering.new_keys[room], fault)

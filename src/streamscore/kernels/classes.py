@@ -16,6 +16,8 @@ from .types import Array, Classes, OutArray, OutClasses, OutInts
 
 BLOCK = 1024
 """The rows whose best class so far stays in the cache while the classes go by."""
+LANES = 4
+"""Neighbouring pixels mostly share a cell. Taking turns, they need not wait for each other."""
 _STRETCH = 512
 """A long row is searched for its maximum's position only in the stretch that holds it."""
 
@@ -36,9 +38,10 @@ def check_classes(
 
 @kernel
 def count_pairs(truth: Classes, predicted: Classes, width: int, matrix: OutInts) -> None:
-    """Count into a matrix whose first row and column are for NO_CLASS."""
+    """Count into a matrix whose first row and column are for NO_CLASS, with LANES counts a cell."""
     for i in range(len(truth)):
-        matrix[np.uint64((truth[i] - NO_CLASS) * (width + 1) + predicted[i] - NO_CLASS)] += 1
+        cell = (truth[i] - NO_CLASS) * (width + 1) + predicted[i] - NO_CLASS
+        matrix[np.uint64(LANES * cell + (i & (LANES - 1)))] += 1
 
 
 @helper
@@ -54,28 +57,22 @@ def rank_long_rows(
 ) -> bool:
     """Find each row's first maximum and, if there is room for ``ranks``, its true class's rank.
 
-    As in scikit-learn, a tie in rank goes to the later class. A skipped row ranks last. Returns
+    As in scikit-learn, a tie in rank goes to the later class. A skipped row ranks past all. Returns
     whether all scores lie within the two ``limits``.
     """
     width, lowest = len(bits) // len(top), _ordered(bits[0], bits)
     highest_of_all = lowest
     for row in range(len(top)):
         values, true = bits[row * width : (row + 1) * width], truth[row]
-        own, ahead = _ordered(values[true], bits), np.int32(0)
+        own, ahead = _ordered(values[true], bits), 0
         highest, best_start = _ordered(values[0], bits), 0
         for start in range(0, width, _STRETCH):
-            stretch, before, tied_after = (
-                values[start : start + _STRETCH],
-                highest,
-                np.int32(true - start),
-            )
+            stretch, before = values[start : start + _STRETCH], highest
             for i in range(len(stretch)):
                 value = _ordered(stretch[i], bits)
                 lowest, highest = min(lowest, value), max(highest, value)
-            for i in range(len(stretch) if len(ranks) else 0):
-                ahead = np.int32(
-                    ahead + _is_ahead(_ordered(stretch[i], bits), own, np.int32(i) > tied_after)
-                )
+            if len(ranks):
+                ahead += _count_ahead(stretch, own, np.int32(true - start))
             best_start = start if highest > before else best_start
         stretch, first = values[best_start : best_start + _STRETCH], np.int32(_STRETCH)
         for i in range(len(stretch)):
@@ -89,6 +86,15 @@ def rank_long_rows(
 @helper
 def _are_within(lowest: Any, highest: Any, limits: Array) -> bool:
     return bool(lowest >= _ordered(limits[0], limits) and highest <= _ordered(limits[1], limits))
+
+
+@helper
+def _count_ahead(stretch: Array, own: Any, own_position: np.int32) -> int:
+    ahead = np.int32(0)
+    for i in range(len(stretch)):
+        later = np.int32(i) > own_position
+        ahead = np.int32(ahead + _is_ahead(_ordered(stretch[i], stretch), own, later))
+    return int(ahead)
 
 
 @helper
@@ -118,11 +124,13 @@ def rank_side_by_side(
                 lowest, highest = min(lowest, value), max(highest, value)
                 is_higher = (column == 0) | (value > best[i])
                 tops[i], best[i] = column if is_higher else tops[i], value if is_higher else best[i]
+        if not len(ranks):
+            continue
         ahead, true = ranks[start : start + BLOCK], truth[start : start + BLOCK]
         for i in range(len(ahead)):
             best[i] = _ordered(bits[max(true[i], 0) * stride + start + i], bits)
             ahead[i] = width if true[i] == NO_CLASS else 0
-        for column in range(width if len(ahead) else 0):
+        for column in range(width):
             values = bits[column * stride + start :]
             for i in range(len(ahead)):
                 ahead[i] += _is_ahead(_ordered(values[i], bits), best[i], column > true[i])

@@ -55,19 +55,19 @@ def look_up(
     highs: Ints,
     adding: bool,
     count: OutInts,
-    slots: OutSlots,
+    buckets: OutSlots,
     known: OutInts,
     numbers: OutInts,
 ) -> None:
     """Write the number of each pair, which for a new one is ABSENT, or the next if ``adding``.
 
-    ``known`` holds ``count[0]`` pairs. ``slots`` hold their numbers plus 1, and are a power of two
-    that leaves some at 0.
+    ``known`` holds ``count[0]`` pairs. ``buckets`` hold their numbers plus 1, and are a power of
+    two that leaves some at 0.
     """
     for row in range(len(lows)):
-        numbers[row] = _first_slot(lows[row], highs[row], slots)
+        numbers[row] = _first_bucket(lows[row], highs[row], buckets)
     for row in range(len(lows)):  # With no branch, many of these loads are under way at once.
-        number = _number_in(slots, numbers[row])
+        number = _number_in(buckets, numbers[row])
         numbers[row] = (
             number if _is_known_as(known, max(number, 0), lows[row], highs[row]) else ABSENT
         )
@@ -75,26 +75,26 @@ def look_up(
         if numbers[row] != ABSENT:
             continue
         low, high = lows[row], highs[row]
-        slot = _first_slot(low, high, slots)
-        number = _number_in(slots, slot)
+        bucket = _first_bucket(low, high, buckets)
+        number = _number_in(buckets, bucket)
         while number != ABSENT and not _is_known_as(known, number, low, high):
-            slot = (slot + 1) & (len(slots) - 1)
-            number = _number_in(slots, slot)
+            bucket = (bucket + 1) & (len(buckets) - 1)
+            number = _number_in(buckets, bucket)
         if number == ABSENT and adding:
             number = count[0]
-            count[0] = slots[slot] = number + 1
+            count[0] = buckets[bucket] = number + 1
             known[2 * number], known[2 * number + 1] = low, high
         numbers[row] = number
 
 
 @helper
-def _first_slot(low: int, high: int, slots: OutSlots) -> int:
-    return _stirred(low + high * _LOW_FACTOR, _HIGH_FACTOR) * _LOW_FACTOR >> 32 & (len(slots) - 1)
+def _first_bucket(low: int, high: int, buckets: OutSlots) -> int:
+    return _stirred(low + high * _LOW_FACTOR, _HIGH_FACTOR) * _LOW_FACTOR >> 32 & (len(buckets) - 1)
 
 
 @helper
-def _number_in(slots: OutSlots, slot: int) -> Any:
-    return np.int64(slots[np.uint64(slot)]) - 1
+def _number_in(buckets: OutSlots, bucket: int) -> Any:
+    return np.int64(buckets[np.uint64(bucket)]) - 1
 
 
 @helper

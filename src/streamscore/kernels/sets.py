@@ -100,7 +100,7 @@ def pad(
     starts: Ints, keys: Ints, sums: Sums, sets: Ints, padded_keys: OutInts, padded: OutSums
 ) -> None:
     """Copy some sets into equal lengths, repeating their lowest key with no weight."""
-    length = len(padded_keys) // len(sets)
+    length = len(padded_keys) // max(len(sets), 1)
     for index in range(len(sets)):
         start, stop = starts[sets[index]], starts[sets[index] + 1]
         for i in range(length):

@@ -39,19 +39,20 @@ def add_each(
     out_keys: OutInts,
     out_sums: OutSums,
 ) -> int:
-    """Of tables that lie end to end, add up each run of ``sources`` between two ``bounds``.
+    """Of tables that lie end to end, add up the ``sources`` between each two ``bounds``.
 
     Neighbours are added in passes, to and fro between the result and the spare table, which has
-    room for the longest run's rows. Writes the length of each sum, and returns their total.
+    room for the rows of any one sum. ``edges`` note where each table of the last pass starts.
+    Writes the length of each sum, and returns their total.
     """
     given, out, spare = (keys, sums), (out_keys, out_sums), (spare_keys, spare_sums)
     columns, written = sums.shape[1], 0
     for target in range(len(bounds) - 1):
         first, count = bounds[target], bounds[target + 1] - bounds[target]
-        ends_in_out, left = True, count  # Where the first pass writes, for the last to end there.
+        into_out, left = True, count  # Counted back from the last pass, which writes to out.
         while left > 2:
-            ends_in_out, left = not ends_in_out, (left + 1) // 2
-        to, at = (out, written) if ends_in_out else (spare, 0)
+            into_out, left = not into_out, (left + 1) // 2
+        to, at = (out, written) if into_out else (spare, 0)
         edges[0] = at
         for i in range(0, count, 2):
             a, b = sources[first + i], sources[first + min(i + 1, count - 1)]
@@ -59,8 +60,8 @@ def add_each(
             b_rows = starts[b], starts[b + 1 if i + 1 < count else b]
             at = edges[i // 2 + 1] = _add(given, a_rows, given, b_rows, to, at, columns)
         while count > 2:
-            ends_in_out, count, earlier = not ends_in_out, (count + 1) // 2, to
-            to, at = (out, written) if ends_in_out else (spare, 0)
+            into_out, count, earlier = not into_out, (count + 1) // 2, to
+            to, at = (out, written) if into_out else (spare, 0)
             for i in range(0, count, 2):
                 a_rows, b_rows = (edges[i], edges[i + 1]), (edges[i + 1], edges[min(i + 2, count)])
                 edges[i // 2] = at

@@ -204,7 +204,7 @@ class Monitor(Saveable, Generic[A]):
     def by_group(self, window: Duration | None = None, end: Any = None) -> Grouped[A]:
         """The groups that have rows in a window, or with no window in the lifetime total."""
         with self._settled() as (panes, _):
-            numbers, stack = panes.by_group(
+            numbers, stack, _ = panes.by_group(
                 None if window is None else self._span(panes, window, end)
             )
             first = int(numbers.searchsorted(UNGROUPED, "right"))

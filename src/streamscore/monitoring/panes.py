@@ -24,7 +24,8 @@ _GROUP_BITS = 21
 _GROUP_MASK = (1 << _GROUP_BITS) - 1
 """A slot holds a pane above a group. There is room for a monitor's groups and a label join's."""
 FARTHEST_PANE = 2 ** (63 - _GROUP_BITS) - 1
-"""From the epoch, either way: 139 years in steps of a millisecond, and any date in tenths."""
+"""From the epoch, either way: 139 years in steps of a millisecond, and any date in tenths of a
+second. Earlier panes are retired, and later times are refused."""
 
 _BLOCK, _LEVELS = 16, 3
 """Merges of 1, 16 and 256 panes are remembered, so a day of 5-minute panes is some 30 merges."""
@@ -56,18 +57,16 @@ class Panes:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.horizon = RETIRED + 1
+        self.horizon = 1 - FARTHEST_PANE
         self.rows = 0
         self._settings, self._waiting = settings, Waiting()
-        self._kept, self._retired = (
-            Store(settings),
-            Store(settings),
-        )  # The latter's slots are groups.
+        self._kept = Store(settings)
+        self._retired = Store(settings)  # Its slots are groups.
         self._settled_at = self.horizon
         self._remembered: dict[tuple[int, int], dict[int, Snapshot]] = {}
 
     def add(self, batch: Batch) -> None:
-        """Take over rows that all count, and have panes for their times."""
+        """Take over rows that all count. ``batch.times`` holds their panes."""
         if self._waiting.has(_WANTED_ROWS, self._settings.width):
             self._settle()
         rows = len(batch.truth)
@@ -90,7 +89,7 @@ class Panes:
         """Count the rows that wait, and fold the panes before the horizon into the total."""
         if not self._waiting.rows and self._settled_at == self.horizon:
             return
-        arriving = self._waiting.runs(self._runs_of, self._settings.width)
+        arriving = self._waiting.runs(self._runs_of)
         passed, kept = self._kept.plus(arriving).split(_first_slot(self.horizon))
         retired = self._retired.plus(map(_by_group, passed))
         for run in arriving:
@@ -108,7 +107,7 @@ class Panes:
         panes, positions = numbered(np.maximum(batch.times, self.horizon - 1))
         width = int(batch.groups.max()) + 1
         rows = batch._replace(groups=positions * width + batch.groups, times=None)
-        for places, stack in runs_of_rows(self._settings, rows):
+        for places, stack, _ in runs_of_rows(self._settings, rows):
             yield Run(slots_of(panes[places // width], places % width), stack)
 
     def _forget(self, arriving: Run) -> None:
@@ -183,11 +182,10 @@ class Panes:
         """All rows ever added."""
         occupied = self.occupied()
         kept = self.window(occupied.start, occupied.stop, group).snapshot(0)
-        if group == ALL_GROUPS:
-            retired = [run.stack.total() for run in self._retired.runs]
-        else:
-            retired = [self._retired.snapshot(group)]
-        return merge_snapshots(self._settings, [*retired, kept])
+        retired = (
+            self._retired.everything() if group == ALL_GROUPS else self._retired.snapshot(group)
+        )
+        return merge_snapshots(self._settings, [retired, kept])
 
     def by_group(self, span: tuple[int, int] | None) -> Run:
         """Each group's rows in some panes, or with no span all its rows. The slots are groups."""

@@ -21,6 +21,8 @@ from .timeline import Timeline
 
 LABELLED, OBSERVED = SIDES = 0, 1
 
+_PAST_ANY_DATE = 2**50
+"""In panes, even of a millisecond."""
 _PLACES = ("places/sides", "places/panes", "places/groups")
 
 
@@ -47,16 +49,12 @@ class Recording:
 
     def add(self, batch: Batch) -> None:
         """The sink of a monitor's intake."""
-        batch = batch.kept()
+        batch = batch.counted_copy()
         times = batch.times
         assert times is not None
         if not len(times):
             return
         panes = times // self._timeline.step
-        if max(panes.max(), -panes.min()) >= FARTHEST_PANE:
-            raise ValueError(
-                "a time is too far from 1970 for so short a step; choose a longer step"
-            )
         late = int(np.count_nonzero(self._timeline.advance(times)))
         self._retire(self._timeline.horizon())
         groups = np.full(len(times), UNGROUPED) if batch.groups is None else batch.groups
@@ -72,6 +70,8 @@ class Recording:
 
     def contents(self, header: Mapping[str, Any]) -> Saved:
         """Everything, as it is saved and merged."""
+        horizon = max(panes.horizon for panes in self.sides)
+        self._retire(horizon)  # Ctrl-C may have left one side behind.
         stacks, places = [], []
         for side, panes in enumerate(self.sides):
             kept, retired = (Run.merged(self._settings, runs) for runs in panes.contents())
@@ -80,7 +80,7 @@ class Recording:
                 np.broadcast_arrays(side, RETIRED, retired.slots),
                 np.broadcast_arrays(side, *places_of(kept.slots)),
             ]
-        timeline, horizon = self._timeline, self.sides[LABELLED].horizon
+        timeline = self._timeline
         progress = {
             "latest": timeline.latest,
             "live": timeline.live,
@@ -99,16 +99,15 @@ class Recording:
         def run_of(chosen: Any, slots: Ints) -> Run:
             return Run.of(slots, stack, None if chosen.all() else chosen.nonzero()[0])
 
-        self._retire(other.header["horizon"])
-        for side in SIDES:
-            kept, retired = (
-                (sides == side) & (panes != RETIRED),
-                (sides == side) & (panes == RETIRED),
-            )
-            self.sides[side].merge(
-                run_of(kept, slots_of(panes[kept], groups[kept])), run_of(retired, groups[retired])
-            )
+        # Time moves first, so that whatever Ctrl-C leaves of a merge can be saved.
         self._timeline.merge(other.header["latest"], bool(other.header["live"]))
+        self._retire(other.header["horizon"])
+        is_kept = panes > -FARTHEST_PANE
+        for side in SIDES:
+            kept = (sides == side) & is_kept
+            retired = (sides == side) & ~is_kept
+            slots = slots_of(panes[kept], groups[kept])
+            self.sides[side].merge(run_of(kept, slots), run_of(retired, groups[retired]))
         self.late_rows += other.header["late"]
 
 
@@ -119,18 +118,16 @@ def check_recording(saved: Saved, step: int) -> None:
     require(latest is None or (type(latest) is int and as_datetime(latest)), "a time is not a time")
     require(latest is not None or not len(saved.stack), "it has rows but no time")
     require(
-        horizon == RETIRED + 1 or abs(horizon) < 2 * FARTHEST_PANE, "its oldest pane is impossible"
+        horizon == RETIRED + 1 or abs(horizon) < _PAST_ANY_DATE, "its oldest pane is impossible"
     )
     sides, panes, groups = places = Places.of(saved)
     require(all(array.dtype.kind == "i" for array in places), "a place is not a whole number")
     require(all(len(array) == len(saved.stack) for array in places), "a state has no place")
     known = (groups >= 0) & (groups <= len(saved.header["groups"]))
     require((np.isin(sides, SIDES) & known).all(), "a state belongs nowhere")
-    kept = panes != RETIRED
-    if kept.any():
-        first, last = int(panes[kept].min()), int(panes[kept].max())
-        possible = first >= horizon and last <= latest // step and max(last, -first) < FARTHEST_PANE
-        require(possible, "a pane is out of range")
-    slots = slots_of(np.where(kept, panes, -FARTHEST_PANE), groups)
-    for side in SIDES:
-        require(np.diff(np.sort(slots[sides == side])).all(), "a pane appears twice")
+    kept = panes[panes != RETIRED]
+    if len(kept):
+        oldest, newest = max(horizon, -_PAST_ANY_DATE), min(latest // step, FARTHEST_PANE - 1)
+        require(oldest <= kept.min() <= kept.max() <= newest, "a pane is out of range")
+    ordered = np.array(places)[:, np.lexsort(places[::-1])]
+    require(np.diff(ordered).any(axis=0).all(), "a pane appears twice")

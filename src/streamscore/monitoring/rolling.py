@@ -32,19 +32,18 @@ class _Contents:
 
     def add(self, batch: Batch) -> None:
         """The intake's sink."""
-        kept = batch.counted().nonzero()[0][-self.rows.limit :]
-        if len(kept):
-            batch, pairs = (
-                batch._replace(groups=None, times=None).take(kept),
-                self._set_pairs_aside(len(kept)),
-            )
-            if pairs and (rows := plain_rows(batch)):
-                for row in rows:
-                    pairs.add(row)
-            else:
-                pairs = None
-            self.rows.add(batch)
-            self._pairs = pairs
+        newest = batch.counted().nonzero()[0][-self.rows.limit :]
+        if not len(newest):
+            return
+        batch = batch._replace(groups=None, times=None).take(newest)
+        pairs = self._set_pairs_aside(len(newest))
+        if pairs and (rows := plain_rows(batch)):
+            for row in rows:
+                pairs.add(row)
+        else:
+            pairs = None
+        self.rows.add(batch)
+        self._pairs = pairs
 
     def add_row(self, row: Row) -> None:
         """Take one plain binary row."""
@@ -138,11 +137,16 @@ class Rolling(Generic[A]):
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         Rolling.__init__(self, saved["template"], saved["rows"])
-        for truth, predicted, scores, weights, number_format, negative, *later in saved["chunks"]:
-            # In the first release a chunk had no ranks, and a format even if it had no scores.
-            ranks, scored_in = (
-                later[0] if later else None,
-                number_format if later or scores is not None else None,
-            )
+        for chunk in saved["chunks"]:
+            truth, predicted, scores, weights, scored_in, negative, ranks = _upgraded(chunk)
             batch = Batch(truth, predicted, scores, weights, ranks=ranks, number_format=scored_in)
             self._intake.accept(Checked([batch], negative))
+
+
+def _upgraded(chunk: tuple[Any, ...]) -> tuple[Any, ...]:
+    """In the first release's pickles a chunk had no ranks, and a format even with no scores."""
+    truth, predicted, scores, weights, number_format, negative, *ranks = chunk
+    if ranks:
+        return chunk
+    scored_in = None if scores is None else number_format
+    return truth, predicted, scores, weights, scored_in, negative, None

@@ -15,6 +15,7 @@ from ..inputs.errors import Fault, InputError
 from ..inputs.layout import Layout
 from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text, instant, instants
 from ..kernels.types import Array, Ints
+from .panes import FARTHEST_PANE
 
 Clock: TypeAlias = Literal["auto", "event"] | Callable[[], Any]
 
@@ -94,7 +95,7 @@ class Timeline:
         """One row's time, unless it is bad, or would end a replay and so make earlier rows late."""
         self.read_clock(flush)
         tick = self._arrival if time is None else instant(time)
-        if tick is None or tick > self._arrival + self.max_ahead:
+        if tick is None or tick > self._last_allowed():
             return None
         return tick if self.live or not self._goes_live_at(tick) else None
 
@@ -104,10 +105,12 @@ class Timeline:
             return np.broadcast_to(self._arrival, math.prod(layout.rows))
         source = column("time", time, dates=True)
         ticks = instants(source.having(source.values.reshape(-1)))
-        ahead = ticks > self._arrival + self.max_ahead
+        ahead = ticks > self._last_allowed()
         if ahead.any():
             row = int(ahead.argmax())
-            reason = f"that is over {duration_text(self.max_ahead)} past the clock"
+            reason = (
+                f"that is over {duration_text(self._last_allowed() - self._arrival)} past the clock"
+            )
             remedy = (
                 "numbers must be seconds, not milliseconds, and times without a zone must be UTC; "
                 "if the time is right, raise max_ahead"
@@ -115,6 +118,9 @@ class Timeline:
             shown = as_datetime(ticks.item(row)).isoformat()
             raise InputError("time", (row,), shown, Fault("future_time", reason, remedy))
         return layout.per_row(source, ticks)
+
+    def _last_allowed(self) -> int:
+        return min(self._arrival + self.max_ahead, FARTHEST_PANE * self.step - 1)
 
     def _goes_live_at(self, tick: int) -> bool:
         return self.clock != "event" and tick // self.step >= self._arrival // self.step - self.kept

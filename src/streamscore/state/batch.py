@@ -57,7 +57,7 @@ class Batch(NamedTuple):
         counted = self.counted()
         return self if counted.all() else self.take(counted.nonzero()[0])
 
-    def kept(self) -> Batch:
+    def counted_copy(self) -> Batch:
         """A copy of the rows that count."""
         rows = self.without_skipped()
         return Batch.join([rows]) if rows is self else rows

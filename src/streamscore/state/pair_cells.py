@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.classes import count_pairs
+from ..kernels.classes import LANES, count_pairs
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Floats, Ints, Sums
 from .batch import Batch
@@ -21,7 +21,7 @@ _MOST_WAITING_ROWS = 65_536
 """Enough to repay sorting them into the table of pairs."""
 _BATCH_OVERHEAD = 32
 """What keeping a batch costs in memory, in rows."""
-_LEAST_DENSE_ROWS, _ROWS_PER_DENSE_CELL = 8192, 2
+_LEAST_DENSE_ROWS, _ROWS_PER_DENSE_CELL = 8192, 8
 """A batch this large, and that much larger than the whole matrix, is counted straight into one."""
 
 
@@ -133,9 +133,9 @@ def _counted_densely(settings: Settings, batch: Batch) -> Table:
     width = settings.width
 
     def count(rows: slice) -> Ints:
-        matrix = np.zeros((width + 1, width + 1), np.int64)
+        matrix = np.zeros((width + 1, width + 1, LANES), np.int64)
         count_pairs(truth[rows], predicted[rows], width, matrix.ravel())
-        return matrix[1:, 1:].ravel()
+        return np.asarray(np.einsum("tpl->tp", matrix[1:, 1:]).ravel())
 
     counts = np.sum(share_out(count, len(truth), least=LIGHT_WORK // 2), axis=0)
     if batch.ranks is not None:

@@ -44,10 +44,8 @@ def predict(settings: Settings, truth: Array, scores: Array, number_format: str)
     bits = scores.reshape(-1).view(f"i{scores.itemsize}")
     limits = range_as_bits(SCORE_RANGE[settings.score_type], number_format)
     truth = truth.astype(np.int32, copy=False)
-    top, ranks = (
-        np.empty(len(truth), np.int32),
-        np.empty(len(truth) if settings.top_k else 0, np.int32),
-    )
+    top = np.empty(len(truth), np.int32)
+    ranks = np.empty(len(truth) if settings.top_k else 0, np.int32)
 
     def side_by_side(given: Array, stride: int, rows: slice) -> bool:
         best = np.empty(BLOCK, bits.dtype)
@@ -69,7 +67,8 @@ def predict(settings: Settings, truth: Array, scores: Array, number_format: str)
         rank, step = (by_row, _SCORES_AT_ONCE // width + 1) if pixels == 1 else (by_image, pixels)
         seams = range((rows.start // step + 1) * step, rows.stop, step)
         pieces = itertools.starmap(slice, itertools.pairwise([rows.start, *seams, rows.stop]))
-        return all(list(map(rank, pieces)))
+        in_range = list(map(rank, pieces))  # Each has to be ranked, whatever the others hold.
+        return all(in_range)
 
     in_range = all(share_out(work, len(truth), least=LIGHT_WORK // width + 1))
     return Predictions(top, ranks if settings.top_k else None, in_range)

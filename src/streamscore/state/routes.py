@@ -53,11 +53,11 @@ class Routes(NamedTuple):
 
     def reduced(self, combine: np.ufunc, values: Array) -> Array:
         """For each target, its sources' values combined, or 0 if it has none."""
-        return reduce_runs(combine, values[self.sources], self.bounds)
+        return reduce_between(combine, values[self.sources], self.bounds)
 
 
-def reduce_runs(combine: np.ufunc, values: Array, bounds: Ints) -> Array:
-    """Each run of values between two bounds combined, or 0 if it is empty."""
+def reduce_between(combine: np.ufunc, values: Array, bounds: Ints) -> Array:
+    """The values between each two bounds combined, or 0 where there are none."""
     filled = bounds[1:] > bounds[:-1]
     results = np.zeros((len(filled), *values.shape[1:]), values.dtype)
     results[filled] = combine.reduceat(values, bounds[:-1][filled])

@@ -88,7 +88,7 @@ class BinSets:
         if len(chosen) == self.shape[1]:
             return self
         routes = Routes.picking(self._indices(chosen))
-        return self._summed(routes, len(chosen), lambda _, parts: parts[0])
+        return self._summed(routes, (self.shape[0], len(chosen)), lambda _, parts: parts[0])
 
     def _indices(self, columns: Ints) -> Ints:
         return (np.arange(self.shape[0])[:, None] * self.shape[1] + columns).ravel()
@@ -111,40 +111,37 @@ class BinSets:
             max_bins = limits[index % len(limits)]
             return tree_reduce(functools.partial(detail.merged, max_bins=max_bins), parts)
 
-        return self._summed(
-            routes.by_column(len(limits)), len(limits), merged, routes.targets
-        ).within(limits)
+        shape = routes.targets, len(limits)
+        return self._summed(routes.by_column(len(limits)), shape, merged).within(limits)
 
     def pooled(self, classes: Array, max_bins: int | None) -> BinSets:
         """One column, with the rows of all the chosen ones."""
         chosen = classes.nonzero()[0]
         routes = Routes(self._indices(chosen), np.arange(self.shape[0] + 1) * len(chosen))
-        return self._summed(routes, 1, lambda _, parts: detail.pooled(parts, max_bins))
+        return self._summed(
+            routes, (self.shape[0], 1), lambda _, parts: detail.pooled(parts, max_bins)
+        )
 
     def _summed(
         self,
         routes: Routes,
-        columns: int,
+        shape: tuple[int, int],
         combine: Callable[[int, list[Bins]], Bins],
-        states: int | None = None,
     ) -> BinSets:
         """Follow routes between single sets. ``combine`` serves those that take one from apart."""
         tables, parts = self.tables.summed(routes), defaultdict[int, list[Bins]](list)
         if self.apart:
             found = self._apart_at.take(self._apart_at.searchsorted(routes.sources), mode="clip")
             positions = (found == routes.sources).nonzero()[0]
-            for target, source in zip(
-                routes.target_of(positions).tolist(), found[positions].tolist(), strict=True
-            ):
+            targets = routes.target_of(positions)
+            for target, source in zip(targets.tolist(), found[positions].tolist(), strict=True):
                 parts[target].append(self.apart[source])
             for target, bins in parts.items():
                 if len(shared := tables.table(target)):
                     bins.append(Bins(self.score_type, shared))
             tables = tables.emptied(np.array(list(parts), np.int64))
         apart = {target: combine(target, bins) for target, bins in parts.items()}
-        return BinSets(
-            self.score_type, (self.shape[0] if states is None else states, columns), tables, apart
-        )
+        return BinSets(self.score_type, shape, tables, apart)
 
     def within(self, limits: Sequence[int | None]) -> BinSets:
         """The same rows, with each column's sets coarsened to its limit on bins."""
@@ -185,8 +182,8 @@ class BinSets:
         short = is_short.nonzero()[0]
         padded = _PADDED[lengths[short]]
         order = short[padded.argsort(kind="stable")]
-        counts = np.bincount(padded)
-        used = counts.nonzero()[0]
+        counts = np.bincount(padded, minlength=1)
+        used = np.union1d(0, counts.nonzero()[0])  # So that even no sets at all give one Bins.
         for length, (start, stop) in zip(
             used.tolist(), itertools.pairwise(starts_of(counts[used])), strict=True
         ):
@@ -223,17 +220,18 @@ def for_each(classes: ClassBins, formula: Callable[..., Any], *arguments: Floats
     """
     if isinstance(classes, tuple):
         return np.array(list(map(formula, classes, *arguments))).T
-    flat = [argument.ravel() for argument in arguments]
-    results = None
-    for where, bins in classes.alike() or [(slice(0), Bins(classes.score_type))]:
-        found = formula(bins, *(argument[where] if len(argument) else 0.0 for argument in flat))
-        several = isinstance(found, tuple)
-        if results is None:
-            results = np.empty((len(found) if several else 1, math.prod(classes.shape)))
-        for row, figures in zip(results, found if several else [found], strict=True):
-            row[where] = figures
-    assert results is not None
-    return results.reshape((len(results), *classes.shape) if several else classes.shape)
+    flat, alike = [argument.ravel() for argument in arguments], classes.alike()
+    figures = [_figures(formula(bins, *(a[sets] for a in flat)), sets) for sets, bins in alike]
+    results = np.empty((*figures[0].shape[:-1], math.prod(classes.shape)))
+    results[..., np.hstack([sets for sets, _ in alike])] = np.concatenate(figures, axis=-1)
+    return results.reshape(*results.shape[:-1], *classes.shape)
+
+
+def _figures(found: Any, sets: Any) -> Floats:
+    """What a formula found, with a last axis for the sets even where it gave one figure for all."""
+    if isinstance(found, tuple):
+        return np.array([_figures(each, sets) for each in found])
+    return np.full(np.size(sets), found, np.float64)
 
 
 def pooled(classes: ClassBins, chosen: Array, max_bins: int | None) -> ClassBins:

@@ -51,11 +51,18 @@ def _exact_bins(
     sizes = np.zeros(2 * sets, np.int64)
     kernels.count_segments(states, truth, sizes)
     starts = starts_of(sizes)
-    keys, kept = np.empty(starts[-1], np.int64), np.empty(starts[-1] if len(weights) else 0)
-    kernels.fill_segments(states, truth, scores, weights, mirrored, starts.copy(), keys, kept)
-    _sort_segments(starts, keys, kept)
+    keys, their_weights = (
+        np.empty(starts[-1], np.int64),
+        np.empty(starts[-1] if len(weights) else 0),
+    )
+    kernels.fill_segments(
+        states, truth, scores, weights, mirrored, starts.copy(), keys, their_weights
+    )
+    _sort_segments(starts, keys, their_weights)
     ends = np.zeros(sets + 1, np.int64)
-    table = Table.written_by(kernels.bin_segments, starts, keys, kept, ends[1:], most=len(keys))
+    table = Table.written_by(
+        kernels.bin_segments, starts, keys, their_weights, ends[1:], most=len(keys)
+    )
     return Tables(ends, table.keys, table.sums)
 
 

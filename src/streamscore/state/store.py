@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,11 +18,12 @@ from .stack import Stack
 from .stacking import stacked
 from .state import State, merge_snapshots
 
-_BUSY_SHARE_OF_BINS, _LEAST_BUSY_ROWS = 0.5, 2048
-"""A slot with this many rows will soon be coarsened, so a tally of its own beats sorting them."""
-_LARGE_RUN, _SMALL_RUN_SHARE, _LARGE_RUN_SHARE = 1 << 19, 0.25, 3
-"""A run is merged with all later ones once they come to this share of its size. So there are few
-runs, and a row is copied about once each time that a large store grows fourfold."""
+_LARGE_RUN = 1 << 19
+"""The size from which copying a run takes longer than the calls that it adds to each read."""
+_SMALL_RUN_RATIO = 0.25
+"""A small run is merged with all later ones once they are this many times its size."""
+_LARGE_RUN_RATIO = 3
+"""The same for a large one. So a row is copied about once each time the store grows fourfold."""
 
 
 class Run(NamedTuple):
@@ -31,6 +31,8 @@ class Run(NamedTuple):
 
     slots: Ints
     stack: Stack
+    cut_off: int = 0
+    """If these are views, the number of earlier states that they keep in memory."""
 
     @classmethod
     def of(cls, slots: Ints, stack: Stack, states: Ints | None = None) -> Run:
@@ -72,7 +74,7 @@ class Run(NamedTuple):
 
 
 def runs_of_rows(settings: Settings, batch: Batch) -> Iterator[Run]:
-    """The states of rows that all count, and that have their slots for ``groups``."""
+    """The states of some rows that all count. ``batch.groups`` holds their slots."""
     assert batch.groups is not None
     distinct, states = numbered(batch.groups)
     busy = _busy(settings, states)
@@ -93,12 +95,14 @@ def runs_of_rows(settings: Settings, batch: Batch) -> Iterator[Run]:
 
 
 def _busy(settings: Settings, states: Ints) -> Ints:
-    """The states with very many rows, if they have enough in all to repay setting them apart."""
-    least = max(_BUSY_SHARE_OF_BINS * (settings.max_bins or math.inf), _LEAST_BUSY_ROWS)
-    if not settings.ranking or len(states) < least:
+    """The states with more rows than bins, for which a sketch of their own beats sorting.
+
+    None, unless they have enough of the rows to repay setting them apart.
+    """
+    if not settings.ranking or settings.max_bins is None or len(states) <= settings.max_bins:
         return states[:0]
     rows = np.bincount(states)
-    busy = (rows >= least).nonzero()[0]
+    busy = (rows > settings.max_bins).nonzero()[0]
     return busy if 2 * rows[busy].sum() > len(states) else busy[:0]
 
 
@@ -110,10 +114,6 @@ class Store(NamedTuple):
 
     settings: Settings
     runs: tuple[Run, ...] = ()
-
-    def size(self) -> int:
-        """The cells and bins in shared columns, which any merge of runs has to copy."""
-        return sum(len(r.stack.cells.keys) + len(r.stack.bins.tables.keys) for r in self.runs)
 
     def plus(self, arriving: Iterable[Run]) -> Store:
         """A store with these runs too."""
@@ -159,6 +159,10 @@ class Store(NamedTuple):
             return parts[0]
         return Stack.joined(self.settings, parts).summed(Routes.to_one(np.arange(len(parts))))
 
+    def everything(self) -> Snapshot:
+        """The rows of all slots as one state."""
+        return merge_snapshots(self.settings, (run.stack.total() for run in self.runs))
+
     def snapshot(self, slot: int) -> Snapshot:
         """One slot's state."""
         found = ((run, run.at(np.array([slot]))) for run in self.runs)
@@ -168,10 +172,10 @@ class Store(NamedTuple):
 
 def _worth_merging(run: Run, size: int, following: Run, later_size: int) -> bool:
     if size < _LARGE_RUN:
-        return later_size >= _SMALL_RUN_SHARE * size
+        return later_size >= _SMALL_RUN_RATIO * size
     # A monitor's runs mostly hold other panes, and would gain nothing.
     overlaps = following.slots[0] <= run.slots[len(run.slots) // 2]
-    return bool(overlaps and later_size >= _LARGE_RUN_SHARE * size)
+    return bool(overlaps and later_size >= _LARGE_RUN_RATIO * size)
 
 
 def _settled(run: Run) -> Run:
@@ -183,7 +187,7 @@ def _settled(run: Run) -> Run:
 
 def _rest(run: Run, start: int) -> Run:
     """The states from ``start`` on: a view, until that would keep as many others in memory."""
-    slots, whole = run.slots[start:], run.slots.base if run.slots.base is not None else run.slots
-    if 2 * len(slots) > whole.size:
-        return Run(slots, run.stack.part(start, len(run.slots)))
-    return Run(slots.copy(), run.stack.summed(Routes.picking(np.arange(start, len(run.slots)))))
+    slots, end, cut_off = run.slots[start:], len(run.slots), run.cut_off + start
+    if cut_off < len(slots):
+        return Run(slots, run.stack.part(start, end), cut_off)
+    return Run(slots.copy(), run.stack.reordered(np.arange(start, end)))

@@ -96,10 +96,8 @@ class Tables:
 
     def emptied(self, indices: Ints) -> Tables:
         """The same number of tables, with no rows in these."""
-        lengths, gaps = (
-            self.lengths(),
-            np.sort(indices[self.starts[indices + 1] > self.starts[indices]]),
-        )
+        lengths = self.lengths()
+        gaps = np.sort(indices[lengths[indices] > 0])
         if not len(gaps):
             return self
         lengths[gaps] = 0
@@ -134,7 +132,7 @@ class Tables:
 
 
 def _close_gaps(written: list[slice], keys: Ints, sums: Sums) -> int:
-    """Move runs of rows up to the ones before them, and return where the last then ends."""
+    """Move ranges of rows up to the ones before them, and return where the last then ends."""
     end, columns, flat = 0, sums.shape[1], sums.ravel()
     for rows in written:
         start, end = end, end + rows.stop - rows.start

@@ -13,10 +13,10 @@ from .routes import starts_of
 from .store import Run
 
 _MOST_SCORES = 1 << 23
-"""With their labels, slots and weights, they take 250 MB at the very most."""
+"""Rows of many classes make a worthwhile run once they have this many scores, or some 35 MB."""
 _MOST_BATCHES = 128
 """So many are joined, as each takes about as much memory as fifty rows."""
-_SCORES_PER_THREAD = 1 << 18
+_ROWS_PER_THREAD = 1 << 18
 """Each thread makes runs of its own, and smaller ones would cost more to merge than they save."""
 
 
@@ -37,10 +37,10 @@ class Waiting:
             self.rows += rows
 
     def has(self, rows: int, width: int) -> bool:
-        """Whether so many rows are waiting, or as many of this width as memory allows."""
+        """Whether so many rows are waiting, or fewer that are this wide."""
         return self.rows >= min(rows, _MOST_SCORES // width)
 
-    def runs(self, runs_of: Callable[[Batch], Iterable[Run]], width: int) -> list[Run]:
+    def runs(self, runs_of: Callable[[Batch], Iterable[Run]]) -> list[Run]:
         """What ``runs_of`` makes of all rows, which it is given in large batches."""
 
         batches = self._joined + self._latest
@@ -50,7 +50,7 @@ class Waiting:
             first, last = starts.searchsorted([rows.start, rows.stop])
             return [run for batch in _joined_by_kind(batches[first:last]) for run in runs_of(batch)]
 
-        shares = share_out(work, self.rows, least=_SCORES_PER_THREAD // width + 1)
+        shares = share_out(work, self.rows, least=_ROWS_PER_THREAD)
         return list(itertools.chain.from_iterable(shares))
 
 

@@ -11,7 +11,7 @@ from ..state.bins import MAX_SHIFT, SUM_ROUNDING, Bins
 from ..state.cells import kind_of_cells
 from ..state.facts import Facts
 from ..state.precision import FORMATS
-from ..state.routes import reduce_runs
+from ..state.routes import reduce_between
 from ..state.stack import Stack
 from .errors import StateError
 
@@ -92,14 +92,12 @@ def _check_bins(stack: Stack) -> None:
 def _check_weights(stack: Stack) -> None:
     exact, sides = stack.bins.tables, [NEGATIVES, POSITIVES]
     binned = np.column_stack(
-        [reduce_runs(np.add, exact.sums[:, side], exact.starts) for side in sides]
+        [reduce_between(np.add, exact.sums[:, side], exact.starts) for side in sides]
     )
     for index, bins in stack.bins.apart.items():
         binned[index] = bins.negatives.sum(), bins.positives.sum()
     counted = np.einsum("...p->...", stack.snapshots().cells.one_vs_rest()[..., WEIGHT])
-    if (
-        stack.bins.shape[1] > stack.settings.width
-    ):  # The true classes' scores all count as positives.
+    if stack.bins.shape[1] > stack.settings.width:  # True classes' scores count as positives.
         true_classes = np.zeros((len(stack), 1, len(sides)))
         true_classes[:, 0, YES] = counted[..., YES].sum(axis=1)
         counted = np.hstack([counted, true_classes])
