@@ -1,5 +1,8 @@
 """A key is one group, whatever holds it."""
 
+import enum
+import uuid
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -107,3 +110,32 @@ def test_the_first_row_past_the_cap_is_named():
     with pytest.raises(ss.InputError, match="has 100000 at row 200000"):
         add(groups, np.arange(150_000).repeat(2))
     assert len(groups) == groups.total().rows == 50_000
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (tuple(range(40)), "a tuple is one key of several parts"),
+        (np.array([5, 2**53 + 1], np.float64), "at row 1: floats this large"),
+        (np.array([5, 2**24 + 1], np.float32), "at row 1: floats this large"),
+        ([5, 2.0**60], "at row 1: .*convert it to text"),
+        ([12.5], "convert it to text"),
+    ],
+)
+def test_keys_that_would_run_together_are_refused(keys, message):
+    with pytest.raises(ValueError, match=message):
+        add(ss.Grouped(ss.BinaryMetrics()), keys)
+
+
+def test_enums_uuids_and_levels_are_keys():
+    pandas, arrow = map(pytest.importorskip, ("pandas", "pyarrow"))
+    country, user = enum.Enum("Country", {"FRANCE": "fr"}, type=str).FRANCE, uuid.UUID(int=7)
+    groups = ss.Grouped(ss.BinaryMetrics()).update(1, 0.5, group=country)
+    for keys in (
+        [country],
+        [user],
+        arrow.array([user.bytes], arrow.uuid()),
+        pandas.MultiIndex.from_tuples([("fr", 1)]),
+    ):
+        add(groups, keys)
+    assert sizes(groups) == {"fr": 2, str(user): 2, ("fr", 1): 1}

@@ -21,7 +21,7 @@ from ..files.numbers import Numbers, is_text, matches
 from ..files.spelling import MISSING_WORDS, Classes, as_text, digits, fold, read_label, tidy
 from ..files.vectors import Vectors
 from ..inputs.columns import Column
-from ..inputs.keys import Key, as_key
+from ..inputs.keys import FLOATS_SKIP_IDS, Key, as_key
 from ..kernels.types import Array
 from ..state.labels import is_missing
 from ..state.settings import SUM_TOLERANCE
@@ -257,7 +257,7 @@ def _group(value: Any) -> Key | None:
     if not isinstance(value, str):  # Text comes first, as a file may have a million users.
         if type(value) is int or isinstance(value, dt.date):
             return as_key(value)
-        if is_missing(value):
+        if is_missing(value) or (isinstance(value, float) and abs(value) >= FLOATS_SKIP_IDS):
             return None
         value = as_text(value)
     text = tidy(value)

@@ -12,12 +12,13 @@ import numpy as np
 
 from ..kernels.types import Array, Ints
 from ..state.counting import numbered
+from ..state.labels import is_missing
 from .arrays import column
 from .columns import Column, require_aligned
 from .errors import Fault, InputError
 from .fingerprints import Fingerprints
 from .key_arrays import spelt_out, texts_of
-from .keys import as_keys, keys_at
+from .keys import as_key, as_keys, keys_at
 from .layout import Layout
 
 NOT_A_GROUP = Fault(
@@ -25,7 +26,14 @@ NOT_A_GROUP = Fault(
 )
 
 
-_LARGEST_WHOLE_FLOAT = 2.0**63
+_NOT_A_KEY = NOT_A_GROUP._replace(remedy="convert it to text")
+_ROUNDED = Fault(
+    "not_a_group",
+    "floats this large stand for several ids each",
+    "read the ids as integers or text",
+)
+_MOST_PARTS = 16
+"""No key has more. A longer tuple holds a key for each row, as ``zip(*rows)`` gives."""
 
 
 class Groups(NamedTuple):
@@ -56,7 +64,7 @@ class _Part(NamedTuple):
     @classmethod
     def of(cls, given: Any) -> _Part:
         # NumPy's own text would drop a last "\0".
-        given = np.array(given, object) if type(given) is str else spelt_out(given)
+        given = np.array(as_key(given), object) if isinstance(given, str) else spelt_out(given)
         if (texts := texts_of(given)) is None:
             source = column("group", given, dates=True)
             if isinstance(given, list) and source.values.dtype == float and not source.nested:
@@ -86,6 +94,11 @@ def read_groups(group: Any, layout: Layout) -> Groups:
         raise ValueError(
             "group must be one key, a list or array with a key per row, or a dict of several such"
         )
+    if len(given) > _MOST_PARTS:
+        raise ValueError(
+            f"group has {len(given):,} parts, and a key may have {_MOST_PARTS}; a tuple is one "
+            "key of several parts, so give a key for each row as a list or an array"
+        )
     parts = list(map(_Part.of, given))
     require_aligned(part.source for part in parts)
     each = [part.per_row(layout) for part in parts]
@@ -101,6 +114,8 @@ def read_groups(group: Any, layout: Layout) -> Groups:
 
 def _parts(group: Any) -> tuple[list[Any], list[Any]]:
     """The name and the values of each part of a key."""
+    if hasattr(group, "get_level_values") and group.nlevels > 1:  # A pandas MultiIndex.
+        return list(group.names), list(map(group.get_level_values, range(group.nlevels)))
     if isinstance(group, Mapping):
         return list(group), list(group.values())
     if hasattr(group, "column_names"):
@@ -108,21 +123,26 @@ def _parts(group: Any) -> tuple[list[Any], list[Any]]:
     if hasattr(group, "columns"):
         return list(group.columns), [group[name] for name in group.columns]
     if isinstance(group, list) and group and isinstance(group[0], tuple):
-        if (
-            not all(issubclass(kind, tuple) for kind in set(map(type, group)))
-            or len(set(map(len, group))) > 1
-        ):
+        all_tuples = all(issubclass(kind, tuple) for kind in set(map(type, group)))
+        if not all_tuples or len(set(map(len, group))) > 1:
             raise ValueError("the keys in group differ in their number of parts")
         return [None], [list(map(operator.itemgetter(i), group)) for i in range(len(group[0]))]
     parts = list(group) if isinstance(group, tuple) else [group]
-    return [
-        getattr(part, "name", None) if hasattr(part, "dtype") else None for part in parts
-    ], parts
+    names = [getattr(part, "name", None) if hasattr(part, "dtype") else None for part in parts]
+    return names, parts
 
 
 def _from_column(source: Column, positions: Ints, layout: Layout) -> Groups:
     """The groups of a column's own values, given which of them each row has."""
     values = source.values.reshape(-1)
+
+    def refuse(is_bad: Array, fault_of: Callable[[Any], Fault]) -> None:
+        if len(rows := is_bad[positions].nonzero()[0]):
+            value = source.item(positions[rows[0]])
+            raise InputError("group", layout.position(rows.item(0)), value, fault_of(value))
+
+    if values.dtype.kind == "f":
+        refuse(abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1), lambda _: _ROUNDED)
     if source.is_numeric() and (whole := _as_whole_numbers(values)) is not None:
         return Groups(Fingerprints.of_numbers(whole), lambda at: whole[at].tolist())
     if values.dtype.kind == "U":
@@ -130,22 +150,16 @@ def _from_column(source: Column, positions: Ints, layout: Layout) -> Groups:
     found, codes = _distinct(source, values)
     keys = as_keys(found)
     if None in keys:
-        is_bad = np.array([key is None for key in keys])[codes[positions]]
-        if is_bad.any():
-            row = int(is_bad.argmax())
-            raise InputError(
-                "group", layout.position(row), found[codes[positions[row]]], NOT_A_GROUP
-            )
+        is_bad = np.array([key is None for key in keys])[codes]
+        refuse(is_bad, lambda value: NOT_A_GROUP if is_missing(value) else _NOT_A_KEY)
     return Groups.of(keys, codes)
 
 
 def _as_whole_numbers(values: Array) -> Array | None:
     if values.dtype.kind in "iu":
         return values
-    if values.dtype.kind == "f":
-        wide = values.astype(np.float64)
-        if not ((abs(wide) < _LARGEST_WHOLE_FLOAT) & (values == np.floor(wide))).all():
-            return None
+    if values.dtype.kind == "f" and not (values == np.floor(values)).all():
+        return None
     return values.astype(np.int64)
 
 

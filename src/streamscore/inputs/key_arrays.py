@@ -35,7 +35,7 @@ def _library(value: Any) -> str:
 
 
 def spelt_out(value: Any) -> Any:
-    """A column with many categories as its values. Anything else as it is."""
+    """A column with many categories, or of UUIDs, as its values. Anything else as it is."""
     library, dtype = _library(value), getattr(value, "dtype", None)
     if library == "pandas" and getattr(dtype, "name", None) == "category":
         categories, codes = value.dtype.categories, getattr(value, "array", value).codes
@@ -49,11 +49,13 @@ def spelt_out(value: Any) -> Any:
         return value.cast(str)
     elif library == "pyarrow" and hasattr(getattr(value, "type", None), "index_type"):
         return value.cast(value.type.value_type)
+    elif library == "pyarrow" and str(getattr(value, "type", None)) == "extension<arrow.uuid>":
+        return value.to_pylist()
     return value
 
 
 def texts_of(value: Any) -> Texts | None:
-    """None for anything else."""
+    """A flat list or column of text with nothing missing, opened. None for anything else."""
     library, dtype = _library(value), getattr(value, "dtype", None)
     if library == "pyarrow" and str(getattr(value, "type", None)) in ("string", "large_string"):
         return _from_arrow(value) if hasattr(value, "null_count") else None
@@ -88,9 +90,8 @@ def _from_arrow(array: Any) -> Texts | None:
     width = np.dtype(np.int32 if array.type == arrow.string() else np.int64)
     starts = np.frombuffer(offsets, width, len(array) + 1, array.offset * width.itemsize)
     letters = np.frombuffer(data or b"", np.uint8)
-    if (
-        letters[starts[0] : starts[-1]].max(initial=0) > _LAST_ASCII
-    ):  # Its bytes are not its letters.
+    bytes_are_letters = letters[starts[0] : starts[-1]].max(initial=0) <= _LAST_ASCII
+    if not bytes_are_letters:
         return _from_list(array.to_pylist())
     fingerprints = Fingerprints.of_letters(letters, starts.astype(np.int64))
     return Texts(fingerprints, lambda positions: array.take(positions).to_pylist())

@@ -16,6 +16,8 @@ from .times import as_datetime, instant
 
 Key: TypeAlias = Label | tuple[Label, ...]
 
+FLOATS_SKIP_IDS = 2**53
+"""From here on, a float may be any of several ids that were rounded to it."""
 _PLAIN = frozenset([int, str])
 _HAS_OTHER_SPELLINGS = re.compile(
     r"(?i)(?P<time>\d{4}-\d\d-\d\d[ T]\d)|(?P<whole>-?\d+)\.0+$|(?:true|false)\Z"
@@ -38,6 +40,8 @@ def as_key(value: Any) -> Key | None:
         return None if text is None else text.removesuffix("T00:00:00")
     if type(value).__name__ in ("Interval", "Period", "UUID"):
         return str(value)
+    if isinstance(value, float) and abs(value) >= FLOATS_SKIP_IDS:
+        return None
     return int(value) if isinstance(value, int | np.integer) else as_label(value)
 
 
