@@ -23,6 +23,7 @@ def general_path_only():
     with pytest.MonkeyPatch.context() as patch:
         for short_cut in (SingleRows, SmallBatches):
             patch.setattr(short_cut, "keep", lambda *_: False)
+        patch.setattr(SingleRows, "keep_other", lambda *_: False)
         patch.setattr(SingleRows, "code_of", lambda *_: None)
         yield
 
@@ -116,3 +117,40 @@ def test_the_short_cuts_are_taken(monkeypatch):
     monkeypatch.setattr("streamscore.inputs.intake.read_batches", None)
     m.update(1, 0.5).update([0, 1], [0.2, 0.4]).update([1], [[0.5, 0.5]], sample_weight=[2])
     assert (m.rows, monitor.update(1, 0.5, group="a").rows) == (5, 2)
+
+
+@given(
+    st.sampled_from([(0, 1, True, 1.0, -1, 2, "a", None), ("a", "b", "c", "?", 0)]),
+    st.booleans(),
+    st.randoms(),
+)
+def test_single_rows_with_predictions_or_weights_end_the_same(labels, multiclass, random):
+    classes = 3 if labels[0] == 0 else list(labels[:3])
+    options = {"ignore_label": labels[3] if labels[0] else 2}
+    template = (
+        ss.MulticlassMetrics(classes, **options)
+        if multiclass
+        else ss.BinaryMetrics(pos_label=labels[1], **options)
+    )
+    rows = [
+        {
+            "y_true": random.choice(labels[:2] * 3 + labels),
+            "y_score": random.choice([None, None, 0.25, 0.75, 3.0]),
+            "y_pred": random.choice((*labels[:2] * 3, *labels, None, 0.5)),
+            "sample_weight": random.choice([None, None, 2, 0.5, 0, True, -1.0, float("nan")]),
+        }
+        for _ in range(40)
+    ]
+
+    def outcome():
+        m, errors = template.empty(), []
+        for row in rows:
+            try:
+                m.update(**row)
+            except ValueError as error:
+                errors.append(str(error))
+        return m, errors
+
+    quick = outcome()
+    with general_path_only():
+        assert outcome() == quick

@@ -60,7 +60,7 @@ class Accumulator(ConfusionMetrics, Saveable):
 
     def _start(self, snapshot: Snapshot, vocabulary: Vocabulary) -> None:
         self._state = State(snapshot)
-        self._intake = Intake(snapshot.settings, vocabulary, self._state.add, wait_on_device=True)
+        self._intake = Intake(snapshot.settings, vocabulary, self._state.add, any_order=True)
 
     @classmethod
     def holding(cls, snapshot: Snapshot, vocabulary: Vocabulary) -> Self:
@@ -83,7 +83,7 @@ class Accumulator(ConfusionMetrics, Saveable):
                 for batch in deferred.batches():
                     state.add(batch)
                 vocabulary.negative = deferred.negative
-                intake = Intake(deferred.settings, vocabulary, state.add, wait_on_device=True)
+                intake = Intake(deferred.settings, vocabulary, state.add, any_order=True)
                 self._state, self._intake, self._deferred = state, intake, None
 
     @cached_property

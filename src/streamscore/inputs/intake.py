@@ -60,7 +60,7 @@ class Intake:
         vocabulary: Learns the negative label and numbers the groups.
         sink: Counts a batch, and copies whatever it keeps of it.
         timekeeper: Gives rows their times. Without one, they have none.
-        wait_on_device: Lets batches on a GPU wait there, and so be counted out of order.
+        any_order: Lets single rows, and batches on a GPU, wait and so be counted out of order.
     """
 
     def __init__(
@@ -70,11 +70,11 @@ class Intake:
         sink: Sink,
         *,
         timekeeper: Timekeeper | None = None,
-        wait_on_device: bool = False,
+        any_order: bool = False,
     ) -> None:
         self.lock = new_lock()
         self._settings = settings
-        self._timekeeper, self._wait_on_device = timekeeper, wait_on_device
+        self._timekeeper, self._any_order = timekeeper, any_order
         self.restart(vocabulary, sink)
 
     def restart(self, vocabulary: Vocabulary, sink: Sink) -> None:
@@ -113,9 +113,9 @@ class Intake:
                 raise ValueError(
                     "y_score is None or missing; give scores, or hard labels as y_pred="
                 )
-            if self._wait_on_device and (
-                on_device(y_true) or on_device(y_score) or on_device(y_pred)
-            ):
+            if self._any_order and self._single.keep_other(y_true, y_score, y_pred, weight):
+                return
+            if self._any_order and (on_device(y_true) or on_device(y_score) or on_device(y_pred)):
                 self._add_from_device(y_true, y_score, y_pred, weight)
             else:
                 self.accept(self.check(self.line_up(y_true, y_score, y_pred, weight), group, time))

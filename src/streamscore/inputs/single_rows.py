@@ -1,4 +1,4 @@
-"""A short cut: single binary rows wait as Python values until there are enough for an array.
+"""A short cut: single rows wait as Python values until there are enough for an array.
 
 It takes only rows that are plainly valid. The general path has the rest, and all errors.
 """
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels.codes import NO, YES
+from ..kernels.rows import MAX_WEIGHT
 from ..state.batch import UNWEIGHTED, Batch, Sink
 from ..state.labels import Label
 from ..state.settings import SCORE_RANGE, Settings
@@ -19,19 +20,32 @@ _MOST_ROWS = 4096
 """With this many, the fixed cost of a batch no longer shows."""
 _PLACED_ROW = np.dtype([("score", "=f8"), ("group", "=i8"), ("time", "=i8"), ("truth", "u1")])
 _pack = struct.Struct("=dqqB").pack
+_Kind = tuple[bool, bool, bool]
+"""Whether a row lacks a prediction, a score and a weight."""
 
 
 class SingleRows:
-    """Rows whose order does not matter wait by label. Those with a group or a time wait in turn."""
+    """Rows with a group or a time wait in turn. The others, in no order, wait by label or kind."""
 
-    __slots__ = ("_codes", "_high", "_low", "_placed", "_scores", "_scores_of", "_sink")
+    __slots__ = (
+        "_codes",
+        "_high",
+        "_low",
+        "_others",
+        "_placed",
+        "_scores",
+        "_scores_of",
+        "_settings",
+        "_sink",
+    )
 
     def __init__(self, settings: Settings, sink: Sink) -> None:
         self._low, self._high = SCORE_RANGE[settings.score_type]
         self._scores: dict[int, list[float]] = {NO: [], YES: []}
         self._codes = {settings.positive: YES} if settings.task == "binary" else {}
         self._scores_of = {label: self._scores[code] for label, code in self._codes.items()}
-        self._placed, self._sink = bytearray(), sink
+        self._others: dict[_Kind, list[tuple[Any, ...]]] = {}
+        self._placed, self._settings, self._sink = bytearray(), settings, sink
 
     def allow(self, negative: Label) -> None:
         """Take rows with this negative label from now on."""
@@ -48,6 +62,49 @@ class SingleRows:
             scores.append(score)
             return True
         return False
+
+    def keep_other(self, label: Any, score: Any, predicted: Any, weight: Any) -> bool:
+        """Keep a row that has a hard prediction or a weight, or return False."""
+        true_codes = codes = self._codes
+        if self._settings.task == "multiclass" and score is None:
+            true_codes, codes = self._settings.true_positions, self._settings.positions
+        if not (
+            (score is None or (isinstance(score, float) and self._low <= score <= self._high))
+            and (weight is None or (isinstance(weight, float | int) and 0 < weight <= MAX_WEIGHT))
+        ):
+            return False
+        try:
+            row = true_codes[label], None if predicted is None else codes[predicted], score, weight
+        except (KeyError, TypeError):
+            return False
+        rows = self._others.setdefault((predicted is None, score is None, weight is None), [])
+        if len(rows) >= _MOST_ROWS:
+            return False
+        rows.append(row)
+        return True
+
+    def _as_batch(self, rows: list[tuple[Any, ...]]) -> Batch:
+        truth, predicted, scores, weights = (
+            None if values[0] is None else np.array(values, np.float64)
+            for values in zip(*rows, strict=True)
+        )
+        truth, predicted = map(self._as_labels, (truth, predicted))
+        assert truth is not None
+        batch = Batch(truth, predicted, None, UNWEIGHTED if weights is None else weights)
+        return (
+            batch
+            if scores is None
+            else batch._replace(scores=scores[:, None], number_format="float64")
+        )
+
+    def _as_labels(self, codes: Any) -> Any:
+        if codes is None:
+            return None
+        return (
+            codes.astype(np.int64)
+            if self._settings.task == "multiclass"
+            else codes.astype(np.uint8)[:, None]
+        )
 
     def code_of(self, label: Any, score: Any) -> int | None:
         """The code of a row that is plainly valid, or None."""
@@ -72,6 +129,10 @@ class SingleRows:
                 taken, truth = slice(len(values)), np.full((len(values), 1), code, np.uint8)
                 self._sink(Batch(truth, None, values[:, None], UNWEIGHTED, number_format="float64"))
                 del scores[taken]
+        for others in self._others.values():
+            if others:
+                self._sink(self._as_batch(others))
+                del others[:]
         if self._placed:
             rows, none = np.frombuffer(bytes(self._placed), _PLACED_ROW), bytearray()
             values, groups, times, truth = (rows[name].copy() for name in rows.dtype.names or ())
