@@ -113,7 +113,8 @@ class Intake:
                 raise ValueError(
                     "y_score is None or missing; give scores, or hard labels as y_pred="
                 )
-            if self._any_order and self._single.keep_other(y_true, y_score, y_pred, weight):
+            is_other = self._any_order and (y_pred is not None or weight is not None)
+            if is_other and self._single.keep_other(y_true, y_score, y_pred, weight):
                 return
             if self._any_order and (on_device(y_true) or on_device(y_score) or on_device(y_pred)):
                 self._add_from_device(y_true, y_score, y_pred, weight)
