@@ -102,10 +102,12 @@ class Fingerprints(NamedTuple):
         return Fingerprints(self.lows.take(rows), self.highs.take(rows))
 
     def distinct(self) -> tuple[Ints, Ints]:
-        """Where each distinct one first occurs, and the index of each among those."""
-        codes = Index(len(self.lows)).add(self)
-        highest = np.maximum.accumulate(codes)
-        return highest.searchsorted(np.arange(codes.max(initial=-1) + 1)), codes
+        """Where to find each distinct one, in order of arrival, and each one's index there."""
+        index = Index(len(self.lows))
+        codes = index.add(self)
+        positions = np.empty(len(index), np.int64)
+        positions[codes] = np.arange(len(codes))
+        return positions, codes
 
 
 def _kind(key: Any) -> object:

@@ -232,8 +232,8 @@ def _look_up(column: Column, known: Mapping[Any, int], default: int, dtype: type
     """Map labels through ``known``, by the quickest route that their storage allows."""
     categories, values = column.categories, column.values
     if values.dtype.kind == "U" and values.size > _MANY_TEXTS:
-        firsts, indices = Fingerprints.of_numpy_text(values).distinct()
-        categories, values = values.flat[firsts].tolist(), indices.reshape(values.shape)
+        examples, indices = Fingerprints.of_numpy_text(values).distinct()
+        categories, values = values.flat[examples].tolist(), indices.reshape(values.shape)
     if categories is not None:
         table: Array = np.array([known.get(label, default) for label in categories], dtype)
         return table.take(values)

@@ -83,8 +83,8 @@ class Roster:
         new_keys: list[Any] = []
         if numbers.min(initial=0) == ABSENT:
             absent = (numbers == ABSENT).nonzero()[0]
-            firsts, codes = groups.fingerprints.take(absent).distinct()
-            new_keys, stand_ins = groups.keys_at(absent[firsts]), ~np.arange(len(firsts))
+            examples, codes = groups.fingerprints.take(absent).distinct()
+            new_keys, stand_ins = groups.keys_at(absent[examples]), ~np.arange(len(examples))
             if self.by_spelling:
                 new_keys, stand_ins = self._by_their_spelling(new_keys)
             numbers[absent] = stand_ins[codes]
