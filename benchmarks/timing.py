@@ -5,9 +5,12 @@ import time
 
 
 def best_time(work, budget=2.0, most=100):
-    """The least seconds that ``work`` takes, and its result. Runs repeat while the budget lasts."""
+    """The least seconds that ``work`` takes, and its result. Runs repeat while the budget lasts.
+
+    The first may have to compile, so it is not taken from the budget.
+    """
     times = []
-    while len(times) < most and (sum(times) < budget or (len(times) < 2 and times[0] < 10)):
+    while len(times) < most and (not times or (times[0] < 10 and sum(times[1:]) < budget)):
         gc.collect()
         start = time.perf_counter()
         result = work()
