@@ -215,3 +215,26 @@ print(opened().monitor.rows)
 @pytest.mark.skipif(sys.platform == "win32", reason="this system cannot cap a file's size")
 def test_a_full_disk_gives_an_error_and_loses_nothing(tmp_path):
     assert python(FULL_DISK, cwd=tmp_path).split() == ["refused", "refused", "40001"]
+
+
+FORKED = """
+import os, streamscore as ss
+with ss.LabelJoin("db", ss.Monitor(ss.BinaryMetrics())) as join:
+    join.log_predictions("a", 0.9)
+    if not os.fork():
+        try:
+            join.log_labels("a", 0)
+        except RuntimeError as error:
+            print("fork" in str(error), flush=True)
+        join.close()
+        os._exit(0)
+    os.wait()
+    join.log_labels("a", 1)
+with ss.LabelJoin("db", ss.Monitor(ss.BinaryMetrics())) as join:
+    print(join.monitor.total().tp())
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_a_forked_child_is_refused_and_loses_nothing(tmp_path):
+    assert python(FORKED, cwd=tmp_path).split() == ["True", "1.0"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import decimal
 import json
 import math
+import os
 import sqlite3
 import time as system_time
 import uuid
@@ -93,7 +94,7 @@ class LabelJoin(Generic[A]):
         )
         self._pair = np.dtype([("prediction", self._prediction), ("label", self._label)])
         self._intake, self._lock = monitor.intake, monitor.intake.lock
-        self._ledger = Ledger(path)
+        self._ledger, self._process = Ledger(path), os.getpid()
         self._in_step = False
         try:
             self._recover(wait_ticks)
@@ -215,6 +216,11 @@ class LabelJoin(Generic[A]):
             self.checkpoint()
 
     def _require_in_step(self) -> None:
+        if os.getpid() != self._process:  # Its writes would be acknowledged, and then lost.
+            raise RuntimeError(
+                "this label join was opened before a fork, and serves only the process that "
+                "opened it; open it in the one process that logs, as without gunicorn's --preload"
+            )
         if not self._in_step:
             raise RuntimeError("this label join is closed or was interrupted; open its file again")
 
@@ -268,7 +274,9 @@ class LabelJoin(Generic[A]):
             return JoinCounts(*(known[name] for name in JoinCounts._fields))
 
     def close(self) -> None:
-        """Checkpoint and release the file."""
+        """Checkpoint and release the file. In a forked child, it is left to the parent."""
+        if os.getpid() != self._process:
+            return
         with self._lock:
             try:
                 if self._in_step:
