@@ -62,8 +62,8 @@ def test_only_changes_of_state_are_announced(caplog):
             )
             for alert in alerts:
                 alert.check()
-    assert [status.state for status in seen] == ["ok", "firing", "not_enough_data"]
-    assert [record.levelname for record in caplog.records] == ["INFO", "WARNING", "INFO"]
+    assert [status.state for status in seen] == ["ok", "firing"]  # One row does not end an outage.
+    assert [record.levelname for record in caplog.records] == ["INFO", "WARNING"]
     assert "noise is firing" in caplog.text
 
 

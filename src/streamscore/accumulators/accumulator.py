@@ -11,6 +11,7 @@ import numpy as np
 
 from ..formulas import calibration
 from ..formulas.averaging import Average
+from ..formulas.intervals import critical_value
 from ..formulas.whole_task import class_counts
 from ..inputs.intake import Intake
 from ..inputs.vocabulary import Vocabulary
@@ -313,7 +314,7 @@ class Accumulator(ConfusionMetrics, Saveable):
                 ``"agresti-coull"`` (the default) or ``"wilson"``.
             average: ``"macro"``, ``"weighted"``, or None for an interval per class.
         """
-        return read_interval(*self._resolve(name, average), level, method)
+        return read_interval(*self._resolve(name, average), critical_value(level), method)
 
     def _resolve(self, name: str, average: Average) -> tuple[Metric, Readable[Any], Average]:
         """The metric, what to read it from, and the average, which the name may settle."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 
 import numpy as np
 
@@ -43,3 +44,16 @@ def psi(current: Bins, reference: Bins, n_bins: int) -> float:
         for at, share in distributions
     )
     return float(((p - q) * np.log(p / q)).sum())
+
+
+def ks_interval(distance: float, rows: float, z: float) -> tuple[float, float]:
+    """By the inequality of Dvoretzky, Kiefer and Wolfowitz. ``rows`` is ``1 / (1/n + 1/m)``."""
+    chance = math.erfc(z / math.sqrt(2)) or sys.float_info.min
+    half = math.sqrt(math.log(2 / chance) / (2 * rows))
+    return max(distance - half, 0.0), min(distance + half, 1.0)
+
+
+def psi_interval(index: float, rows: float, z: float, n_bins: int) -> tuple[float, float]:
+    """``index * rows`` is about chi-squared, so its root is a length with noise on each axis."""
+    length, unit = math.sqrt(index), 1 / math.sqrt(rows)
+    return max(length - (z + math.sqrt(n_bins - 1)) * unit, 0.0) ** 2, (length + z * unit) ** 2

@@ -49,10 +49,17 @@ def proportion(hits: Floats, misses: Floats, z: float, method: str) -> Interval:
     rows = np.where(
         variance > 0, 1 / np.maximum(variance, ratio(1, both[ROWS])), effective_rows(both)
     )
-    return _binomial(share, rows, z, method)
+    return binomial(share, rows, z, method)
 
 
-def _binomial(share: Any, rows: Any, z: float, method: str) -> Interval:
+def poisson(count: Any, z: float) -> Interval:
+    """For a count of independent events: every mean within ``z`` of its own deviations of it."""
+    middle = np.sqrt(count + z**2 / 4)
+    return (middle - z / 2) ** 2, (middle + z / 2) ** 2
+
+
+def binomial(share: Any, rows: Any, z: float, method: str = "wilson") -> Interval:
+    """For a share of so many independent rows."""
     padded = rows + z**2
     centre = (share * rows + z**2 / 2) / padded
     if method == "wilson":
@@ -125,7 +132,7 @@ def average_precision(bins: Bins, negatives: Any, positives: Any, z: float) -> I
     )
     spread = value * (1 - value)
     scale = _blend(measured, ratio(spread, positives), (positives - 1) * spread)
-    return _binomial(value, positives / scale, z, "agresti-coull")
+    return binomial(value, positives / scale, z, "agresti-coull")
 
 
 def _blend(measured: Any, modelled: Any, informative_rows: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ..formulas.intervals import critical_value
 from ..kernels.threads import share_out
 from ..kernels.types import Array
 from ..state.settings import Settings
@@ -40,7 +41,7 @@ def _each_block(stack: Stack, read: Callable[[Snapshots], T]) -> Iterator[T]:
     return itertools.chain.from_iterable(share_out(work, len(blocks), least=1))
 
 
-def _gathered(settings: Settings, stacks: Iterable[Stack]) -> Iterator[Stack]:
+def gathered(settings: Settings, stacks: Iterable[Stack]) -> Iterator[Stack]:
     """The same states in at least one stack, with small ones joined."""
     small, size = [], 0
     for stack in stacks:
@@ -62,8 +63,8 @@ def metric_columns(
         columns = {"rows": states.rows} | {name: m.read(states) for name, m in metrics.items()}
         for name, metric in metrics.items():
             if level is not None and metric.has_interval:
-                lower, upper = metric.interval(states, level)
+                lower, upper = metric.interval(states, critical_value(level))
                 columns |= {f"{name}_ci_lower": lower, f"{name}_ci_upper": upper}
         return columns
 
-    return read_columns(_gathered(settings, stacks), read)
+    return read_columns(gathered(settings, stacks), read)

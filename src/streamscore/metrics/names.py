@@ -76,9 +76,9 @@ class NamedMetric:
         """The value."""
         return read_value(self.metric, self.subject(snapshot), self.average, **self.options)
 
-    def interval(self, snapshot: Readable[Any], level: float) -> tuple[Value, Value]:
-        """The default confidence interval."""
-        return read_interval(self.metric, self.subject(snapshot), self.average, level, None)
+    def interval(self, snapshot: Readable[Any], z: float) -> tuple[Value, Value]:
+        """The default confidence interval, of ``z`` deviations."""
+        return read_interval(self.metric, self.subject(snapshot), self.average, z, None)
 
 
 def _nameable(name: str, task: Task) -> Metric | None:

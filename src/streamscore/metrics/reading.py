@@ -173,14 +173,13 @@ def averages_with_intervals(task: Task) -> tuple[Average, ...]:
 
 
 def read_interval(
-    metric: Metric, snapshot: Readable[Any], average: Average, level: float, method: str | None
+    metric: Metric, snapshot: Readable[Any], average: Average, z: float, method: str | None
 ) -> tuple[Value, Value]:
-    """The confidence interval. That of an average is the average of its classes' intervals."""
+    """The interval of ``z`` deviations. That of an average is the average of its classes'."""
     check_average(average)
     interval = _interval_method(metric, method)
     if average not in averages_with_intervals(snapshot.settings.task):
         raise ValueError(f"no interval for average={average!r} here; leave average out")
-    z = intervals.critical_value(level)
     if metric.needs is Needs.WHOLE_TASK:
         lower, upper = interval(snapshot, z)
         return as_value(lower), as_value(upper)

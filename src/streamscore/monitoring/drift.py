@@ -38,8 +38,12 @@ class Drift(NamedTuple):
     """The Kolmogorov-Smirnov distance, from 0 to 1."""
 
 
+DRIFT = Drift._fields
+N_BINS = 10
+
+
 def drift(
-    current: Accumulator | Scores, reference: Accumulator | Scores, *, n_bins: int = 10
+    current: Accumulator | Scores, reference: Accumulator | Scores, *, n_bins: int = N_BINS
 ) -> Drift:
     """Compare two sets of scores, whatever their labels. PSI uses the reference's quantiles."""
     if not all(isinstance(side, Accumulator | Scores) for side in (current, reference)):

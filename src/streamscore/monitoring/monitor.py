@@ -12,11 +12,12 @@ import numpy as np
 
 from ..accumulators.accumulator import A, Accumulator
 from ..accumulators.grouped import Grouped
+from ..formulas.confusion import ratio
 from ..inputs.arrays import column
 from ..inputs.intake import Intake
 from ..inputs.keys import Key, as_key, group_names
 from ..inputs.roster import UNGROUPED
-from ..inputs.times import Duration, as_datetime, duration, duration_text
+from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array
 from ..metrics.columns import metric_columns
@@ -26,9 +27,11 @@ from ..state.stack import Stack
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .drift import Drift, Scores, drift
+from .history import Names, traffic_columns
 from .panes import ALL_GROUPS, RETIRED, Panes
 from .recording import Places, Recording, check_recording
 from .timeline import Clock, Timeline
+from .traffic import Traffic, flagged_share
 
 Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
 
@@ -231,20 +234,35 @@ class Monitor(Saveable, Generic[A]):
         That is an accumulator, earlier ``scores``, a ``Grouped`` with an accumulator for each
         group, or the length of the span just before the window.
         """
+        earlier = self.reference_scores(window, reference, end, group)
+        return drift(self.scores(window, end, group), earlier, n_bins=n_bins)
+
+    def reference_scores(
+        self, window: Duration, reference: Reference, end: Any, group: Any
+    ) -> Accumulator | Scores:
+        """What ``drift`` compares a window with."""
         if isinstance(reference, Grouped):
             found = reference.total() if group is None else reference.get(group)
-            reference = self.template if found is None else found
-        elif not isinstance(reference, Accumulator | Scores):
-            self.check_spans(window=window, reference=reference)
-            reference = self.scores(reference, self.before(window, end), group)
-        return drift(self.scores(window, end, group), reference, n_bins=n_bins)
+            return self.template if found is None else found
+        if isinstance(reference, Accumulator | Scores):
+            return reference
+        self.check_spans(window=window, reference=reference)
+        return self.scores(reference, self.before(window, end), group)
+
+    def traffic(self, window: Duration, end: Any = None, group: Any = None) -> Traffic:
+        """A window's labelled and served rows, its ``coverage``, and the share that was flagged."""
+        with self._settled() as (labelled, observed):
+            end = self.end if end is None else end
+            rows = int(self._window(labelled, window, end, group).rows)
+            served = self._window(observed if observed.rows else labelled, window, end, group)
+            coverage = ratio(rows, float(served.rows if observed.rows else 0))
+        return Traffic(rows, int(served.rows), coverage, float(flagged_share(served)))
 
     def coverage(self, window: Duration, end: Any = None, group: Any = None) -> float:
         """The labelled rows of a window, as a share of the predictions passed to ``observe``."""
-        with self._settled() as sides:
-            end = self.end if end is None else end
-            labelled, served = (self._window(panes, window, end, group).rows for panes in sides)
-        return float(labelled / served) if served else math.nan
+        with self._settled() as (_, observed):
+            self._span(observed, window, end)
+            return float(self.traffic(window, end, group).coverage) if observed.rows else math.nan
 
     def history(
         self,
@@ -255,47 +273,96 @@ class Monitor(Saveable, Generic[A]):
         group: Any = None,
         by_group: bool = False,
         level: float | None = None,
+        start: Any = None,
+        end: Any = None,
+        reference: Reference | None = None,
     ) -> dict[str, Array]:
         """A table of metrics over the panes kept, as columns that pandas and polars take.
 
         Args:
-            metrics: Names as for ``Accumulator.read``. By default the usual ones.
+            metrics: Names as for ``Accumulator.read``, the fields of ``traffic``, or ``"psi"`` and
+                ``"ks"`` for drift. By default the usual metrics.
             every: The time between lines. By default the step.
             window: The time that each line covers. By default ``every``.
             group: The one group to cover. By default all together.
             by_group: Give each group its own lines, and a ``group`` column.
             level: Add ``..._ci_lower`` and ``..._ci_upper``, where a metric has an interval.
+            start, end: Only the lines that end after the one, and no later than the other.
+            reference: What drift is measured against, as for ``drift``.
         """
-        step, names = self.timeline.step, self._template.metric_names(metrics)
+        names = Names.checked(self._template, metrics, reference)
         stride = 1 if every is None else self.timeline.panes_in("every", every)
         length = stride if window is None else self.timeline.panes_in("window", window)
-        stops = np.array(self._stops(stride, length), np.int64)
-        with self.intake.lock:
-            order, number = self._vocabulary.groups.order(), self._number(group)
+        with self._settled() as (labelled, observed):
+            served = observed if observed.rows else labelled
+            sides = [labelled, served] if names.needs_served_rows else [labelled]
+            stops = self._stops(sides, stride, length, start, end)
+            numbers = self._vocabulary.groups.order() if by_group else None
+            keys = [group] if numbers is None else self._vocabulary.groups.keys_of(numbers)
+            number = self._number(group)
 
-        def lines(stop: int) -> Stack:
-            with self._settled() as (panes, _):
-                if by_group:
-                    return panes.by_group((stop - length, stop)).with_every(order)
-                return panes.window(stop - length, stop, number)
+        def lines_of(panes: Panes) -> Iterator[Stack]:
+            for stop in stops:
+                with self._settled():
+                    if numbers is None:
+                        stack = panes.window(stop - length, stop, number)
+                    else:
+                        stack = panes.by_group((stop - length, stop)).with_every(numbers)
+                yield stack
 
-        ends = stops.repeat(len(order) if by_group else 1)
+        step = self.timeline.step
+        ends = np.array(stops, np.int64).repeat(len(keys))
         table = {"start": (ends - length) * step, "end": ends * step}
         table = {name: ticks.astype("M8[us]") for name, ticks in table.items()}
         if by_group:
-            texts = group_names(self._vocabulary.groups.keys_of(order)).values()
-            table["group"] = np.tile(np.array(list(texts), str), len(stops))
-        stacks = map(lines, stops.tolist())
-        return table | metric_columns(self._template.settings, stacks, names, level or None)
+            table["group"] = np.tile(np.array(list(group_names(keys).values()), str), len(stops))
+        table |= metric_columns(
+            self._template.settings, lines_of(labelled), names.metrics, level or None
+        )
+        if names.traffic:
+            table |= traffic_columns(
+                self._template.settings,
+                table["rows"],
+                lines_of(served),
+                served is observed,
+                names.traffic,
+                level,
+            )
+        if names.drift:
+            assert reference is not None
+            drifts = [
+                self._drift_of_line(stop, length, reference, key) for stop in stops for key in keys
+            ]
+            table |= {name: np.array([getattr(d, name) for d in drifts]) for name in names.drift}
+        return table
 
-    def _stops(self, stride: int, length: int) -> list[int]:
+    def _drift_of_line(self, stop: int, length: int, reference: Reference, group: Any) -> Drift:
+        """Undefined where a reference span would reach back past the panes kept."""
+        step = self.timeline.step
+        if not isinstance(reference, Accumulator | Scores | Grouped):
+            with self._settled() as sides:
+                oldest = max(panes.oldest_whole() for panes in sides)
+            if stop - length - self.timeline.panes_in("reference", reference) < oldest:
+                return Drift(math.nan, math.nan)
+        return self.drift(length * step / SECOND, reference, as_datetime(stop * step), group)
+
+    def _stops(
+        self, sides: list[Panes], stride: int, length: int, start: Any, end: Any
+    ) -> list[int]:
         """Where the lines of a history end: from the first row to the last, if none is retired."""
-        with self._settled() as (panes, _):
-            occupied, oldest = panes.occupied(), panes.oldest_whole()
+        occupied = [span for panes in sides if (span := panes.occupied())]
         if not occupied:
             return []
-        first = (occupied[0] // stride + 1) * stride
-        return [s for s in range(first, occupied[-1] + stride + 1, stride) if s - length >= oldest]
+        first = max(
+            min(span.start for span in occupied),
+            max(panes.oldest_whole() for panes in sides) + length - 1,
+        )
+        last = max(span.stop for span in occupied) + stride - 1
+        if start is not None:
+            first = max(first, self.timeline.pane_at("start", start))
+        if end is not None:
+            last = min(last, self.timeline.pane_at("end", end))
+        return list(range((first // stride + 1) * stride, last + 1, stride))
 
     def _contents(self) -> Saved:
         """Everything at one moment. A clock of the user's own is left out."""

@@ -159,6 +159,10 @@ class Timeline:
         stop = self._stop(end)
         return stop - self.panes_in("window", window), stop
 
+    def pane_at(self, name: str, time: Any) -> int:
+        """The pane that holds a time."""
+        return int(instants(column(name, [time], dates=True)).item() // self.step)
+
     def _stop(self, end: Any) -> int:
         if end is None:
             return self.now() // self.step + 1

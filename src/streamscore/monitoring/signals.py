@@ -1,0 +1,142 @@
+"""Whatever an alert can watch, read in one way: a metric, the traffic, or drift."""
+
+from __future__ import annotations
+
+import datetime as dt
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..accumulators.accumulator import Accumulator
+from ..formulas import drift
+from ..formulas.intervals import Interval, critical_value, poisson
+from ..inputs.keys import Key
+from ..inputs.times import Duration, duration
+from ..kernels.types import Floats
+from .drift import DRIFT, N_BINS, Scores
+from .drift import drift as measure_drift
+from .monitor import Monitor, Reference
+from .traffic import COUNTS, SHARES, TRAFFIC, can_flag, check_traffic_name
+
+Baseline: TypeAlias = Accumulator | Scores | None
+
+_BLOCK_LEVEL = 0.95
+"""A block's standard error is taken from the width of this interval."""
+
+
+class Reading(NamedTuple):
+    """A signal's value in some rows."""
+
+    value: float
+    rows: int
+    interval: Callable[[float], Interval]
+    """Given a number of deviations, as if rows were independent."""
+
+
+class Signal:
+    """A name that ``Monitor.history`` takes, with what an alert has to know of it."""
+
+    def __init__(self, monitor: Monitor[Any], name: str, drift_from: Reference | None) -> None:
+        self._monitor, self.name, self._drift_from = monitor, name, drift_from
+        template = monitor.template
+        self.is_metric = name not in (*TRAFFIC, *DRIFT)
+        self.is_count, self.is_share = name in COUNTS, name in (*SHARES, "ks")
+        self.higher_is_better = self.has_own_blocks = name not in DRIFT
+        self.has_formula = True
+        """Whether a formula gives its sampling error."""
+        check_traffic_name(name, template.settings)
+        if self.is_metric:
+            template.metric_names(name)
+            self._named = named = template.describe(name)
+            self.is_count, self.is_share = named.metric.is_count, named.has_interval
+            self.higher_is_better = named.higher_is_better
+            self.has_formula = named.has_interval or self.is_count
+
+    def baseline(self, window: Duration, end: dt.datetime, group: Key | None) -> Baseline:
+        """The scores that a window's drift is measured against."""
+        if self.name not in DRIFT or self._drift_from is None:
+            return None
+        return self._monitor.reference_scores(window, self._drift_from, end, group)
+
+    def read(
+        self, window: Duration, end: dt.datetime, group: Key | None, baseline: Baseline = None
+    ) -> Reading:
+        """In a window."""
+        if self.is_metric:
+            return self.read_from(self._monitor.window(window, end, group))
+        if baseline is not None:
+            return self._drift(self._monitor.scores(window, end, group), baseline)
+        traffic = self._monitor.traffic(window, end, group)
+        rows = traffic.rows if self.name == "rows" else traffic.served_rows
+        interval = functools.partial(traffic.interval, self.name)
+        return Reading(float(getattr(traffic, self.name)), int(rows), interval)
+
+    def read_from(self, m: Accumulator) -> Reading:
+        """A metric of an accumulator. With no formula, a row is given a deviation of 1."""
+        snapshot = m.snapshot()
+        value, rows = self._named.read(snapshot), int(snapshot.rows)
+
+        def interval(z: float) -> Interval:
+            if self._named.has_interval:
+                lower, upper = self._named.interval(snapshot, z)
+                return lower, upper
+            if self.is_count:
+                return poisson(value, z)
+            half = z / math.sqrt(rows or math.nan)
+            return value - half, value + half
+
+        return Reading(value, rows, interval)
+
+    def _drift(self, current: Scores, reference: Accumulator | Scores) -> Reading:
+        value = getattr(measure_drift(current, reference), self.name)
+
+        def interval(z: float) -> Interval:
+            if math.isnan(value):
+                return value, value
+            rows = 1 / (1 / current.rows + 1 / reference.rows)
+            if self.name == "ks":
+                return drift.ks_interval(value, rows, z)
+            return drift.psi_interval(value, rows, z, N_BINS)
+
+        return Reading(value, current.rows, interval)
+
+    def blocks(
+        self,
+        window: Duration,
+        every: Duration,
+        start: dt.datetime,
+        end: dt.datetime,
+        by_group: bool,
+    ) -> dict[Key | None, Floats]:
+        """For each group, a line for each block of time: its end, value, standard error and rows.
+
+        Counts are scaled up to the window. Rows that come in bursts move the share flagged as
+        they move the drift, and that is far quicker to read, so it stands in.
+        """
+        name = self.name
+        if not self.has_own_blocks:
+            if not can_flag(self._monitor.template.settings):
+                return {}
+            name = "flagged_share"
+        table = self._monitor.history(
+            [name], every=every, start=start, end=end, by_group=by_group, level=_BLOCK_LEVEL
+        )
+        values, rows = table[name], table.get("served_rows", table["rows"])
+        if self.is_count:
+            scale = duration("window", window) / duration("every", every)
+            values, errors = scale * values, scale * np.sqrt(values + 1)
+        elif self.has_formula:
+            width = table[f"{name}_ci_upper"] - table[f"{name}_ci_lower"]
+            errors = width / (2 * critical_value(_BLOCK_LEVEL))
+        else:
+            errors = 1 / np.sqrt(np.maximum(rows, 1))
+        seconds = (table["end"] - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        lines = np.column_stack([seconds, values, errors, rows])
+        if not by_group:
+            return {None: lines}
+        keys = {text: key for key, text in self._monitor.group_names().items()}
+        texts = dict.fromkeys(table["group"].tolist())
+        return {keys[text]: lines[i :: len(texts)] for i, text in enumerate(texts) if text in keys}
