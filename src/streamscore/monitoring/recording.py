@@ -47,6 +47,12 @@ class Recording:
         self.late_rows = 0
         self._settings, self._timeline = settings, timeline
 
+    @property
+    def served(self) -> Panes:
+        """The observed rows, or if there never were any, the labelled ones."""
+        labelled, observed = self.sides
+        return observed if observed.rows else labelled
+
     def add(self, batch: Batch) -> None:
         """The sink of a monitor's intake."""
         batch = batch.counted_copy()
@@ -56,13 +62,22 @@ class Recording:
             return
         panes = times // self._timeline.step
         late = int(np.count_nonzero(self._timeline.advance(times)))
-        self._retire(self._timeline.horizon())
+        horizon = self._timeline.horizon()
+        if self._timeline.live and horizon < self.sides[LABELLED].horizon:
+            self._turn_back(horizon)
+        self._retire(horizon)
         groups = np.full(len(times), UNGROUPED) if batch.groups is None else batch.groups
         self.sides[LABELLED if batch.labelled else OBSERVED].add(
             batch._replace(groups=groups, times=panes)
         )
         if batch.labelled:
             self.late_rows += late
+
+    def _turn_back(self, horizon: int) -> None:
+        """Follow a clock that was ahead from the start, provided that it retired no row."""
+        if all(panes.oldest_whole() == RETIRED for panes in self.sides):
+            for panes in self.sides:
+                panes.horizon = max(horizon, 1 - FARTHEST_PANE)
 
     def _retire(self, horizon: int) -> None:
         for panes in self.sides:

@@ -44,6 +44,8 @@ class Timeline:
         self.live = False
         self.latest: int | None = None
         self._arrival = 0  # The wall clock when the rows that are not yet counted came.
+        self._trusted: int | None = None
+        self._jumped_to: int | None = None
 
     def options(self) -> dict[str, Any]:
         """The constructor's arguments, with spans in seconds."""
@@ -90,6 +92,18 @@ class Timeline:
         if wall // self.step != self._arrival // self.step:
             flush()
         self._arrival = wall
+        self._weigh(wall)
+
+    def _weigh(self, wall: int) -> None:
+        """Trust a clock that jumps ahead only once it has run on from there for ``max_ahead``."""
+        known = self.latest if self._trusted is None and self.live else self._trusted
+        if known is None or wall <= known + self.max_ahead + self.step:
+            self._trusted, self._jumped_to = wall, None
+        elif self._jumped_to is None or wall < self._jumped_to:
+            self._trusted, self._jumped_to = known, wall
+        elif wall >= self._jumped_to + self.max_ahead:
+            self._trusted, self._jumped_to = self._jumped_to, None
+            self._weigh(wall)
 
     def plain_time(self, time: Any, flush: Callable[[], None]) -> int | None:
         """One row's time, unless it is bad, or would end a replay and so make earlier rows late."""
@@ -138,7 +152,9 @@ class Timeline:
 
     def horizon(self) -> int:
         """The oldest pane to keep, as the last rows arrived. One from the future never moves it."""
-        now = self._arrival if self.live or self.latest is None else min(self.latest, self._arrival)
+        now = self._trusted if self.live and self._trusted is not None else self._arrival
+        if not self.live and self.latest is not None:
+            now = min(self.latest, now)
         return now // self.step - self.kept
 
     def earlier(self, end: Any, span: Duration | None) -> dt.datetime:
