@@ -155,6 +155,63 @@ def test_a_time_that_no_short_step_reaches_does_no_harm(rows):
     assert (loaded.total().rows, loaded.window("1s").rows) == (3, 1)
 
 
+@pytest.mark.parametrize("readings", [1, 5])
+@pytest.mark.parametrize("days_ahead", [1, 30, 3000])
+@pytest.mark.parametrize("reloaded", [False, True])
+def test_a_clock_that_is_briefly_ahead_loses_no_history(reloaded, days_ahead, readings):
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h", "2d", clock=(clock := Clock()))
+    for _ in range(60):
+        clock.now += 3600
+        monitor.update(1, 0.5).window("1h")
+    monitor, right = monitor.copy() if reloaded else monitor, clock.now
+    for minute in range(readings):
+        clock.now = right + 86_400 * days_ahead + 60 * minute
+        monitor.update(0, 0.5).window("1h")
+    clock.now = right + 3600
+    assert monitor.update(1, 0.5).window("2d").tp() == 48
+    assert monitor.total().rows == 61 + readings
+
+
+def test_a_clock_that_starts_ahead_or_stays_ahead_is_followed():
+    monitor = ss.Monitor(ss.BinaryMetrics(), clock=(clock := Clock(T0 + 30 * 86_400)))
+    monitor.update(1, 0.5).window("1h")
+    clock.now = T0
+    assert monitor.update(1, 0.5).window("1h").rows == 1
+    for minutes in (0, 30, 60):
+        assert monitor.is_complete
+        clock.now = T0 + 20 * 86_400 + 60 * minutes
+        monitor.update(1, 0.5)
+    assert not monitor.is_complete
+
+
+def test_part_of_a_key_gives_the_rows_of_all_groups_that_have_it():
+    (y, scores), row = sample("binary", 600), np.arange(600)
+    keys = {
+        "model": np.array(["v1", "v2"])[row % 2],
+        "country": np.array(["br", "fr", "jp"])[row % 3],
+    }
+    monitor = ss.Monitor(ss.BinaryMetrics()).update(y, scores, group=keys)
+    for group, chosen in [
+        ("v2", row % 2 == 1),
+        ({"Country": "fr"}, row % 3 == 1),
+        ({"country": "br", "model": "v1"}, row % 6 == 0),
+        (("v1", "br"), row % 6 == 0),
+        ("v3", row < 0),
+    ]:
+        expected = ss.BinaryMetrics().update(y[chosen], scores[chosen])
+        assert monitor.window("1h", group=group) == monitor.total(group) == expected
+        assert monitor.by_group().total(group) == expected
+        assert monitor.history(group=group)["rows"].sum() == chosen.sum()
+    assert monitor.drift("1h", monitor.by_group(), group="v2") == (0, 0)
+    for group, message in [
+        ("fr", "a later one"),
+        ({"city": "Oslo"}, "choose from"),
+        (0.5, "a group is"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            monitor.window("1h", group=group)
+
+
 def test_a_week_of_many_groups_takes_little_memory():
     (y, scores), keys = sample("binary", 200), np.arange(200)
     ss.Monitor(ss.BinaryMetrics()).update(y, scores, group=keys).by_group("1d")  # Compiles.

@@ -54,10 +54,13 @@ class GroupStates:
         self._count_waiting()
         return self._store.snapshot(number)
 
-    def total(self) -> Snapshot:
-        """All groups' rows."""
+    def total(self, numbers: list[int] | None) -> Snapshot:
+        """The rows of these groups, which ascend, or of all."""
         self._count_waiting()
-        return self._store.everything()
+        if numbers is None:
+            return self._store.everything()
+        states = [run.at(np.array(numbers, np.int64)) for run in self._store.runs]
+        return self._store.total(states).snapshot(0)
 
     def stack(self, groups: int) -> Stack:
         """The states of the groups from 1 on, of which there are so many."""

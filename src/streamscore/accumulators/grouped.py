@@ -141,11 +141,12 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
     def __repr__(self) -> str:
         return f"<Grouped: {len(self):,} groups of {type(self._template).__name__}>"
 
-    def total(self) -> A:
-        """All groups together."""
+    def total(self, group: Any = None) -> A:
+        """All groups together, or those whose key starts with ``group`` or has a dict's parts."""
         with self._intake.lock:
             self._intake.flush()
-            return self._template.holding(self._states.total(), self._vocabulary)
+            numbers = None if group is None else self._vocabulary.numbers_of(group)
+            return self._template.holding(self._states.total(numbers), self._vocabulary)
 
     def _in_order(self, read: Callable[[Stack], Columns]) -> tuple[list[Key], Columns]:
         """The sorted keys, and columns that are read from the groups' states, in that order."""

@@ -13,7 +13,8 @@ from ..state.labels import Label, as_label
 from ..state.settings import Settings
 from .errors import Fault, InputError
 from .groups import Groups
-from .keys import as_keys
+from .key_parts import with_parts
+from .keys import as_key, as_keys
 from .roster import UNGROUPED, Numbering, Roster
 
 
@@ -57,6 +58,17 @@ class Vocabulary:
     def copy(self) -> Vocabulary:
         """A copy with the same numbers."""
         return self.with_only(np.arange(1, len(self.groups) + 1))
+
+    def numbers_of(self, group: Any) -> list[int]:
+        """The number of the group with this key, or else of each whose key has these parts."""
+        if not isinstance(group, Mapping) and (number := self.groups.number(as_key(group))):
+            return [number]
+        if isinstance(group, Mapping) and not len(self.groups):
+            return []  # Until rows come, nothing is known of the names.
+        keys = self.groups.keys[1:]
+        return [
+            position + 1 for position in with_parts(keys, self.grouped_by, group, self.from_text)
+        ]
 
     def require_room(self, arriving: Groups) -> Numbering:
         """Refuse a batch that is grouped by something else, or has more groups than the cap."""

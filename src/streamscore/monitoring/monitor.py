@@ -15,7 +15,7 @@ from ..accumulators.grouped import Grouped
 from ..formulas.confusion import ratio
 from ..inputs.arrays import column
 from ..inputs.intake import Intake
-from ..inputs.keys import Key, as_key, group_names
+from ..inputs.keys import Key, group_names
 from ..inputs.roster import UNGROUPED
 from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
@@ -24,6 +24,7 @@ from ..metrics.columns import metric_columns
 from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
 from ..state.stack import Stack
+from ..state.state import merge_snapshots
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .drift import Drift, Scores, drift
@@ -159,13 +160,8 @@ class Monitor(Saveable, Generic[A]):
         """A span in its largest whole unit, such as ``"90min"``."""
         return duration_text(duration("span", span))
 
-    def _number(self, group: Any) -> int:
-        if group is None:
-            return ALL_GROUPS
-        if (key := as_key(group)) is None:
-            raise ValueError(f"a group is text, a whole number or a tuple of them, not {group!r}")
-        groups = self._vocabulary.groups
-        return groups.number(key) or len(groups) + 1  # A new one has no rows.
+    def _numbers(self, group: Any) -> list[int]:
+        return [ALL_GROUPS] if group is None else self._vocabulary.numbers_of(group)
 
     def _span(self, panes: Panes, window: Duration, end: Any) -> tuple[int, int]:
         start, stop = self.timeline.span(window, end)
@@ -177,7 +173,7 @@ class Monitor(Saveable, Generic[A]):
         return start, stop
 
     def _window(self, panes: Panes, window: Duration, end: Any, group: Any) -> Snapshot:
-        return panes.window(*self._span(panes, window, end), self._number(group)).snapshot(0)
+        return panes.window_of(*self._span(panes, window, end), self._numbers(group)).snapshot(0)
 
     def _accumulator(self, snapshot: Snapshot) -> A:
         return self._template.holding(snapshot, self._vocabulary)
@@ -186,6 +182,7 @@ class Monitor(Saveable, Generic[A]):
         """A new accumulator of the rows in ``[end - window, end)``, for one group or for all.
 
         ``window`` and ``end`` must fit the step. By default the window takes in the current pane.
+        Part of a key, as its first parts or a dict, stands for all the groups that have it.
         """
         with self._settled() as (labelled, _):
             return self._accumulator(self._window(labelled, window, end, group))
@@ -193,7 +190,8 @@ class Monitor(Saveable, Generic[A]):
     def total(self, group: Any = None) -> A:
         """A new accumulator of all rows ever counted, late ones included."""
         with self._settled() as (labelled, _):
-            return self._accumulator(labelled.total(self._number(group)))
+            totals = map(labelled.total, self._numbers(group))
+            return self._accumulator(merge_snapshots(self._template.settings, totals))
 
     def groups(self) -> list[Key]:
         """Every group seen so far."""
@@ -216,9 +214,9 @@ class Monitor(Saveable, Generic[A]):
 
     def scores(self, window: Duration, end: Any = None, group: Any = None) -> Scores:
         """The scores passed to ``observe`` in a window. If it was never called, to ``update``."""
-        with self._settled() as (labelled, observed):
-            panes = observed if observed.rows else labelled
-            return Scores(self._accumulator(self._window(panes, window, end, group)))
+        with self._settled():
+            served = self._window(self._recording.served, window, end, group)
+            return Scores(self._accumulator(served))
 
     def drift(
         self,
@@ -242,8 +240,8 @@ class Monitor(Saveable, Generic[A]):
     ) -> Accumulator | Scores:
         """What ``drift`` compares a window with."""
         if isinstance(reference, Grouped):
-            found = reference.total() if group is None else reference.get(group)
-            return self.template if found is None else found
+            own: Accumulator = reference.total(group)
+            return own
         if isinstance(reference, Accumulator | Scores):
             return reference
         self.check_spans(window=window, reference=reference)
@@ -254,15 +252,13 @@ class Monitor(Saveable, Generic[A]):
         with self._settled() as (labelled, observed):
             end = self.end if end is None else end
             rows = int(self._window(labelled, window, end, group).rows)
-            served = self._window(observed if observed.rows else labelled, window, end, group)
+            served = self._window(self._recording.served, window, end, group)
             coverage = ratio(rows, float(served.rows if observed.rows else 0))
         return Traffic(rows, int(served.rows), coverage, float(flagged_share(served)))
 
     def coverage(self, window: Duration, end: Any = None, group: Any = None) -> float:
         """The labelled rows of a window, as a share of the predictions passed to ``observe``."""
-        with self._settled() as (_, observed):
-            self._span(observed, window, end)
-            return float(self.traffic(window, end, group).coverage) if observed.rows else math.nan
+        return float(self.traffic(window, end, group).coverage)
 
     def history(
         self,
@@ -294,18 +290,18 @@ class Monitor(Saveable, Generic[A]):
         stride = 1 if every is None else self.timeline.panes_in("every", every)
         length = stride if window is None else self.timeline.panes_in("window", window)
         with self._settled() as (labelled, observed):
-            served = observed if observed.rows else labelled
+            served = self._recording.served
             sides = [labelled, served] if names.needs_served_rows else [labelled]
             stops = self._stops(sides, stride, length, start, end)
             numbers = self._vocabulary.groups.order() if by_group else None
             keys = [group] if numbers is None else self._vocabulary.groups.keys_of(numbers)
-            number = self._number(group)
+            chosen = self._numbers(group)
 
         def lines_of(panes: Panes) -> Iterator[Stack]:
             for stop in stops:
                 with self._settled():
                     if numbers is None:
-                        stack = panes.window(stop - length, stop, number)
+                        stack = panes.window_of(stop - length, stop, chosen)
                     else:
                         stack = panes.by_group((stop - length, stop)).with_every(numbers)
                 yield stack

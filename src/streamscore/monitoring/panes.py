@@ -9,6 +9,7 @@ import numpy as np
 from ..kernels.types import Ints
 from ..state.batch import Batch
 from ..state.counting import numbered
+from ..state.routes import Routes
 from ..state.settings import Settings
 from ..state.snapshot import Snapshot
 from ..state.stack import Stack
@@ -144,6 +145,13 @@ class Panes:
             else:
                 found.append(low + (run.slots[low:high] & _GROUP_MASK == group).nonzero()[0])
         return found
+
+    def window_of(self, start: int, stop: int, groups: Sequence[int]) -> Stack:
+        """As ``window``, for any number of groups together."""
+        each = [self.window(start, stop, group) for group in groups]
+        if len(each) == 1:
+            return each[0]
+        return Stack.joined(self._settings, each).summed(Routes.to_one(np.arange(len(each))))
 
     def window(self, start: int, stop: int, group: int) -> Stack:
         """One state, with the rows of the panes from ``start`` up to ``stop``."""
