@@ -121,11 +121,60 @@ def test_every_metric_of_the_table_is_ok_on_a_steady_model():
             assert ss.Alert(monitor, name, "1h", reference="4h").check()[0].state == "ok", name
 
 
-def test_a_count_allows_for_the_unfinished_pane():
-    monitor = ss.Monitor(ss.BinaryMetrics(), "1h", clock=lambda: T0 + 360)
-    monitor.update(*sample("binary", 100))
-    assert ss.Alert(monitor, "rows", "1h", floor=1000).check()[0].state == "ok"
-    assert ss.Alert(monitor, "rows", "1h", floor=2000).check()[0].state == "firing"
+@pytest.mark.parametrize("second", [1, 280])
+@pytest.mark.parametrize("window", ["5min", "1h"])
+def test_row_counts_page_once_wherever_in_a_pane_they_are_checked(window, second):
+    now, seen = [T0 + second], []
+    monitor = ss.Monitor(ss.BinaryMetrics(), clock=lambda: now[0])
+    floor = 30 if window == "5min" else 600
+    alert = ss.Alert(monitor, "rows", window, floor=floor, by_group=True, on_change=seen.append)
+    for minute in range(600):
+        groups = ["old"] * (not 200 <= minute < 400) + ["new"] * (minute >= 100)
+        monitor.update(*sample("binary", 12 * len(groups)), group=np.repeat(groups, 12))
+        alert.check()
+        now[0] += 60
+    states = [(status.group, status.state) for status in seen]
+    assert states == [("old", "ok"), ("new", "ok"), ("old", "firing"), ("old", "ok")]
+
+
+def test_a_backfill_does_not_become_the_usual_row_count():
+    service = Service("rows", reference="3h")
+    for hours, rows in ((5, 60), (1, 600), (6, 60)):
+        service.run(hours * HOUR, rows=rows)
+    assert (service.pages, service.run(HOUR, rows=10)) == ([], "firing")
+
+
+@pytest.mark.parametrize(("metric", "limit"), [("fn", {"ceiling": 40}), ("mcc", {"floor": 0.35})])
+def test_an_outage_does_not_end_when_the_rows_do(metric, limit):
+    service = Service(metric, **limit)
+    service.run(5 * HOUR)
+    for rows in (60, 0, 60):
+        assert service.run(2 * HOUR, auc=0.55, shift=-1, rows=rows) == "firing"
+    assert len(service.pages) == 1
+
+
+def test_a_drop_after_a_long_gap_pages_and_a_look_back_does_not_end_it():
+    service = Service(reference="3h")
+    service.run(5 * HOUR)
+    assert service.run(5 * HOUR, rows=0) == "not_enough_data"
+    assert service.run(6 * HOUR, auc=0.6) == "firing"
+    assert service.alert.check(T0 + 4 * 3600)[0].state == "ok"
+    assert (service.run(HOUR, auc=0.6), len(service.pages)) == ("firing", 1)
+
+
+def test_drift_from_a_span_with_no_rows_does_not_page():
+    service = Service("psi", reference="3h", ceiling=0.1)
+    states = [service.run(6 * HOUR, rows=rows) for rows in (60, 0, 60)]
+    assert (states, service.pages) == (["ok", "not_enough_data", "ok"], [])
+
+
+def test_labels_that_come_a_little_late_still_show_the_spread():
+    monitor = ss.Monitor(ss.BinaryMetrics(), clock=lambda: T0 + PANE * pane)
+    alert = ss.Alert(monitor, "mcc", "1h", floor=0.35)
+    for pane in range(5 * HOUR):
+        monitor.update(*sample("binary", 60, pane, separation=0), time=T0 + PANE * (pane - 3))
+        (status,) = alert.check()
+    assert status.state == "firing"
 
 
 def test_each_group_has_its_own_reference(rng):
@@ -145,6 +194,7 @@ def test_labels_for_one_class_only_vouch_for_nothing(rng):
     monitor = ss.Monitor(ss.BinaryMetrics()).observe(scores).update(np.ones(500, int), scores[:500])
     assert ss.Alert(monitor, "precision", "1h", floor=0.8).check()[0].state == "not_enough_data"
     assert ss.Alert(monitor, "recall", "1h", floor=0.8).check()[0].state == "firing"
+    assert ss.Alert(monitor, "recall", "1h", floor=0.3).check()[0].state == "ok"
 
 
 @pytest.mark.parametrize(
@@ -154,7 +204,7 @@ def test_labels_for_one_class_only_vouch_for_nothing(rng):
         ("flagged_share", {"reference": "1d"}, "either way"),
         ("rows", {"reference": ss.BinaryMetrics()}, "must be a span"),
         ("log_loss", {"ceiling": np.inf}, "finite"),
-        ("auc!", {"floor": 0.5}, "no metric is called"),
+        ("auc!", {"floor": 0.5}, "no metric is called.*also has rows"),
     ],
 )
 def test_a_bad_alert_is_refused_at_once(metric, arguments, message):

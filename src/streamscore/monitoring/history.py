@@ -33,7 +33,15 @@ class Names(NamedTuple):
         if given is None:
             return cls(template.metric_names(), [], [])
         names = list(dict.fromkeys([given] if isinstance(given, str) else given))
-        metrics = template.metric_names(name for name in names if name not in (*TRAFFIC, *DRIFT))
+        metrics = [name for name in names if name not in (*TRAFFIC, *DRIFT)]
+        try:
+            for name in metrics:
+                template.describe(name)
+        except ValueError as error:
+            raise ValueError(
+                f"{error}. A monitor also has {', '.join((*TRAFFIC, *DRIFT))}"
+            ) from None
+        template.metric_names(metrics)
         traffic, drift = ([name for name in names if name in kind] for kind in (TRAFFIC, DRIFT))
         for name in traffic:
             check_traffic_name(name, template.settings)

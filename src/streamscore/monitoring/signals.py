@@ -15,14 +15,18 @@ from ..formulas import drift
 from ..formulas.intervals import Interval, critical_value, poisson
 from ..inputs.keys import Key
 from ..inputs.times import Duration, duration
-from ..kernels.types import Floats
+from ..kernels.codes import NO, ROWS, YES
+from ..metrics.reading import true_sums
 from .drift import DRIFT, N_BINS, Scores
 from .drift import drift as measure_drift
+from .history import Names
 from .monitor import Monitor, Reference
+from .spread import Blocks
 from .traffic import COUNTS, SHARES, TRAFFIC, can_flag, check_traffic_name
 
 Baseline: TypeAlias = Accumulator | Scores | None
 
+_OF_POSITIVES_ALONE = ("recall", "false_negative_rate", "tp", "fn")
 _BLOCK_LEVEL = 0.95
 """A block's standard error is taken from the width of this interval."""
 
@@ -44,20 +48,22 @@ class Signal:
         template = monitor.template
         self.is_metric = name not in (*TRAFFIC, *DRIFT)
         self.is_count, self.is_share = name in COUNTS, name in (*SHARES, "ks")
-        self.higher_is_better = self.has_own_blocks = name not in DRIFT
+        self.is_drift = name in DRIFT
+        self.higher_is_better = not self.is_drift
         self.has_formula = True
         """Whether a formula gives its sampling error."""
         check_traffic_name(name, template.settings)
         if self.is_metric:
-            template.metric_names(name)
+            Names.checked(template, name, None)
             self._named = named = template.describe(name)
-            self.is_count, self.is_share = named.metric.is_count, named.has_interval
+            self.is_count = named.metric.is_count
+            self.is_share = named.has_interval  # Each metric with one lies between 0 and 1.
             self.higher_is_better = named.higher_is_better
             self.has_formula = named.has_interval or self.is_count
 
     def baseline(self, window: Duration, end: dt.datetime, group: Key | None) -> Baseline:
         """The scores that a window's drift is measured against."""
-        if self.name not in DRIFT or self._drift_from is None:
+        if not self.is_drift or self._drift_from is None:
             return None
         return self._monitor.reference_scores(window, self._drift_from, end, group)
 
@@ -90,6 +96,16 @@ class Signal:
 
         return Reading(value, rows, interval)
 
+    def lacks_a_class(self, window: Duration, end: dt.datetime, group: Key | None) -> bool:
+        """Whether a class that it needs has no labels while rows lack one, as with chargebacks."""
+        monitor = self._monitor
+        if not (self.is_metric and self._named.task == "binary" and self._named.position is None):
+            return False
+        if not monitor.coverage(window, end, group) < 1:
+            return False
+        (rows,) = true_sums(monitor.window(window, end, group).snapshot(scores=False))[ROWS]
+        return not (rows[YES] and (rows[NO] or self.name in _OF_POSITIVES_ALONE))
+
     def _drift(self, current: Scores, reference: Accumulator | Scores) -> Reading:
         value = getattr(measure_drift(current, reference), self.name)
 
@@ -110,14 +126,14 @@ class Signal:
         start: dt.datetime,
         end: dt.datetime,
         by_group: bool,
-    ) -> dict[Key | None, Floats]:
-        """For each group, a line for each block of time: its end, value, standard error and rows.
+    ) -> dict[Key | None, Blocks]:
+        """Each group's blocks of the length ``every``.
 
         Counts are scaled up to the window. Rows that come in bursts move the share flagged as
         they move the drift, and that is far quicker to read, so it stands in.
         """
         name = self.name
-        if not self.has_own_blocks:
+        if self.is_drift:
             if not can_flag(self._monitor.template.settings):
                 return {}
             name = "flagged_share"
@@ -133,10 +149,10 @@ class Signal:
             errors = width / (2 * critical_value(_BLOCK_LEVEL))
         else:
             errors = 1 / np.sqrt(np.maximum(rows, 1))
-        seconds = (table["end"] - np.datetime64(0, "us")) / np.timedelta64(1, "s")
-        lines = np.column_stack([seconds, values, errors, rows])
+        blocks = Blocks(table["end"].astype(np.int64), values, errors, rows)
         if not by_group:
-            return {None: lines}
+            return {None: blocks}
         keys = {text: key for key, text in self._monitor.group_names().items()}
         texts = dict.fromkeys(table["group"].tolist())
-        return {keys[text]: lines[i :: len(texts)] for i, text in enumerate(texts) if text in keys}
+        each = (blocks.take(slice(first, None, len(texts))) for first in range(len(texts)))
+        return {keys[text]: own for text, own in zip(texts, each, strict=True) if text in keys}

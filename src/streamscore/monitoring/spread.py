@@ -9,11 +9,12 @@ from __future__ import annotations
 import functools
 import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from ..formulas.repeated_looks import student
-from ..kernels.types import Floats
+from ..kernels.types import Array, Floats, Ints
 
 MOST_BLOCKS = 288
 """These give the spread to about 5%, and are two days' worth for a window of an hour."""
@@ -26,33 +27,54 @@ _LEAST_FREEDOM = 8
 """Fewer would ask for so wide a margin that no outage could pass it."""
 _MOST_FREEDOM = 12
 """A window may hold only a few bursts, so its value has long tails however well the spread is
-known. With this figure, simulated bursts page less than once in 30 days."""
+known. This figure was found by simulating bursts of 20 rows."""
 _CHANCE_DEVIATIONS = 2
+"""Blocks that vary within this many deviations of what is expected show no correlation."""
 _WIDTH_IN_ERRORS = 4
+"""That of a 95% interval. For a share of n rows it is over 1 / (n + _ROWS_IN_NO_DATA)."""
+_ROWS_IN_NO_DATA = 1.5
+_SPIKE_FACTOR, _SPIKE_ERRORS = 2, 3
+"""A block's count is a spike past this many times the median, and so many errors more."""
+
+
+class Blocks(NamedTuple):
+    """One group's signal in each of some blocks of time, from the oldest on."""
+
+    ends: Ints
+    """In microseconds since the epoch."""
+    values: Floats
+    errors: Floats
+    rows: Ints
+
+    def take(self, chosen: Array | slice) -> Blocks:
+        """Some of them."""
+        return Blocks._make(column[chosen] for column in self)
+
+    def between(self, start: float, end: float) -> Blocks:
+        """Those that end after the one time, and no later than the other."""
+        return self.take((self.ends > start) & (self.ends <= end))
+
+    def defined(self) -> Blocks:
+        """Those that have a value."""
+        return self.take(np.isfinite(self.values) & (self.errors > 0))
+
+
+NO_BLOCKS = Blocks(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0, np.int64))
 
 
 class Spread:
     """One group's latest blocks. Never changed."""
 
-    def __init__(self, blocks: Floats | None = None) -> None:
-        self._blocks = np.empty((0, 4)) if blocks is None else blocks[-MOST_BLOCKS:]
-        self._ends, self._values, self._errors, self._rows = self._blocks.T
-        self._defined = np.isfinite(self._values) & (self._errors > 0)
-        self._ratio, self._freedom = self._variance_ratio()
+    def __init__(self, blocks: Blocks = NO_BLOCKS) -> None:
+        self.blocks = blocks.take(slice(-MOST_BLOCKS, None))
+        self._ratio, self._freedom = _variance_ratio(self.blocks.defined())
 
-    def plus(self, blocks: Floats) -> Spread:
-        """With later blocks, as ``Signal.blocks`` gives them."""
-        return Spread(np.vstack([self._blocks, blocks]))
-
-    def _variance_ratio(self) -> tuple[float, float]:
-        """The variance between neighbours over that expected, and its degrees of freedom."""
-        values, errors = self._values[self._defined], self._errors[self._defined]
-        steps = np.sort(np.diff(values) ** 2 / (errors[1:] ** 2 + errors[:-1] ** 2))
-        if len(steps) < _LEAST_STEPS:
-            return math.nan, 0.0
-        usual = steps[: -min(_STEPS_IN_A_CHANGE, len(steps) // _LEAST_STEPS)]
-        ratio = usual.mean() / _mean_of_smallest(len(usual) / len(steps))
-        return float(ratio), max(_FREEDOM_PER_STEP * len(usual), _LEAST_FREEDOM)
+    def plus(self, later: Blocks) -> Spread:
+        """With later blocks, which replace any that they cover again."""
+        if not len(later.ends):
+            return self
+        earlier = self.blocks.take(self.blocks.ends < later.ends[0])
+        return Spread(Blocks._make(map(np.concatenate, zip(earlier, later, strict=True))))
 
     def widened(self, z: float, has_formula: bool) -> float:
         """The deviations of independent rows that are as rare as ``z`` real ones, or NaN."""
@@ -63,29 +85,54 @@ class Spread:
             return z * math.sqrt(max(self._ratio, 1.0))
         return student(z, min(self._freedom, _MOST_FREEDOM)) * math.sqrt(self._ratio)
 
-    def mean_between(self, start: float, end: float) -> tuple[float, float] | None:
+    def mean_between(self, start: int, end: int) -> tuple[float, float] | None:
         """The mean of the blocks that end in this time, and its standard error, or None."""
-        chosen = (self._ends > start) & (self._ends <= end) & self._defined
-        if not chosen.any():
+        _, values, errors, rows = self.blocks.between(start, end).defined()
+        if not len(values):
             return None
-        shares = np.maximum(self._rows[chosen], 1)
-        shares /= shares.sum()
-        error = np.linalg.norm(shares * self._errors[chosen])
-        return float(shares @ self._values[chosen]), float(error)
+        shares = np.maximum(rows, 1) / np.maximum(rows, 1).sum()
+        return float(shares @ values), float(np.linalg.norm(shares * errors))
 
-    def chance_of_no_value(self, rows: int, before: float, is_share: bool) -> float:
-        """How likely so many rows are to leave the signal undefined, going by earlier blocks."""
-        earlier = (self._ends <= before) & (self._rows > 0)
-        defined = self._defined[earlier]
-        if not defined.any():
+    def is_mostly_filled(self, start: int, end: int, block: int) -> bool:
+        """Whether over half of the blocks in this time have rows, as far as blocks are kept."""
+        filled = int(np.count_nonzero(self.blocks.between(start, end).rows))
+        return 2 * filled > min((end - start) // block, MOST_BLOCKS // 2)
+
+    def usual_count(self, start: int, end: int) -> float:
+        """The mean of the counts in this time, in which a spike such as a backfill has no say."""
+        _, values, errors, _ = self.blocks.between(start, end)
+        if not values.any():
+            return math.nan
+        most = _SPIKE_FACTOR * np.median(values) + _SPIKE_ERRORS * np.median(errors)
+        return float(values[values <= most].mean())
+
+    def chance_of_no_value(self, rows: int, before: int, is_share: bool) -> float:
+        """How likely so many rows are to leave the signal undefined, going by earlier blocks.
+
+        A value takes some telling row, as precision takes a flagged one. Where those come at
+        random, the chance of none is ``exp(-expected)``.
+        """
+        earlier = self.blocks.take((self.blocks.ends <= before) & (self.blocks.rows > 0))
+        blocks, errors = len(earlier.ends), earlier.defined().errors
+        if not len(errors):
             return 1.0
-        # Each block has about this many of the rows that it takes, such as flagged ones.
-        needed = -math.log((np.count_nonzero(~defined) + 1) / (len(defined) + 2))
-        if is_share:  # An interval of width 1/n takes n rows or more, less those that one row has.
-            widths = _WIDTH_IN_ERRORS * self._errors[earlier][defined]
-            by_width = np.maximum(1 / widths - 1.5, 0).sum() / len(defined)
-            needed = max(needed, by_width / np.fmax(self._ratio, 1.0))
-        return math.exp(-needed * rows / self._rows[earlier].mean())
+        telling_per_block = -math.log((blocks - len(errors) + 1) / (blocks + 2))
+        if is_share:  # Its intervals say how many there were at least.
+            at_least = np.maximum(1 / (_WIDTH_IN_ERRORS * errors) - _ROWS_IN_NO_DATA, 0).sum()
+            independent = at_least / blocks / np.fmax(self._ratio, 1.0)
+            telling_per_block = max(telling_per_block, independent)
+        return math.exp(-telling_per_block * rows / earlier.rows.mean())
+
+
+def _variance_ratio(blocks: Blocks) -> tuple[float, float]:
+    """The variance between neighbours over that expected, and its degrees of freedom."""
+    expected = blocks.errors[1:] ** 2 + blocks.errors[:-1] ** 2
+    steps = np.sort(np.diff(blocks.values) ** 2 / expected)
+    if len(steps) < _LEAST_STEPS:
+        return math.nan, 0.0
+    usual = steps[: -min(_STEPS_IN_A_CHANGE, len(steps) // _LEAST_STEPS)]
+    ratio = usual.mean() / _mean_of_smallest(len(usual) / len(steps))
+    return float(ratio), max(_FREEDOM_PER_STEP * len(usual), _LEAST_FREEDOM)
 
 
 @functools.cache

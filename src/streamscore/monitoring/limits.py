@@ -1,0 +1,40 @@
+"""What an alert holds a signal to: a floor, a ceiling, or a reference."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..accumulators.accumulator import Accumulator
+from ..accumulators.grouped import Grouped
+from ..state.labels import is_real
+from .drift import Scores
+from .signals import Signal
+
+
+def check_limits(signal: Signal, floor: Any, ceiling: Any, reference: Any, tolerance: Any) -> None:
+    """Refuse limits that do not suit the signal, or each other."""
+    if signal.is_drift:
+        if floor is not None or ceiling is None or reference is None:
+            raise ValueError(f"{signal.name} needs a ceiling, and a reference to drift from")
+    elif sum(limit is not None for limit in (floor, ceiling, reference)) != 1:
+        raise ValueError("give exactly one of floor, ceiling and reference")
+    elif reference is not None:
+        _check_reference(signal, reference)
+    for argument, value in (("floor", floor), ("ceiling", ceiling), ("tolerance", tolerance)):
+        if value is not None and not (is_real(value) and math.isfinite(value)):
+            raise ValueError(f"{argument} must be a finite number, not {value!r}")
+        if value is not None and signal.is_share and not 0 <= value <= 1:
+            raise ValueError(f"{argument} must be from 0 to 1, not {value!r}")
+    if tolerance < 0:
+        raise ValueError(f"tolerance must be 0 or more, not {tolerance!r}")
+
+
+def _check_reference(signal: Signal, reference: Any) -> None:
+    if signal.name == "flagged_share":
+        raise ValueError("flagged_share can go wrong either way; give a floor or a ceiling")
+    if isinstance(reference, Scores):
+        raise ValueError("scores without labels are a reference only for psi and ks")
+    needs_span = signal.is_count or not signal.is_metric
+    if needs_span and isinstance(reference, Accumulator | Grouped):
+        raise ValueError(f"the reference for {signal.name} must be a span, such as '1d'")
