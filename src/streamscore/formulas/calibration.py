@@ -49,11 +49,15 @@ def brier_score(bins: Bins) -> Any:
 
 
 def _mean(bins: Bins, if_positive: Floats, if_negative: Floats) -> Any:
-    weight, mean = bins.weights.sum(axis=-1, keepdims=True), 0.0
-    for weights, losses in ((bins.positives, if_positive), (bins.negatives, if_negative)):
-        used = np.where(weights > 0, losses, 0.0)  # An unused loss may be inf.
-        mean += (ratio(weights, weight) * used).sum(axis=-1)
-    return np.where(weight[..., 0] > 0, mean, np.nan)
+    weight, losses = _sum(bins.weights)[..., None], np.zeros(if_positive.shape)
+    for weights, loss in ((bins.positives, if_positive), (bins.negatives, if_negative)):
+        losses += ratio(weights, weight) * np.where(weights > 0, loss, 0.0)  # It may be inf.
+    return np.where(weight[..., 0] > 0, _sum(losses), np.nan)
+
+
+def _sum(terms: Floats) -> Any:
+    """One term after another, so that padding cannot change the last digit of a group's value."""
+    return terms.cumsum(axis=-1)[..., -1:].sum(axis=-1)
 
 
 def reliability_curve(bins: Bins, n_bins: int, strategy: Strategy) -> ReliabilityCurve:
@@ -74,7 +78,7 @@ def error(bins: Bins, n_bins: int = 10, strategy: Strategy = "uniform") -> Any:
     starts = _group_starts(p, weight, n_bins, strategy)
     gaps = np.zeros(p.shape)
     gaps.flat[starts] = np.add.reduceat((bins.positives - weight * p).ravel(), starts)
-    return ratio(abs(gaps).sum(axis=-1), weight.sum(axis=-1))
+    return ratio(_sum(abs(gaps)), _sum(weight))
 
 
 def _group_starts(p: Floats, weight: Floats, n_bins: int, strategy: Strategy) -> Ints:
