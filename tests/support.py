@@ -154,7 +154,7 @@ def tiny_limits(active=True):
         "metrics.columns._WORTH_READING": 20,
         "monitoring.panes._LIGHT": 6,
         "monitoring.panes._WANTED_ROWS": 4,
-        "state.sets._LONG": 6,
+        "state.sets.LONG": 6,
         "state.stack._BLOCK_SIZE": 30,
         "state.store._LARGE_RUN": 12,
         "state.tables._ROWS_PER_THREAD": 3,

@@ -10,6 +10,7 @@ from ..kernels.types import Floats, Ints
 from ..state.bins import Bins
 from ..state.labels import whole_number
 from ..state.resolved import resolved_for_quantiles
+from ..state.sets import LONG
 from .confusion import ratio
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]
@@ -56,8 +57,10 @@ def _mean(bins: Bins, if_positive: Floats, if_negative: Floats) -> Any:
 
 
 def _sum(terms: Floats) -> Any:
-    """One term after another, so that padding cannot change the last digit of a group's value."""
-    return terms.cumsum(axis=-1)[..., -1:].sum(axis=-1)
+    """In turn where a set may be padded, as that would change how ``sum`` pairs the terms."""
+    if terms.shape[-1] <= LONG:
+        terms = terms.cumsum(axis=-1)[..., -1:]
+    return terms.sum(axis=-1)
 
 
 def reliability_curve(bins: Bins, n_bins: int, strategy: Strategy) -> ReliabilityCurve:

@@ -21,7 +21,7 @@ from .settings import ScoreType
 from .table import Table, tree_reduce
 from .tables import Tables
 
-_LONG = 8192
+LONG = 8192
 """A set of this many bins repays a formula's calls by itself, so it is read where it lies."""
 _LENGTH_BITS = 3
 """Sets are padded to a length of this many significant bits: by a quarter at most."""
@@ -175,9 +175,9 @@ class BinSets:
 
     def _by_length(self) -> Iterator[tuple[Any, Bins]]:
         tables, lengths = self.tables, self.tables.lengths()
-        for index in (lengths >= _LONG).nonzero()[0].tolist():
+        for index in (lengths >= LONG).nonzero()[0].tolist():
             yield index, Bins(self.score_type, tables.view(index, index + 1))
-        is_short = lengths < _LONG
+        is_short = lengths < LONG
         is_short[self._apart_at] = False
         short = is_short.nonzero()[0]
         padded = _PADDED[lengths[short]]
@@ -202,7 +202,7 @@ class BinSets:
 
 
 def _padded_lengths() -> Array:
-    lengths = np.arange(_LONG)
+    lengths = np.arange(LONG)
     step = 1 << np.maximum(np.frexp(lengths)[1] - _LENGTH_BITS, 0)
     return np.asarray(-(-lengths // step) * step, np.uint16)  # NumPy sorts 16 bits by radix.
 
