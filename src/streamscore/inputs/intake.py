@@ -23,6 +23,7 @@ from .shapes import line_up
 from .single_rows import SingleRows
 from .small_batches import SmallBatches
 from .vocabulary import Vocabulary
+from .vote import Vote
 
 
 class Timekeeper(Protocol):
@@ -49,6 +50,14 @@ class Checked(NamedTuple):
     labels_from_text: bool = False
 
 
+def require_rows(y_true: Any, y_score: Any, y_pred: Any) -> None:
+    """Refuse an update that lacks its labels or its predictions."""
+    if y_true is None:
+        raise InputError("y_true", (0,), None, MISSING)
+    if y_score is None and y_pred is None:
+        raise ValueError("y_score is None or missing; give scores, or hard labels as y_pred=")
+
+
 class Intake:
     """Turns the arguments of ``update`` into checked batches, and hands them to a sink in order.
 
@@ -60,6 +69,7 @@ class Intake:
         vocabulary: Learns the negative label and numbers the groups.
         sink: Counts a batch, and copies whatever it keeps of it.
         timekeeper: Gives rows their times. Without one, they have none.
+        vote: Lets later rows overrule the first negative label. Without one, it stands.
         any_order: Lets single rows, and batches on a GPU, wait and so be counted out of order.
     """
 
@@ -70,11 +80,12 @@ class Intake:
         sink: Sink,
         *,
         timekeeper: Timekeeper | None = None,
+        vote: Vote | None = None,
         any_order: bool = False,
     ) -> None:
         self.lock = new_lock()
         self._settings = settings
-        self._timekeeper, self._any_order = timekeeper, any_order
+        self._timekeeper, self._vote, self._any_order = timekeeper, vote, any_order
         self.restart(vocabulary, sink)
 
     def restart(self, vocabulary: Vocabulary, sink: Sink) -> None:
@@ -107,12 +118,7 @@ class Intake:
                     y_true, y_score, weight = unwrapped(y_true, y_score, weight)
                 if self._small.keep(y_true, y_score, weight):
                     return
-            if y_true is None:
-                raise InputError("y_true", (0,), None, MISSING)
-            if y_score is None and y_pred is None:
-                raise ValueError(
-                    "y_score is None or missing; give scores, or hard labels as y_pred="
-                )
+            require_rows(y_true, y_score, y_pred)
             is_other = self._any_order and (y_pred is not None or weight is not None)
             if is_other and self._single.keep_other(y_true, y_score, y_pred, weight):
                 return
@@ -141,7 +147,8 @@ class Intake:
         if group is not None:
             arriving = read_groups(group, layout)
             groups, grouped_by = self.vocabulary.require_room(arriving), arriving.grouped_by
-        batches, negative = read_batches(self._settings, layout, self.vocabulary.negative)
+        read = self._vote.read_batches if self._vote else read_batches
+        batches, negative = read(self._settings, layout, self.vocabulary.negative)
         truth = layout.arguments.truth
         from_text = truth is not None and truth.from_text
         return Checked(batches, negative, groups, grouped_by, times, from_text)
@@ -168,7 +175,8 @@ class Intake:
         """Note the negative label, if a row has shown it."""
         if label is not None:
             self.vocabulary.negative = label
-            self._single.allow(label)
+            if self._vote is None or self._vote.is_decided:  # Short cuts count no votes.
+                self._single.allow(label)
 
     def flush(self) -> None:
         """Hand every row that waits to the sink."""
