@@ -6,7 +6,7 @@ import contextlib
 import datetime as dt
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, Self, TypeAlias
+from typing import Any, Generic, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -14,13 +14,16 @@ from ..accumulators.accumulator import A, Accumulator
 from ..accumulators.grouped import Grouped
 from ..formulas.confusion import ratio
 from ..inputs.arrays import column
-from ..inputs.intake import Intake
+from ..inputs.groups import Groups
+from ..inputs.intake import Checked, Intake, require_rows
 from ..inputs.keys import Key, group_names
 from ..inputs.roster import UNGROUPED
 from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
+from ..inputs.vote import Vote
 from ..kernels.types import Array
 from ..metrics.columns import metric_columns
+from ..state.batch import Batch
 from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
 from ..state.stack import Stack
@@ -37,6 +40,21 @@ from .traffic import Traffic, flagged_share
 Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
 
 _LARGEST_CAP = 2**20
+
+
+class Feed(Protocol):
+    """A store that a monitor follows. The monitor's rows all come from there, and go there."""
+
+    def catch_up(self) -> None:
+        """Have the monitor count whatever is new."""
+
+    def write_rows(
+        self, y_true: Any, y_score: Any, y_pred: Any, weight: Any, group: Any, time: Any
+    ) -> None:
+        """Store the rows of an ``update``, or with no ``y_true`` those of an ``observe``."""
+
+    def write_monitor(self, other: Monitor[Any]) -> None:
+        """Store the rows of a ``merge``."""
 
 
 class Monitor(Saveable, Generic[A]):
@@ -68,14 +86,19 @@ class Monitor(Saveable, Generic[A]):
         max_ahead: Duration = "1h",
         clock: Clock = "auto",
     ) -> None:
-        self._template, settings = template.empty(), template.settings
+        self._template = template.empty()
         self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
-        # A label join shares these two parts.
         self.timeline = Timeline(step, keep, max_ahead, clock)
-        self._recording = Recording(settings, self.timeline)
+        self._recording, self._vote = Recording(template.settings, self.timeline), Vote()
         self.intake = Intake(
-            settings, self._vocabulary, self._recording.add, timekeeper=self.timeline
+            template.settings,
+            self._vocabulary,
+            self._recording.add,
+            timekeeper=self.timeline,
+            vote=self._vote,
         )
+        self._feed: Feed | None = None
+        self._is_being_read = False
 
     def update(
         self,
@@ -94,14 +117,22 @@ class Monitor(Saveable, Generic[A]):
                 are UTC), ``datetime64``, ISO text, or seconds since 1970. By default now.
             group: A key for the batch or per row. A tuple, dict or frame gives several keys.
         """
-        self.intake.add(y_true, y_score, y_pred, sample_weight, group, time)
+        if self._feed is None:
+            self.intake.add(y_true, y_score, y_pred, sample_weight, group, time)
+        else:
+            require_rows(y_true, y_score, y_pred)
+            self._feed.write_rows(y_true, y_score, y_pred, sample_weight, group, time)
         return self
 
     def observe(
         self, y_score: Any, *, sample_weight: Any = None, time: Any = None, group: Any = None
     ) -> Self:
         """Note predictions as they are served, for ``drift`` and ``coverage`` only."""
-        layout = self.intake.line_up(None, column("y_score", y_score), None, sample_weight)
+        scores = column("y_score", y_score)
+        if self._feed is not None:
+            self._feed.write_rows(None, scores, None, sample_weight, group, time)
+            return self
+        layout = self.intake.line_up(None, scores, None, sample_weight)
         with self.intake.lock:
             self.intake.accept(self.intake.check(layout, group, time))
         return self
@@ -110,8 +141,15 @@ class Monitor(Saveable, Generic[A]):
     def _settled(self) -> Iterator[tuple[Panes, Panes]]:
         """The labelled and the observed panes, with every row in them and updates held off."""
         with self.intake.lock:
-            self.intake.flush()
-            yield self._recording.sides
+            is_outermost = not self._is_being_read
+            try:
+                self._is_being_read = True
+                if is_outermost and self._feed is not None:
+                    self._feed.catch_up()
+                self.intake.flush()
+                yield self._recording.sides
+            finally:
+                self._is_being_read = not is_outermost
 
     @property
     def template(self) -> A:
@@ -121,7 +159,8 @@ class Monitor(Saveable, Generic[A]):
     @property
     def grouped_by(self) -> tuple[str, ...] | None:
         """The names that came with the keys: of a Series, a frame's columns or a dict's entries."""
-        return self._vocabulary.grouped_by
+        with self._settled():
+            return self._vocabulary.grouped_by
 
     @property
     def rows(self) -> int:
@@ -195,7 +234,7 @@ class Monitor(Saveable, Generic[A]):
 
     def groups(self) -> list[Key]:
         """Every group seen so far."""
-        with self.intake.lock:
+        with self._settled():
             return self._vocabulary.groups.keys_of(self._vocabulary.groups.order())
 
     def group_names(self) -> dict[Key, str]:
@@ -360,19 +399,55 @@ class Monitor(Saveable, Generic[A]):
             last = min(last, self.timeline.pane_at("end", end))
         return list(range((first // stride + 1) * stride, last + 1, stride))
 
-    def _contents(self) -> Saved:
-        """Everything at one moment. A clock of the user's own is left out."""
-        options = self.timeline.options()
-        if callable(options["clock"]):
-            options["clock"] = "auto"
+    def options(self) -> dict[str, Any]:
+        """The constructor's arguments but the template, as JSON. That leaves a user's clock out."""
+        options = self.timeline.options() | {"max_groups": self._vocabulary.max_groups}
+        return options | {"clock": "auto"} if callable(options["clock"]) else options
+
+    def contents(self) -> Saved:
+        """Everything at one moment."""
+        options = self.options()
+        del options["max_groups"]  # The vocabulary has it.
         with self._settled():
             return self._recording.contents({"options": options, **self._vocabulary.to_header()})
 
-    def _add_contents(self, contents: Saved) -> Self:
+    def absorb(self, contents: Saved) -> Self:
+        """Add the contents of a monitor with the same template and step, whatever it kept."""
         vocabulary = Vocabulary.from_header(contents.header, contents.settings)
-        with self._settled():
+        with self._settled() as (labelled, _):
+            before = labelled.rows
             self._recording.merge(contents, self._vocabulary.merge(vocabulary))
+            if vocabulary.negative is not None:
+                self._vote.lead += labelled.rows - before
         return self
+
+    def follow(self, feed: Feed) -> None:
+        """From now on, write to a store and read from it."""
+        if self._feed is not None:
+            raise ValueError("this monitor already belongs to a label join; make a new one")
+        self._feed = feed
+
+    def restore(self, contents: Saved) -> None:
+        """For a feed: replace all rows with these."""
+        with self.intake.lock:
+            self._vocabulary = Vocabulary(self._vocabulary.max_groups)
+            self.timeline.restart()
+            self._recording = Recording(self._template.settings, self.timeline)
+            self.intake.restart(self._vocabulary, self._recording.add)
+            self.absorb(contents)
+
+    def learn(self, names: Vocabulary) -> None:
+        """For a feed: take over its negative label, and what it knows of how rows are grouped."""
+        self._vocabulary.negative, self._vocabulary.grouped_by = names.negative, names.grouped_by
+        if names.from_text:
+            self._vocabulary.match_by_spelling()
+
+    def count(self, batch: Batch, groups: Groups | None, arrival: int) -> None:
+        """For a feed: count rows that have their times, and were checked at ``arrival``."""
+        with self.intake.lock:
+            self.timeline.note_arrival(arrival, self.intake.flush)
+            numbering = None if groups is None else self._vocabulary.require_room(groups)
+            self.intake.accept(Checked([batch], None, numbering))
 
     def merge(self, other: Monitor[A]) -> Self:
         """Add the rows of another replica, pane by pane, and return this monitor."""
@@ -380,7 +455,10 @@ class Monitor(Saveable, Generic[A]):
             raise TypeError(f"cannot merge: a {type(other).__name__} is not a Monitor")
         self._template.settings.require_same(other._template.settings, "merge")
         self.timeline.require_same(other.timeline, "merge")
-        return self._add_contents(other._contents())
+        if self._feed is None:
+            return self.absorb(other.contents())
+        self._feed.write_monitor(other)
+        return self
 
     def empty(self) -> Self:
         """A new monitor with the same settings and no rows."""
@@ -406,8 +484,8 @@ class Monitor(Saveable, Generic[A]):
 
     def _compared(self) -> tuple[list[Key], Array, Stack]:
         """The keys, the places and their states, in an order that does not depend on the rows'."""
-        with self.intake.lock:
-            contents, order = self._contents(), self._vocabulary.groups.order()
+        with self._settled():
+            contents, order = self.contents(), self._vocabulary.groups.order()
         sides, panes, groups = Places.of(contents)
         places = np.array([np.append(UNGROUPED, order).argsort()[groups], panes, sides])
         states = np.lexsort(places)
@@ -419,14 +497,14 @@ class Monitor(Saveable, Generic[A]):
 
     def to_bytes(self) -> bytes:
         """The settings and all panes, for ``streamscore.from_bytes``. A clock is not saved."""
-        return self._contents().to_bytes()
+        return self.contents().to_bytes()
 
     @classmethod
     def from_saved(cls, template: A, saved: Saved) -> Monitor[A]:
         """The monitor of an opened state."""
         monitor = cls(template, max_groups=saved.header["max_groups"], **saved.header["options"])
         check_recording(saved, monitor.timeline.step)
-        return monitor._add_contents(saved)
+        return monitor.absorb(saved)
 
     def __repr__(self) -> str:
         step, keep = (duration_text(self.timeline.step * n) for n in (1, self.timeline.kept))

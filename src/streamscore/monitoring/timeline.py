@@ -41,6 +41,10 @@ class Timeline:
             raise ValueError(f"keep is more than {_MOST_PANES:,} steps; choose a longer step")
         self.max_ahead = duration("max_ahead", max_ahead)
         self.clock = clock
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget all rows and all readings of the clock."""
         self.live = False
         self.latest: int | None = None
         self._arrival = 0  # The wall clock when the rows that are not yet counted came.
@@ -87,8 +91,11 @@ class Timeline:
         return self.wall() if self.live or self.latest is None else self.latest
 
     def read_clock(self, flush: Callable[[], None]) -> None:
-        """Note when the next rows arrive. Rows that came in an earlier pane are counted first."""
-        wall = self.wall()
+        """Note that the next rows arrive now."""
+        self.note_arrival(self.wall(), flush)
+
+    def note_arrival(self, wall: int, flush: Callable[[], None]) -> None:
+        """Note when the next rows arrived. Rows that came in an earlier pane are counted first."""
         if wall // self.step != self._arrival // self.step:
             flush()
         self._arrival = wall
