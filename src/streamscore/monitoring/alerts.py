@@ -13,7 +13,7 @@ from ..accumulators.accumulator import Accumulator
 from ..accumulators.grouped import Grouped
 from ..formulas.intervals import critical_value, poisson
 from ..formulas.repeated_looks import deviations_for
-from ..inputs.keys import Key
+from ..inputs.keys import Key, group_names
 from ..inputs.times import SECOND, Duration, as_datetime, duration
 from ..kernels.locks import new_lock
 from .drift import Scores
@@ -41,6 +41,8 @@ class AlertStatus(NamedTuple):
     interval: tuple[float, float]
     limit: float
     rows: int
+    group_name: str = ""
+    """The group as text, as in ``Monitor.group_names``."""
 
 
 @dataclasses.dataclass
@@ -54,6 +56,11 @@ class _Past:
     last_limit: float = math.nan
     last_reference_rows: int = 0
     """What a reference last gave, which stands while its span runs dry."""
+
+    @property
+    def is_firing(self) -> bool:
+        """Whether an outage goes on."""
+        return self.outage is not None and self.outage.until is None
 
     def learn(self, blocks: Blocks) -> None:
         """Take in later blocks."""
@@ -160,8 +167,12 @@ class Alert:
             if stop < self._memory.last_end - self._step:  # Scrapes may cross by one pane.
                 return self._statuses(_Memory(), now, stop)
             self.statuses = statuses = self._statuses(self._memory, now, stop)
+            self._announced = {
+                status.group: self._announced.get(status.group, "not_enough_data")
+                for status in statuses
+            }
             for status in statuses:
-                if status.state != self._announced.get(status.group, "not_enough_data"):
+                if status.state != self._announced[status.group]:
                     self._on_change(status)  # If this raises, the change is reported again.
                     self._announced[status.group] = status.state
         return statuses
@@ -173,13 +184,17 @@ class Alert:
 
     def _statuses(self, memory: _Memory, now: int, stop: int) -> list[AlertStatus]:
         groups: list[Any] = self._monitor.groups() if self._by_group else [None]
-        for group in groups:
-            if group not in memory.groups:
-                memory.groups[group] = _Past(began=now)
+        # A group that has left the monitor is forgotten, unless that would end its outage.
+        firing = {group: past for group, past in memory.groups.items() if past.is_firing}
+        memory.groups = {g: memory.groups.get(g) or _Past(began=now) for g in groups} | firing
         self._read_blocks(memory, stop)
-        z = self._deviations(max(len(groups), 1), since_last=max(stop - memory.last_end, 0))
+        z = self._deviations(max(len(memory.groups), 1), since_last=max(stop - memory.last_end, 0))
         memory.last_end = max(memory.last_end, stop)
-        return [self._status(group, memory.groups[group], stop, z) for group in groups]
+        names: dict[Any, str] = group_names(group for group in memory.groups if group is not None)
+        return [
+            self._status(group, past, stop, z)._replace(group_name=names.get(group, ""))
+            for group, past in memory.groups.items()
+        ]
 
     def _deviations(self, groups: int, since_last: float) -> float:
         """How far from the limit chance may take each group's value."""
