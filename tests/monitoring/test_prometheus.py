@@ -145,3 +145,103 @@ def test_averages_and_single_classes_have_their_bounds_too():
     found = [entry.value for entry in families["streamscore_binning_bound"]]
     assert found == [end for name in names for end in monitor.total().bounds(name)]
     assert found[:2] == list(monitor.total().roc_auc_bounds())
+
+
+def samples(collector, name):
+    return [s for family in collector.collect() for s in family.samples if s.name == name]
+
+
+def key_labels(monitor):
+    """Each group's labels beside the usual ones, which its alerts must have too."""
+    alert = ss.Alert(monitor, "f1", "1h", floor=0.5, by_group=True)
+    collector, usual = MonitorCollector(monitor, alerts=[alert]), {"scope", "group"}
+    rows, alerts = (
+        {
+            entry.labels["group"]: {k: v for k, v in entry.labels.items() if k not in usual | own}
+            for entry in samples(collector, f"streamscore_{name}")
+            if entry.labels["scope"] == "group"
+        }
+        for name, own in (("window_rows", {"window"}), ("alert_state", {"alert", "state"}))
+    )
+    assert rows == alerts
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("group", "labels"),
+    [
+        ({"model": "v2", "country": "fr"}, {"model": "v2", "country": "fr"}),
+        ({"country": "fr"}, {"country": "fr"}),
+        (("v2", 7), {"key_1": "v2", "key_2": "7"}),
+        ("fr", {}),
+        (
+            {"job": 1, "state": 2, "key_job": 3},
+            {"key_job": "1", "key_state": "2", "key_key_job": "3"},
+        ),
+        ({"a b": 1, "a-b": 2, "2nd": 3}, {"a_b": "1", "key_a_b": "2", "key_2nd": "3"}),
+        ({"__name__": 1, "né": 2}, {"key___name__": "1", "n_": "2"}),
+    ],
+    ids=str,
+)
+def test_each_part_of_a_key_has_a_valid_label_of_its_own(group, labels):
+    monitor = ss.Monitor(ss.BinaryMetrics()).update(1, 0.9, group=group)
+    assert list(key_labels(monitor).values()) == [labels]
+
+
+def test_a_short_key_leaves_the_later_labels_empty():
+    monitor = ss.Monitor(ss.BinaryMetrics()).update(1, 0.9, group={"model": "v2", "country": "fr"})
+    monitor.update(1, 0.9, group="others")
+    assert key_labels(monitor)["others"] == {"model": "others", "country": ""}
+
+
+def test_a_label_join_exports_its_counts_and_what_was_served(tmp_path):
+    with ss.LabelJoin(tmp_path / "labels.db", ss.Monitor(ss.BinaryMetrics())) as join:
+        registry = client.CollectorRegistry()
+        registry.register(MonitorCollector(join))
+        join.log_predictions(["a", "b", "c", "d"], [0.9, 0.2, 0.1, 0.3])
+        join.log_labels(["a", "z"], [1, 0])
+        join.log_labels("a", 1)
+        lines = client.generate_latest(registry).decode().replace("streamscore_", "").splitlines()
+    assert {
+        "# TYPE join_joined_total counter",
+        "# TYPE join_waiting_labels gauge",
+        "join_joined_total 1.0",
+        "join_duplicates_total 1.0",
+        "join_expired_labels_total 0.0",
+        "join_expired_predictions_total 0.0",
+        "join_stale_predictions_total 0.0",
+        "join_waiting_predictions 3.0",
+        "join_waiting_labels 1.0",
+        'window_served_rows{group="",scope="all",window="1h"} 4.0',
+        'flagged_ratio{group="",scope="all",window="1h"} 0.25',
+    } <= set(lines)
+
+
+@pytest.mark.parametrize("reads_before_leaving", [0, 1])
+def test_groups_that_leave_are_dropped_unless_their_alert_is_firing(
+    reads_before_leaving, monkeypatch
+):
+    now = [1_700_000_000.0]
+    monitor, seen = ss.Monitor(ss.BinaryMetrics(), clock=lambda: now[0]), []
+    for country, separation in (("bad", 0), ("good", 4), ("stays", 4)):
+        group = {"model": "v2", "country": country}
+        monitor.update(*sample("binary", 900, separation=separation), group=group)
+    alert = ss.Alert(monitor, "roc_auc", "1h", floor=0.8, by_group=True, on_change=seen.append)
+    collector = MonitorCollector(monitor, alerts=[alert])
+    collector.collect()
+
+    now[0] += 7200
+    answers = iter([monitor.groups()] * reads_before_leaving)
+    monkeypatch.setattr(monitor, "groups", lambda: next(answers, [("v2", "stays")]))
+    collector.collect()
+    on = [entry.labels for entry in samples(collector, "streamscore_alert_state") if entry.value]
+    assert {labels["group"]: (labels["country"], labels["state"]) for labels in on} == {
+        "v2, bad": ("bad", "firing"),
+        "v2, stays": ("stays", "not_enough_data"),
+    }
+    exported = samples(collector, "streamscore_window_rows")
+    assert {entry.labels["country"] for entry in exported} == {"", "stays"}
+    assert [status.state for status in seen if status.group == ("v2", "bad")] == ["firing"]
+    assert (
+        alert._announced.keys() == alert._memory.groups.keys() == {("v2", "bad"), ("v2", "stays")}
+    )

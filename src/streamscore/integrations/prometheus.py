@@ -9,8 +9,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .. import Accumulator, Alert, Grouped, Monitor, Scores
+from .. import Accumulator, Alert, Grouped, JoinCounts, LabelJoin, Monitor, Scores
 from ..extras import needs
+from ._group_labels import GroupLabels
 
 with needs("prometheus"):
     from prometheus_client.core import Metric
@@ -20,14 +21,24 @@ _HELP = {
     "rows": "Labelled rows ever counted.",
     "late_rows": "Labelled rows that arrived too late for any window.",
     "window_rows": "Labelled rows in the window.",
+    "window_served_rows": "Predictions served in the window.",
+    "flagged_ratio": "The share of those predictions that are positive, by weight.",
     "label_coverage_ratio": "Labelled rows in the window, as a share of the predictions served.",
     "value": "A metric of the window. NaN where it is undefined.",
     "binning_bound": "The exact value for the window's rows is certain to lie within these.",
     "confidence_bound": "The ends of the metric's 95% confidence interval.",
     "drift": "PSI and KS of the window's scores against the reference.",
     "alert_state": "1 for the state that the alert is in, and 0 for the others.",
+    **{
+        f"join_{name}": f"The label join's count of {name.replace('_', ' ')}."
+        for name in JoinCounts._fields
+    },
 }
-_COUNTERS = ("rows", "late_rows")
+_COUNTERS = (
+    "rows",
+    "late_rows",
+    *(f"join_{name}" for name in JoinCounts._fields if not name.startswith("waiting")),
+)
 
 Duration = str | float | dt.timedelta
 Sample = tuple[str, dict[str, str], float]
@@ -37,12 +48,13 @@ class MonitorCollector(Collector):
     """Register with ``prometheus_client.REGISTRY.register``. Each scrape reads the monitor afresh.
 
     Args:
-        monitor: The monitor to export.
+        monitor: The monitor to export, or a label join, to export its monitor and its counts.
         windows: The windows to read, such as ``["1h", "1d"]``.
         metrics: Names as for ``Accumulator.read``. By default the usual ones.
         by_group: Export each group as well as all rows together.
         alerts: Alerts to check, and export, at each scrape.
-        delay: End the windows this long ago, where the labels have arrived. Drift is not delayed.
+        delay: End the windows this long ago, where the labels have arrived. What needs no labels,
+            such as drift and the served rows, is not delayed.
         reference: What to measure drift against, as for ``Monitor.drift``. Groups get a drift of
             their own only from a ``Grouped`` or a span.
         namespace: The start of every series' name. Give each monitor in a registry its own.
@@ -50,7 +62,7 @@ class MonitorCollector(Collector):
 
     def __init__(
         self,
-        monitor: Monitor[Any],
+        monitor: Monitor[Any] | LabelJoin[Any],
         windows: Iterable[Duration] = ("1h",),
         metrics: Iterable[str] | None = None,
         *,
@@ -60,12 +72,13 @@ class MonitorCollector(Collector):
         reference: Accumulator | Scores | Grouped[Any] | Duration | None = None,
         namespace: str = "streamscore",
     ) -> None:
-        self._monitor, self._by_group, self._reference = monitor, by_group, reference
+        self._source, self._by_group, self._reference = monitor, by_group, reference
+        monitor = self._monitor()
         self._windows = {
             span if isinstance(span, str) else monitor.span_name(span): span
             for span in ([windows] if isinstance(windows, str) else windows)
         }
-        self._delay = delay
+        self._delay, self._is_binary = delay, monitor.template.settings.task == "binary"
         self._names = monitor.template.metric_names(metrics)
         self._alerts, self._namespace = list(alerts), namespace
         if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", namespace):
@@ -78,6 +91,9 @@ class MonitorCollector(Collector):
             monitor.check_spans(delay=delay, window=window)
             if reference is not None:
                 monitor.empty().drift(window, reference)
+
+    def _monitor(self) -> Monitor[Any]:
+        return self._source.monitor if isinstance(self._source, LabelJoin) else self._source
 
     def describe(self) -> list[Metric]:
         """The families, without samples."""
@@ -96,32 +112,41 @@ class MonitorCollector(Collector):
         return [family for family in families.values() if family.samples]
 
     def _samples(self) -> Iterator[Sample]:
-        monitor, end = self._monitor, self._monitor.end
+        if isinstance(self._source, LabelJoin):
+            for name, count in self._source.counts()._asdict().items():
+                yield f"join_{name}", {}, count
+        monitor = self._monitor()
+        end = monitor.end
         for alert in self._alerts:
             try:
                 alert.check(end)
             except Exception:  # A pager that is down must not take the metrics with it.
                 logging.getLogger("streamscore.alerts").exception("Checking %s failed", alert.name)
         statuses = [status for alert in self._alerts for status in alert.statuses]
-        scopes: dict[Any, dict[str, str]] = {None: {"scope": "all", "group": ""}}
-        for key, text in monitor.group_names().items():
-            scopes[key] = {"scope": "group", "group": text}
+        groups: dict[Any, str] = monitor.group_names()
+        scopes = GroupLabels(monitor.grouped_by, [*groups, *(status.group for status in statuses)])
         yield "rows", {}, monitor.rows
         yield "late_rows", {}, monitor.late_rows
         for text, window in self._windows.items():
-            for group in scopes if self._by_group else [None]:
-                for name, labels, value in self._window(window, end, group):
-                    yield name, {"window": text, **scopes[group], **labels}, value
+            for group in [None, *groups] if self._by_group else [None]:
+                scope = {"window": text, **scopes.of(group, groups.get(group, ""))}
+                for name, labels, value in self._labelled(monitor, window, end, group):
+                    yield name, scope | labels, value
+                for name, labels, value in self._served(monitor, window, end, group):
+                    yield name, scope | labels, value
         for status in statuses:
+            scope = scopes.of(status.group, status.group_name)
             for state in Alert.STATES:
-                labels = {"alert": status.name, **scopes[status.group], "state": state}
+                labels = {"alert": status.name, **scope, "state": state}
                 yield "alert_state", labels, float(status.state == state)
 
-    def _window(self, window: Duration, now: Any, group: Any) -> Iterator[Sample]:
-        end = self._monitor.before(self._delay, now)
-        m = self._monitor.window(window, end, group)
+    def _labelled(
+        self, monitor: Monitor[Any], window: Duration, now: Any, group: Any
+    ) -> Iterator[Sample]:
+        end = monitor.before(self._delay, now)
+        m = monitor.window(window, end, group)
         yield "window_rows", {}, m.rows
-        yield "label_coverage_ratio", {}, self._monitor.coverage(window, end, group)
+        yield "label_coverage_ratio", {}, monitor.coverage(window, end, group)
         for name in self._names:
             try:
                 value = m.read(name)
@@ -133,10 +158,18 @@ class MonitorCollector(Collector):
                 yield from _ends("binning_bound", name, m.bounds(name))
             if m.describe(name).has_interval:
                 yield from _ends("confidence_bound", name, m.confidence_interval(name))
+
+    def _served(
+        self, monitor: Monitor[Any], window: Duration, now: Any, group: Any
+    ) -> Iterator[Sample]:
+        traffic = monitor.traffic(window, now, group)
+        yield "window_served_rows", {}, traffic.served_rows
+        if self._is_binary:
+            yield "flagged_ratio", {}, traffic.flagged_share
         pooled = isinstance(self._reference, Accumulator | Scores)
         if self._reference is not None and (group is None or not pooled):
             with contextlib.suppress(ValueError):  # Rows without scores again.
-                drift = self._monitor.drift(window, self._reference, now, group)._asdict()
+                drift = monitor.drift(window, self._reference, now, group)._asdict()
                 yield from (("drift", {"metric": name}, value) for name, value in drift.items())
 
 
