@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..accumulators.accumulator import Accumulator
+from ..accumulators.grouped import Grouped
 from ..formulas import drift as formulas
 from ..formulas.averaging import mean_over
+from ..inputs.times import Duration
 from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
 
@@ -40,6 +42,14 @@ class Drift(NamedTuple):
 
 DRIFT = Drift._fields
 N_BINS = 10
+Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
+
+
+def fixed_reference(
+    reference: Accumulator | Scores | Grouped[Any], group: Any
+) -> Accumulator | Scores:
+    """What a group is compared with, given a reference that is not a span of time."""
+    return reference.total(group) if isinstance(reference, Grouped) else reference
 
 
 def drift(

@@ -1,20 +1,27 @@
-"""The columns of a monitor's history that are not metrics."""
+"""A monitor's history: a table with a line for each span of time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..accumulators.accumulator import Accumulator
+from ..accumulators.grouped import Grouped
 from ..formulas.confusion import ratio
 from ..formulas.intervals import critical_value
+from ..inputs.keys import group_names
+from ..inputs.times import Duration
+from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array
-from ..metrics.columns import Columns, gathered, read_columns
-from ..state.settings import Settings
+from ..metrics.columns import Columns, gathered, metric_columns, read_columns
 from ..state.stack import Stack
-from .drift import DRIFT
+from .drift import DRIFT, Drift, Reference, Scores, drift, fixed_reference
+from .panes import Panes, chosen_groups
+from .recording import Recording
+from .timeline import Timeline, named_instant
 from .traffic import TRAFFIC, Traffic, check_traffic_name, flagged_share
 
 
@@ -55,24 +62,115 @@ class Names(NamedTuple):
         return bool(self.traffic or self.drift)
 
 
-def traffic_columns(
-    settings: Settings,
-    rows: Array,
-    served: Iterable[Stack],
-    were_observed: bool,
-    names: list[str],
-    level: float | None,
-) -> Columns:
-    """``served_rows`` and the named figures, given each line's labelled rows and served state."""
-    served_rows, flagged = read_columns(
-        gathered(settings, served),
-        lambda lines: {"rows": lines.rows, "flagged": flagged_share(lines)},
-    ).values()
-    coverage = ratio(rows, served_rows) if were_observed else np.full(len(rows), np.nan)
-    traffic, columns = Traffic(rows, served_rows, coverage, flagged), {"served_rows": served_rows}
-    for name in names:
-        columns[name] = getattr(traffic, name)
-        if level:
-            lower, upper = traffic.interval(name, critical_value(level))
-            columns |= {f"{name}_ci_lower": lower, f"{name}_ci_upper": upper}
-    return columns
+class History:
+    """The rows of one moment. Make it and its ``spans`` under the lock; ``table`` needs none."""
+
+    def __init__(
+        self,
+        template: Accumulator,
+        timeline: Timeline,
+        recording: Recording,
+        vocabulary: Vocabulary,
+        group: Any,
+        by_group: bool,
+    ) -> None:
+        self._template, self._timeline, self._by_group = template, timeline, by_group
+        labelled, observed = recording.sides
+        self._were_observed = recording.served is observed
+        self._labelled = labelled.frozen()
+        self._served = observed.frozen() if self._were_observed else self._labelled
+        self._keys, self._numbers = [group], [chosen_groups(vocabulary, group)]
+        if by_group:
+            order = vocabulary.groups.order()
+            self._keys, self._numbers = vocabulary.groups.keys_of(order), order[:, None].tolist()
+
+    def spans(
+        self, names: Names, every: Duration | None, window: Duration | None, start: Any, end: Any
+    ) -> list[range]:
+        """The panes of each line: from the first row to the last, as far as none is retired."""
+        timeline = self._timeline
+        stride = 1 if every is None else timeline.panes_in("every", every)
+        length = stride if window is None else timeline.panes_in("window", window)
+        sides = [self._labelled, self._served] if names.needs_served_rows else [self._labelled]
+        occupied = [span for panes in sides if (span := panes.occupied())]
+        if not occupied:
+            return []
+        first = max(
+            min(span.start for span in occupied),
+            max(panes.oldest_whole() for panes in sides) + length - 1,
+        )
+        last = max(span.stop for span in occupied) + stride - 1
+        if start is not None:
+            first = max(first, named_instant("start", start) // timeline.step)
+        if end is not None:
+            last = min(last, named_instant("end", end) // timeline.step)
+        stops = range((first // stride + 1) * stride, last + 1, stride)
+        return [range(stop - length, stop) for stop in stops]
+
+    def table(
+        self, spans: list[range], names: Names, level: float | None, reference: Reference | None
+    ) -> Columns:
+        """A line for each span, or for each span and group."""
+        table, labelled = self._places(spans), self._states(self._labelled, spans)
+        table |= metric_columns(self._template.settings, labelled, names.metrics, level or None)
+        if names.traffic:
+            table |= self._traffic(spans, table["rows"], names.traffic, level)
+        if names.drift:
+            assert reference is not None
+            drifts = [
+                self._drift(span, key, numbers, reference)
+                for span in spans
+                for key, numbers in zip(self._keys, self._numbers, strict=True)
+            ]
+            table |= {name: np.array([getattr(d, name) for d in drifts]) for name in names.drift}
+        return table
+
+    def _places(self, spans: list[range]) -> Columns:
+        """The columns that say which rows each line covers."""
+        edges = {"start": [span.start for span in spans], "end": [span.stop for span in spans]}
+        columns: Columns = {}
+        for name, panes in edges.items():
+            times = np.array(panes, np.int64) * self._timeline.step
+            columns[name] = times.astype("M8[us]").repeat(len(self._keys))
+        if self._by_group:
+            texts = np.array(list(group_names(self._keys).values()), str)
+            columns["group"] = np.tile(texts, len(spans))
+        return columns
+
+    def _states(self, panes: Panes, spans: list[range]) -> Iterator[Stack]:
+        """The states of each span's lines."""
+        if not self._by_group:
+            return (panes.window(span, *self._numbers) for span in spans)
+        order = np.array(self._numbers, np.int64).ravel()
+        return (panes.by_group(span).with_every(order) for span in spans)
+
+    def _traffic(
+        self, spans: list[range], rows: Array, names: list[str], level: float | None
+    ) -> Columns:
+        """``served_rows`` and the named figures, given each line's labelled rows."""
+        served_rows, flagged = read_columns(
+            gathered(self._template.settings, self._states(self._served, spans)),
+            lambda lines: {"rows": lines.rows, "flagged": flagged_share(lines)},
+        ).values()
+        coverage = ratio(rows, served_rows) if self._were_observed else np.full(len(rows), np.nan)
+        traffic = Traffic(rows, served_rows, coverage, flagged)
+        columns = {"served_rows": served_rows}
+        for name in names:
+            columns[name] = getattr(traffic, name)
+            if level:
+                lower, upper = traffic.interval(name, critical_value(level))
+                columns |= {f"{name}_ci_lower": lower, f"{name}_ci_upper": upper}
+        return columns
+
+    def _drift(self, span: range, key: Any, numbers: list[int], reference: Reference) -> Drift:
+        """Undefined where a reference span would reach back past the panes kept."""
+        if isinstance(reference, Accumulator | Scores | Grouped):
+            return drift(self._scores(span, numbers), fixed_reference(reference, key))
+        before = range(span.start - self._timeline.panes_in("reference", reference), span.start)
+        if before.start < self._served.oldest_whole():
+            return Drift(math.nan, math.nan)
+        return drift(self._scores(span, numbers), self._scores(before, numbers))
+
+    def _scores(self, span: range, numbers: list[int]) -> Scores:
+        served = self._served.window(span, numbers).snapshot(0)
+        return Scores(self._template.holding(served, Vocabulary()))

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import datetime as dt
-import math
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, Protocol, Self, TypeAlias
+from typing import Any, Generic, Protocol, Self
 
 import numpy as np
 
@@ -18,26 +17,24 @@ from ..inputs.groups import Groups
 from ..inputs.intake import Checked, Intake, require_rows
 from ..inputs.keys import Key, group_names
 from ..inputs.roster import UNGROUPED
-from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text
+from ..inputs.times import Duration, as_datetime, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
 from ..inputs.vote import Vote
 from ..kernels.types import Array
-from ..metrics.columns import metric_columns
 from ..state.batch import Batch
 from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
 from ..state.stack import Stack
-from ..state.state import merge_snapshots
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
-from .drift import Drift, Scores, drift
-from .history import Names, traffic_columns
-from .panes import ALL_GROUPS, RETIRED, Panes
+from .drift import Drift, Reference, Scores, drift, fixed_reference
+from .history import History, Names
+from .panes import RETIRED, Panes, chosen_groups
 from .recording import Places, Recording, check_recording
 from .timeline import Clock, Timeline
 from .traffic import Traffic, flagged_share
 
-Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
+__all__ = ["Feed", "Monitor", "Reference"]
 
 _LARGEST_CAP = 2**20
 
@@ -199,20 +196,21 @@ class Monitor(Saveable, Generic[A]):
         """A span in its largest whole unit, such as ``"90min"``."""
         return duration_text(duration("span", span))
 
-    def _numbers(self, group: Any) -> list[int]:
-        return [ALL_GROUPS] if group is None else self._vocabulary.numbers_of(group)
-
-    def _span(self, panes: Panes, window: Duration, end: Any) -> tuple[int, int]:
-        start, stop = self.timeline.span(window, end)
-        if start < panes.oldest_whole():
+    def _span(self, panes: Panes, window: Duration, end: Any) -> range:
+        span = self.timeline.span(window, end)
+        if span.start < panes.oldest_whole():
             oldest = as_datetime(panes.horizon * self.timeline.step).isoformat()
             raise ValueError(
                 f"this window reaches back past keep; the oldest pane is from {oldest}"
             )
-        return start, stop
+        return span
 
     def _window(self, panes: Panes, window: Duration, end: Any, group: Any) -> Snapshot:
-        return panes.window_of(*self._span(panes, window, end), self._numbers(group)).snapshot(0)
+        span = self._span(panes, window, end)
+        return panes.window(span, self._numbers(group)).snapshot(0)
+
+    def _numbers(self, group: Any) -> list[int]:
+        return chosen_groups(self._vocabulary, group)
 
     def _accumulator(self, snapshot: Snapshot) -> A:
         return self._template.holding(snapshot, self._vocabulary)
@@ -229,8 +227,7 @@ class Monitor(Saveable, Generic[A]):
     def total(self, group: Any = None) -> A:
         """A new accumulator of all rows ever counted, late ones included."""
         with self._settled() as (labelled, _):
-            totals = map(labelled.total, self._numbers(group))
-            return self._accumulator(merge_snapshots(self._template.settings, totals))
+            return self._accumulator(labelled.total(self._numbers(group)))
 
     def groups(self) -> list[Key]:
         """Every group seen so far."""
@@ -278,11 +275,8 @@ class Monitor(Saveable, Generic[A]):
         self, window: Duration, reference: Reference, end: Any, group: Any
     ) -> Accumulator | Scores:
         """What ``drift`` compares a window with."""
-        if isinstance(reference, Grouped):
-            own: Accumulator = reference.total(group)
-            return own
-        if isinstance(reference, Accumulator | Scores):
-            return reference
+        if isinstance(reference, Accumulator | Scores | Grouped):
+            return fixed_reference(reference, group)
         self.check_spans(window=window, reference=reference)
         return self.scores(reference, self.before(window, end), group)
 
@@ -326,78 +320,12 @@ class Monitor(Saveable, Generic[A]):
             reference: What drift is measured against, as for ``drift``.
         """
         names = Names.checked(self._template, metrics, reference)
-        stride = 1 if every is None else self.timeline.panes_in("every", every)
-        length = stride if window is None else self.timeline.panes_in("window", window)
-        with self._settled() as (labelled, observed):
-            served = self._recording.served
-            sides = [labelled, served] if names.needs_served_rows else [labelled]
-            stops = self._stops(sides, stride, length, start, end)
-            numbers = self._vocabulary.groups.order() if by_group else None
-            keys = [group] if numbers is None else self._vocabulary.groups.keys_of(numbers)
-            chosen = self._numbers(group)
-
-        def lines_of(panes: Panes) -> Iterator[Stack]:
-            for stop in stops:
-                with self._settled():
-                    if numbers is None:
-                        stack = panes.window_of(stop - length, stop, chosen)
-                    else:
-                        stack = panes.by_group((stop - length, stop)).with_every(numbers)
-                yield stack
-
-        step = self.timeline.step
-        ends = np.array(stops, np.int64).repeat(len(keys))
-        table = {"start": (ends - length) * step, "end": ends * step}
-        table = {name: ticks.astype("M8[us]") for name, ticks in table.items()}
-        if by_group:
-            table["group"] = np.tile(np.array(list(group_names(keys).values()), str), len(stops))
-        table |= metric_columns(
-            self._template.settings, lines_of(labelled), names.metrics, level or None
-        )
-        if names.traffic:
-            table |= traffic_columns(
-                self._template.settings,
-                table["rows"],
-                lines_of(served),
-                served is observed,
-                names.traffic,
-                level,
+        with self._settled():
+            history = History(
+                self._template, self.timeline, self._recording, self._vocabulary, group, by_group
             )
-        if names.drift:
-            assert reference is not None
-            drifts = [
-                self._drift_of_line(stop, length, reference, key) for stop in stops for key in keys
-            ]
-            table |= {name: np.array([getattr(d, name) for d in drifts]) for name in names.drift}
-        return table
-
-    def _drift_of_line(self, stop: int, length: int, reference: Reference, group: Any) -> Drift:
-        """Undefined where a reference span would reach back past the panes kept."""
-        step = self.timeline.step
-        if not isinstance(reference, Accumulator | Scores | Grouped):
-            with self._settled() as sides:
-                oldest = max(panes.oldest_whole() for panes in sides)
-            if stop - length - self.timeline.panes_in("reference", reference) < oldest:
-                return Drift(math.nan, math.nan)
-        return self.drift(length * step / SECOND, reference, as_datetime(stop * step), group)
-
-    def _stops(
-        self, sides: list[Panes], stride: int, length: int, start: Any, end: Any
-    ) -> list[int]:
-        """Where the lines of a history end: from the first row to the last, if none is retired."""
-        occupied = [span for panes in sides if (span := panes.occupied())]
-        if not occupied:
-            return []
-        first = max(
-            min(span.start for span in occupied),
-            max(panes.oldest_whole() for panes in sides) + length - 1,
-        )
-        last = max(span.stop for span in occupied) + stride - 1
-        if start is not None:
-            first = max(first, self.timeline.pane_at("start", start))
-        if end is not None:
-            last = min(last, self.timeline.pane_at("end", end))
-        return list(range((first // stride + 1) * stride, last + 1, stride))
+            spans = history.spans(names, every, window, start, end)
+        return history.table(spans, names, level, reference)
 
     def options(self) -> dict[str, Any]:
         """The constructor's arguments but the template, as JSON. That leaves a user's clock out."""

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
+from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Ints
 from ..state.batch import Batch
 from ..state.counting import numbered
-from ..state.routes import Routes
 from ..state.settings import Settings
 from ..state.snapshot import Snapshot
 from ..state.stack import Stack
 from ..state.state import merge_snapshots
-from ..state.store import Run, Store, runs_of_rows
+from ..state.store import Run, Store, as_one, runs_of_rows
 from ..state.waiting import Waiting
 
 ALL_GROUPS = -1
@@ -34,6 +36,11 @@ _WANTED_ROWS = 1 << 19
 """So many give each state a few, and are sorted in without holding a service up for long."""
 _LIGHT = 1 << 16
 """So few cells and bins are merged afresh each time, which takes a few milliseconds."""
+
+
+def chosen_groups(vocabulary: Vocabulary, group: Any) -> list[int]:
+    """The numbers that a read's ``group`` argument stands for."""
+    return [ALL_GROUPS] if group is None else vocabulary.numbers_of(group)
 
 
 def slots_of(panes: Ints, groups: Ints) -> Ints:
@@ -146,15 +153,20 @@ class Panes:
                 found.append(low + (run.slots[low:high] & _GROUP_MASK == group).nonzero()[0])
         return found
 
-    def window_of(self, start: int, stop: int, groups: Sequence[int]) -> Stack:
-        """As ``window``, for any number of groups together."""
-        each = [self.window(start, stop, group) for group in groups]
-        if len(each) == 1:
-            return each[0]
-        return Stack.joined(self._settings, each).summed(Routes.to_one(np.arange(len(each))))
+    def frozen(self) -> Panes:
+        """A copy of the rows so far, which shares their memory and can be read without the lock."""
+        self._settle()
+        twin: Panes = copy.copy(self)
+        twin._waiting = Waiting()
+        twin._remembered = {block: dict(merges) for block, merges in self._remembered.items()}
+        return twin
 
-    def window(self, start: int, stop: int, group: int) -> Stack:
-        """One state, with the rows of the panes from ``start`` up to ``stop``."""
+    def window(self, span: range, groups: Sequence[int]) -> Stack:
+        """One state, with the rows that these groups have in these panes."""
+        return as_one(self._settings, [self._window(span, group) for group in groups])
+
+    def _window(self, span: range, group: int) -> Stack:
+        start, stop = span.start, span.stop
         self._settle()
         states = self._states(start, stop, group)
         if self._kept.is_within(states, _LIGHT):
@@ -186,19 +198,20 @@ class Panes:
             self._remembered.setdefault((level, index), {})[group] = merged
         return merged
 
-    def total(self, group: int) -> Snapshot:
-        """All rows ever added."""
-        occupied = self.occupied()
-        kept = self.window(occupied.start, occupied.stop, group).snapshot(0)
+    def total(self, groups: Sequence[int]) -> Snapshot:
+        """All rows ever added to these groups."""
+        kept = self.window(self.occupied(), groups).snapshot(0)
         retired = (
             self._retired.everything() if group == ALL_GROUPS else self._retired.snapshot(group)
+            for group in groups
         )
-        return merge_snapshots(self._settings, [retired, kept])
+        return merge_snapshots(self._settings, [*retired, kept])
 
-    def by_group(self, span: tuple[int, int] | None) -> Run:
+    def by_group(self, span: range | None) -> Run:
         """Each group's rows in some panes, or with no span all its rows. The slots are groups."""
-        occupied = self.occupied()
-        start, stop = span or (occupied.start, occupied.stop)
+        self._settle()
+        panes = self.occupied() if span is None else span
+        start, stop = panes.start, panes.stop
         chosen = [
             (run, states, places_of(run.slots[states])[1])
             for run, states in zip(
@@ -210,10 +223,10 @@ class Panes:
         for run, states, groups in chosen:
             sizes += np.bincount(groups, run.stack.sizes(states), len(sizes))
         is_light, heavy = sizes <= _LIGHT, (sizes > _LIGHT).nonzero()[0]
-        windows = [self.window(start, stop, group) for group in heavy.tolist()]
+        windows = [self._window(panes, group) for group in heavy.tolist()]
         parts = [
             Run(heavy, Stack.joined(self._settings, windows)),
-            *(() if span else self._retired.runs),
+            *(self._retired.runs if span is None else ()),
         ]
         for run, states, groups in chosen:
             parts.append(Run.of(groups[is_light[groups]], run.stack, states[is_light[groups]]))

@@ -176,23 +176,24 @@ class Timeline:
             listed = " + ".join(f"{name}={span!r}" for name, span in given.items())
             raise ValueError(f"{listed} is longer than keep={duration_text(self.kept * self.step)}")
 
-    def span(self, window: Duration, end: Any) -> tuple[int, int]:
-        """The first pane of a window, and the one after its last."""
+    def span(self, window: Duration, end: Any) -> range:
+        """The panes of a window."""
         self.require_kept(window=window)
         stop = self._stop(end)
-        return stop - self.panes_in("window", window), stop
-
-    def pane_at(self, name: str, time: Any) -> int:
-        """The pane that holds a time."""
-        return int(instants(column(name, [time], dates=True)).item() // self.step)
+        return range(stop - self.panes_in("window", window), stop)
 
     def _stop(self, end: Any) -> int:
         if end is None:
             return self.now() // self.step + 1
-        stop, rest = divmod(instants(column("end", [end], dates=True)).item(), self.step)
+        stop, rest = divmod(named_instant("end", end), self.step)
         if rest:
             raise ValueError(
                 f"end={end!r} is not on a step of {duration_text(self.step)}; "
                 f"the one before is {as_datetime(stop * self.step).isoformat()}"
             )
-        return int(stop)
+        return stop
+
+
+def named_instant(name: str, time: Any) -> int:
+    """An argument that must be one time."""
+    return int(instants(column(name, [time], dates=True)).item())

@@ -155,9 +155,7 @@ class Store(NamedTuple):
             for run, chosen in zip(self.runs, states, strict=True)
             if len(chosen)
         ]
-        if len(parts) == 1:
-            return parts[0]
-        return Stack.joined(self.settings, parts).summed(Routes.to_one(np.arange(len(parts))))
+        return as_one(self.settings, parts)
 
     def everything(self) -> Snapshot:
         """The rows of all slots as one state."""
@@ -168,6 +166,13 @@ class Store(NamedTuple):
         found = ((run, run.at(np.array([slot]))) for run in self.runs)
         snapshots = (run.stack.snapshot(states.item()) for run, states in found if len(states))
         return merge_snapshots(self.settings, snapshots)
+
+
+def as_one(settings: Settings, parts: Sequence[Stack]) -> Stack:
+    """One state with the rows of all parts, which have one state each."""
+    if len(parts) == 1:
+        return parts[0]
+    return Stack.joined(settings, parts).summed(Routes.to_one(np.arange(len(parts))))
 
 
 def _worth_merging(run: Run, size: int, following: Run, later_size: int) -> bool:
