@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import datetime as dt
 import logging
 import math
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from ..accumulators.grouped import Grouped
 from ..formulas.intervals import critical_value, poisson
 from ..formulas.repeated_looks import deviations_for
 from ..inputs.keys import Key, group_names
-from ..inputs.times import SECOND, Duration, as_datetime, duration
+from ..inputs.times import SECOND, Duration, as_datetime, duration, instant
 from ..kernels.locks import new_lock
 from .drift import Scores
 from .limits import check_limits
@@ -160,8 +159,10 @@ class Alert:
         A look back, to before the last check, changes nothing and announces nothing.
         """
         with self._lock:
-            now = _ticks(self._monitor.before(None, end))
-            stop = _ticks(self._monitor.before(self._delay, as_datetime(now)))
+            latest = self._monitor.before(None, end)
+            now, stop = instant(latest), instant(self._monitor.before(self._delay, latest))
+            assert now is not None
+            assert stop is not None
             if self._signal.is_count and 0 < stop - self._monitor.timeline.now() <= self._step:
                 stop -= self._step  # The current pane's count is not complete.
             if stop < self._memory.last_end - self._step:  # Scrapes may cross by one pane.
@@ -274,10 +275,6 @@ class Alert:
             return lower / windows, upper / windows
 
         return Reading(usual, reading.rows, interval)
-
-
-def _ticks(time: dt.datetime) -> int:
-    return (time - as_datetime(0)) // dt.timedelta(microseconds=1)
 
 
 def _write_to_log(status: AlertStatus) -> None:
