@@ -41,6 +41,8 @@ class Metric:
 
     is_count: bool = False
     """A count has no average over the classes."""
+    of_positives_alone: bool = False
+    """Whether it can be read while only the positives have their labels."""
     undefined_counts_as: float = math.nan
     """A class's value in an average where it is undefined. NaN leaves the class out."""
     multiclass: Callable[[Readable[Any]], Any] | None = None

@@ -34,9 +34,9 @@ _loss = partial(Metric, higher_is_better=False)
 _f_score = partial(Metric, needs=COUNTS, undefined_counts_as=0.0)  # As scikit-learn averages them.
 
 _ENTRIES = [
-    _count("tp", lambda c: c.tp),
+    _count("tp", lambda c: c.tp, of_positives_alone=True),
     _count("fp", lambda c: c.fp, higher_is_better=False),
-    _count("fn", lambda c: c.fn, higher_is_better=False),
+    _count("fn", lambda c: c.fn, higher_is_better=False, of_positives_alone=True),
     _count("tn", lambda c: c.tn),
     Metric(
         "accuracy",
@@ -63,7 +63,13 @@ _ENTRIES = [
         reported=_ONE_LABEL_A_ROW,
     ),
     _f_score("precision", confusion.precision, intervals=share(lambda c: (c.tp, c.fp)), usual=True),
-    _f_score("recall", confusion.recall, intervals=share(lambda c: (c.tp, c.fn)), usual=True),
+    _f_score(
+        "recall",
+        confusion.recall,
+        intervals=share(lambda c: (c.tp, c.fn)),
+        of_positives_alone=True,
+        usual=True,
+    ),
     _f_score(
         "f1",
         confusion.fbeta,
@@ -90,6 +96,7 @@ _ENTRIES = [
         confusion.false_negative_rate,
         COUNTS,
         intervals=share(lambda c: (c.fn, c.tp)),
+        of_positives_alone=True,
     ),
     Metric("mcc", confusion.mcc, COUNTS, multiclass=whole_task.mcc, reported=_ONE_LABEL_A_ROW),
     Metric("cohen_kappa", confusion.cohen_kappa, COUNTS, multiclass=whole_task.cohen_kappa),

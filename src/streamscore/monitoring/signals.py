@@ -26,7 +26,6 @@ from .traffic import COUNTS, SHARES, TRAFFIC, can_flag, check_traffic_name
 
 Baseline: TypeAlias = Accumulator | Scores | None
 
-_OF_POSITIVES_ALONE = ("recall", "false_negative_rate", "tp", "fn")
 _BLOCK_LEVEL = 0.95
 """A block's standard error is taken from the width of this interval."""
 
@@ -104,7 +103,7 @@ class Signal:
         if not monitor.coverage(window, end, group) < 1:
             return False
         (rows,) = true_sums(monitor.window(window, end, group).snapshot(scores=False))[ROWS]
-        return not (rows[YES] and (rows[NO] or self.name in _OF_POSITIVES_ALONE))
+        return not (rows[YES] and (rows[NO] or self._named.metric.of_positives_alone))
 
     def _drift(self, current: Scores, reference: Accumulator | Scores) -> Reading:
         value = getattr(measure_drift(current, reference), self.name)
