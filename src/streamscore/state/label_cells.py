@@ -116,6 +116,13 @@ class LabelCells:
         keys = self._sums[:, ROWS].nonzero()[0]
         return Table(keys.astype(np.int64), self._sums[keys])
 
+    @staticmethod
+    def tables_of(sums: Floats) -> Tables:
+        """The occupied cells of many states, from the sums of all their cells in order."""
+        count, size = len(sums), math.prod(sums.shape[1:-1])
+        keys, flat = np.tile(np.arange(size), count), sums.reshape(-1, SUMS_PER_ROW)
+        return Tables(np.arange(count + 1) * size, keys, flat).only(np.asarray(flat.any(axis=1)))
+
     def one_vs_rest(self) -> Floats:
         """The sums by label, truth and prediction."""
         width = self.settings.width

@@ -11,12 +11,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..kernels.codes import SUMS_PER_ROW
+from ..kernels.codes import NEGATIVES, POSITIVES, SUMS_PER_ROW
 from ..kernels.sets import pad
 from ..kernels.types import Array, Floats, Ints
 from . import detail
 from .bins import Bins
-from .routes import Routes, starts_of
+from .routes import Routes, reduce_between, starts_of
 from .settings import ScoreType
 from .table import Table, tree_reduce
 from .tables import Tables
@@ -70,6 +70,17 @@ class BinSets:
             sets[index - first] = self.apart[index]
         return tuple(sets)
 
+    def at(self, index: int) -> Bins:
+        """One set, by its place among all of them."""
+        if index in self.apart:
+            return self.apart[index]
+        return Bins(self.score_type, self.tables.table(index))
+
+    def replaced(self, sets: dict[int, Bins]) -> BinSets:
+        """The same, with these sets kept apart in some places."""
+        tables = self.tables.emptied(np.array(list(sets), np.int64))
+        return BinSets(self.score_type, self.shape, tables, self.apart | sets)
+
     def part(self, start: int, stop: int) -> BinSets:
         """A view of some neighbouring rows."""
         first, end = start * self.shape[1], stop * self.shape[1]
@@ -103,6 +114,16 @@ class BinSets:
                 indices = self._apart_at[low[at] : high[at]].tolist()
                 sizes[at] += sum(len(self.apart[index]) for index in indices)
         return sizes
+
+    def class_weights(self) -> Floats:
+        """For each set, the weight of its negatives and of its positives."""
+        sums, starts = self.tables.sums, self.tables.starts
+        weights = np.column_stack(
+            [reduce_between(np.add, sums[:, side], starts) for side in (NEGATIVES, POSITIVES)]
+        )
+        for index, bins in self.apart.items():
+            weights[index] = bins.negatives.sum(), bins.positives.sum()
+        return weights
 
     def summed(self, routes: Routes, limits: Sequence[int | None]) -> BinSets:
         """A row for each target, with each column's sets within its limit on bins."""
@@ -154,7 +175,7 @@ class BinSets:
         if not large:
             return self
         fitted = {i: detail.merged(empty, b, limits[i % len(limits)]) for i, b in large.items()}
-        return BinSets(self.score_type, self.shape, self.tables.emptied(over), self.apart | fitted)
+        return self.replaced(fitted)
 
     def in_one_piece(self) -> tuple[Tables, Ints]:
         """A table for every set, also for those kept apart, and each one's shift."""

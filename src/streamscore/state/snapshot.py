@@ -49,7 +49,8 @@ class Readable(Generic[B]):
 
     def decided_cells(self) -> Cells | PairSums:
         """The confusion cells, provided that every row has a prediction."""
-        may_be_undecided = self.settings.threshold is None and self.settings.task != "multiclass"
+        # Even with a threshold, as a state that cannot be recounted keeps its undecided rows.
+        may_be_undecided = self.settings.score_type == "raw" and self.settings.task != "multiclass"
         if may_be_undecided and self.cells.one_vs_rest()[..., UNDECIDED, :].any():
             raise UnreadableError(
                 "raw scores have no default threshold; pass threshold= to the constructor or "

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..kernels.types import Codes, Ints
+from ..kernels.types import Array, Codes, Ints
 from .cells import cells_for, kind_of_cells
 from .facts import Facts
 from .routes import Routes
@@ -86,6 +86,10 @@ class Stack:
     def rows(self) -> int:
         """The number of rows in all states."""
         return sum(int(block.snapshots().rows.sum()) for block in self.blocks())
+
+    def has(self, facts: Facts) -> Array:
+        """Which states have any of these facts."""
+        return self.flags & facts.flags() > 0
 
     def snapshot(self, state: int) -> Snapshot:
         """One state."""

@@ -103,6 +103,22 @@ class Tables:
         lengths[gaps] = 0
         return Tables.of(list(map(self.view, [0, *(gaps + 1)], [*gaps, len(self)])), lengths)
 
+    def only(self, chosen: Array) -> Tables:
+        """The same number of tables, with only the chosen rows."""
+        rows = chosen.nonzero()[0]
+        starts = starts_of(chosen)[self.starts]
+        return Tables(starts, self.keys.take(rows), self.sums.take(rows, axis=0))
+
+    def with_sums(self, sums: Sums) -> Tables:
+        """The same keys with other sums."""
+        return Tables(self.starts, self.keys, sums)
+
+    def plus(self, other: Tables) -> Tables:
+        """Each table added to the one in the same place among as many others."""
+        places = np.arange(2 * len(self))
+        routes = Routes(places.reshape(2, -1).T.ravel(), np.arange(len(self) + 1) * 2)
+        return Tables.joined([self, other]).summed(routes)
+
     def summed(self, routes: Routes) -> Tables:
         """A table for each target."""
         sources, bounds = routes
