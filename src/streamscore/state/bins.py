@@ -138,6 +138,11 @@ class Bins:
         """The weight of both classes in each bin."""
         return self.negatives + self.positives
 
+    @property
+    def largest_offset(self) -> int:
+        """The offset of a row at the very top of its bin."""
+        return offset_of(-1, offset_mask(self.shift))
+
     def single_scores(self) -> Array:
         """Which bins are known to hold one score only: their lower edge, such as 0, 0.5 or 1."""
         single: Array = (self.table.sums[:, OFFSETS] == 0) & (self.shift <= OCTAVE)
@@ -262,7 +267,7 @@ class Bins:
         first, last = (int(key) << self.shift for key in self.table.keys[[0, -1]])
         if not self.could_reach(first + (1 << self.shift) - 1, last):
             return "a score is impossible"
-        largest_offset = offset_of(-1, offset_mask(self.shift)) * (1 + SUM_ROUNDING)
+        largest_offset = self.largest_offset * (1 + SUM_ROUNDING)
         if (self.table.sums[:, OFFSETS] > self.weights * largest_offset).any():
             return "a bin's mean lies outside it"
         return None

@@ -69,6 +69,24 @@ class Nodes(NamedTuple):
         """These nodes, and one more for each of the rows' distinct scores."""
         return self.plus(Nodes(rows.keys, NO_NODES.shifts, rows.weights))
 
+    def minus(self, keys: Ints, weights: Floats) -> Floats:
+        """Each node's weight once these rows have left it, the finest around each row first.
+
+        If a row was in a wider node, another from the finer one takes its place there. So every
+        row that is left still lies inside its node.
+        """
+        left = self.weights.copy()
+        for shift in np.bincount(self.shifts).nonzero()[0].tolist():
+            level = (self.shifts == shift).nonzero()[0]
+            ranges = self.lows[level] >> shift
+            at = ranges.searchsorted(keys >> shift).clip(max=len(level) - 1)
+            inside = ranges[at] == keys >> shift
+            rest = left[level] - np.bincount(at[inside], weights[inside], len(level))
+            left[level], short = rest.clip(min=0), rest < 0
+            keys = np.append(keys[~inside], self.lows[level[short]])
+            weights = np.append(weights[~inside], -rest[short])
+        return left
+
     def highs(self) -> Ints:
         """The last key of each node."""
         return self.lows | ~(-1 << self.shifts.astype(np.int64))
