@@ -24,6 +24,8 @@ _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _TICK = dt.timedelta(microseconds=1)
 _EARLIEST, _LATEST = -62_135_596_800, 253_402_300_799  # The years 1 to 9999, in seconds.
+BEGINNING = _EARLIEST * SECOND
+"""No time is earlier."""
 _NOT_A_TIME = Fault(
     "not_a_time",
     "it is not a time",

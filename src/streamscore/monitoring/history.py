@@ -92,7 +92,8 @@ class History:
         stride = 1 if every is None else timeline.panes_in("every", every)
         length = stride if window is None else timeline.panes_in("window", window)
         sides = [self._labelled, self._served] if names.needs_served_rows else [self._labelled]
-        occupied = [span for panes in sides if (span := panes.occupied())]
+        shown = range(self._labelled.horizon.shown, timeline.first_stray_pane())
+        occupied = [span for panes in sides if (span := panes.occupied(shown))]
         if not occupied:
             return []
         first = max(

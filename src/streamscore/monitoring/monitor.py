@@ -63,9 +63,10 @@ class Monitor(Saveable, Generic[A]):
         keep: How far back windows can reach. Older rows are in the lifetime total only.
         max_groups: A batch that would bring more groups than this is refused.
         max_ahead: A batch with a time this far past the wall clock is refused.
-        clock: What "now" is. ``"auto"``: the wall clock, unless all rows so far were older than
+        clock: What "now" is. ``"auto"``: the wall clock, unless the rows so far were older than
             ``keep`` when they came, as in a replay; then the latest row. ``"event"``: always the
-            latest row. A function: as ``"auto"``, with that function for a wall clock.
+            latest row. A function: as ``"auto"``, with that function for a wall clock. A lone time
+            far ahead of the others is taken for a stray, and moves nothing.
 
     >>> from streamscore import BinaryMetrics
     >>> monitor = Monitor(BinaryMetrics(), step="5min", keep="7d")
@@ -199,7 +200,7 @@ class Monitor(Saveable, Generic[A]):
     def _span(self, panes: Panes, window: Duration, end: Any) -> range:
         span = self.timeline.span(window, end)
         if span.start < panes.oldest_whole():
-            oldest = as_datetime(panes.horizon * self.timeline.step).isoformat()
+            oldest = as_datetime(panes.oldest_whole() * self.timeline.step).isoformat()
             raise ValueError(
                 f"this window reaches back past keep; the oldest pane is from {oldest}"
             )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,8 @@ _GROUP_MASK = (1 << _GROUP_BITS) - 1
 FARTHEST_PANE = 2 ** (63 - _GROUP_BITS) - 1
 """From the epoch, either way: 139 years in steps of a millisecond, and any date in tenths of a
 second. Earlier panes are retired, and later times are refused."""
+_FIRST_PANE = 1 - FARTHEST_PANE
+ALL_PANES = range(_FIRST_PANE, FARTHEST_PANE)
 
 _BLOCK, _LEVELS = 16, 3
 """Merges of 1, 16 and 256 panes are remembered, so a day of 5-minute panes is some 30 merges."""
@@ -36,6 +38,15 @@ _WANTED_ROWS = 1 << 19
 """So many give each state a few, and are sorted in without holding a service up for long."""
 _LIGHT = 1 << 16
 """So few cells and bins are merged afresh each time, which takes a few milliseconds."""
+
+
+class Horizon(NamedTuple):
+    """How far back a monitor's panes go."""
+
+    shown: int
+    """The oldest pane that reads may ask for. It goes back if a time turns out to be a stray."""
+    held: int
+    """The oldest pane that is not retired. It lags until enough rows bear the other out."""
 
 
 def chosen_groups(vocabulary: Vocabulary, group: Any) -> list[int]:
@@ -58,19 +69,19 @@ def _first_slot(pane: int) -> int:
 
 
 class Panes:
-    """Panes are numbered from the epoch, groups from 0. Panes before ``horizon`` are retired.
+    """Panes are numbered from the epoch, groups from 0. Those past the horizon are retired.
 
     Where a window holds much, merges of aligned blocks of panes are remembered until one of their
     panes changes, so polling it merges only its ragged ends afresh.
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.horizon = 1 - FARTHEST_PANE
+        self._horizon = Horizon(_FIRST_PANE, _FIRST_PANE)
         self.rows = 0
         self._settings, self._waiting = settings, Waiting()
         self._kept = Store(settings)
         self._retired = Store(settings)  # Its slots are groups.
-        self._settled_at = self.horizon
+        self._settled_at = self._horizon.held
         self._remembered: dict[tuple[int, int], dict[int, Snapshot]] = {}
 
     def add(self, batch: Batch) -> None:
@@ -81,9 +92,20 @@ class Panes:
         self._waiting.add(batch)
         self.rows += rows
 
-    def retire(self, horizon: int) -> None:
-        """Leave the panes before ``horizon`` to the lifetime total."""
-        self.horizon = max(self.horizon, horizon)
+    @property
+    def horizon(self) -> Horizon:
+        """How far back the panes go."""
+        return self._horizon
+
+    @property
+    def has_retired(self) -> bool:
+        """Whether any row has left its pane. Until then, the horizon may move back."""
+        return bool(self._retired.runs)
+
+    def move_horizon(self, horizon: Horizon) -> None:
+        """Leave the panes that it does not hold to the lifetime total."""
+        held = max(horizon.held, _FIRST_PANE)
+        self._horizon = Horizon(max(horizon.shown, held), held)
 
     def merge(self, kept: Run, retired: Run) -> None:
         """Add rows from another monitor."""
@@ -95,24 +117,25 @@ class Panes:
 
     def _settle(self) -> None:
         """Count the rows that wait, and fold the panes before the horizon into the total."""
-        if not self._waiting.rows and self._settled_at == self.horizon:
+        held = self._horizon.held
+        if not self._waiting.rows and self._settled_at == held:
             return
         arriving = self._waiting.runs(self._runs_of)
-        passed, kept = self._kept.plus(arriving).split(_first_slot(self.horizon))
+        passed, kept = self._kept.plus(arriving).split(_first_slot(held))
         retired = self._retired.plus(map(_by_group, passed))
         for run in arriving:
             self._forget(run)
         for level, index in list(self._remembered):
-            if index * _BLOCK**level < self.horizon:
+            if index * _BLOCK**level < held:
                 del self._remembered[level, index]
         self._kept, self._retired, self._waiting = kept, retired, Waiting()
-        self._settled_at = self.horizon
+        self._settled_at = held
 
     def _runs_of(self, batch: Batch) -> Iterator[Run]:
         """The rows are numbered densely first, as their slots lie too far apart to be counted."""
         assert batch.times is not None
         assert batch.groups is not None
-        panes, positions = numbered(np.maximum(batch.times, self.horizon - 1))
+        panes, positions = numbered(np.maximum(batch.times, self._horizon.held - 1))
         width = int(batch.groups.max()) + 1
         rows = batch._replace(groups=positions * width + batch.groups, times=None)
         for places, stack, _ in runs_of_rows(self._settings, rows):
@@ -127,16 +150,22 @@ class Panes:
                 for group in {ALL_GROUPS, *groups.tolist()} if len(groups) else ():
                     merges.pop(group, None)
 
-    def occupied(self) -> range:
-        """From the first pane that holds rows and is not retired to the last."""
+    def occupied(self, within: range = ALL_PANES) -> range:
+        """From the first of these panes that holds rows and is not retired to the last."""
         self._settle()
-        ends = [int(run.slots[end]) >> _GROUP_BITS for run in self._kept.runs for end in (0, -1)]
+        ends = []
+        for run in self._kept.runs:
+            low, high = run.slots.searchsorted(
+                [_first_slot(within.start), _first_slot(within.stop)]
+            )
+            if low < high:
+                ends += [run.slots.item(state) >> _GROUP_BITS for state in (low, high - 1)]
         return range(min(ends), max(ends) + 1) if ends else range(0)
 
     def oldest_whole(self) -> int:
-        """The first pane from which on no row has been retired."""
-        self._settle()
-        return self.horizon if self._retired.runs else RETIRED
+        """The first pane that a read may ask for, or RETIRED while no row is older than that."""
+        shown = self._horizon.shown
+        return shown if self.occupied(range(RETIRED, shown)) or self.has_retired else RETIRED
 
     def _states(self, start: int, stop: int, group: int) -> list[Ints]:
         """Each run's states in these panes, of one group or of all."""
@@ -171,14 +200,14 @@ class Panes:
         states = self._states(start, stop, group)
         if self._kept.is_within(states, _LIGHT):
             return self._kept.total(states)
-        occupied, parts = self.occupied(), []
-        pane, stop = max(start, occupied.start), min(stop, occupied.stop)
-        while pane < stop:
+        parts = []
+        while rest := self.occupied(span):
+            pane, stop = rest.start, rest.stop
             level = max(
                 n for n in range(_LEVELS) if pane % _BLOCK**n == 0 and pane + _BLOCK**n <= stop
             )
             parts.append(self._block(level, pane // _BLOCK**level, group))
-            pane += _BLOCK**level
+            span = range(pane + _BLOCK**level, stop)
         return Stack.of(self._settings, [merge_snapshots(self._settings, filter(None, parts))])
 
     def _block(self, level: int, index: int, group: int) -> Snapshot | None:

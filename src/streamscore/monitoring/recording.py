@@ -16,7 +16,7 @@ from ..state.stack import Stack
 from ..state.store import Run
 from ..storage.consistency import require
 from ..storage.states import Saved
-from .panes import FARTHEST_PANE, RETIRED, Panes, places_of, slots_of
+from .panes import FARTHEST_PANE, RETIRED, Horizon, Panes, places_of, slots_of
 from .timeline import Timeline
 
 LABELLED, OBSERVED = SIDES = 0, 1
@@ -61,11 +61,11 @@ class Recording:
         if not len(times):
             return
         panes = times // self._timeline.step
-        late = int(np.count_nonzero(self._timeline.advance(times)))
-        horizon = self._timeline.horizon()
-        if self._timeline.live and horizon < self.sides[LABELLED].horizon:
-            self._turn_back(horizon)
-        self._retire(horizon)
+        before = self._timeline.horizon()
+        late = self._timeline.advance(times)
+        self._follow_timeline()
+        if self._timeline.horizon().shown < before.shown and not self.sides[LABELLED].has_retired:
+            self.late_rows = 0  # They were late only by a wrong time, and all have their pane.
         groups = np.full(len(times), UNGROUPED) if batch.groups is None else batch.groups
         self.sides[LABELLED if batch.labelled else OBSERVED].add(
             batch._replace(groups=groups, times=panes)
@@ -73,20 +73,17 @@ class Recording:
         if batch.labelled:
             self.late_rows += late
 
-    def _turn_back(self, horizon: int) -> None:
-        """Follow a clock that was ahead from the start, provided that it retired no row."""
-        if all(panes.oldest_whole() == RETIRED for panes in self.sides):
-            for panes in self.sides:
-                panes.horizon = max(horizon, 1 - FARTHEST_PANE)
-
-    def _retire(self, horizon: int) -> None:
+    def _follow_timeline(self, retired_before: int = RETIRED) -> None:
+        """Move both horizons. Neither goes back to panes of which any row has been retired."""
+        shown, held = self._timeline.horizon()
+        if any(panes.has_retired for panes in self.sides):
+            held = max(held, *(panes.horizon.held for panes in self.sides))
         for panes in self.sides:
-            panes.retire(horizon)
+            panes.move_horizon(Horizon(shown, max(held, retired_before)))
 
     def contents(self, header: Mapping[str, Any]) -> Saved:
         """Everything, as it is saved and merged."""
-        horizon = max(panes.horizon for panes in self.sides)
-        self._retire(horizon)  # Ctrl-C may have left one side behind.
+        self._follow_timeline()  # Ctrl-C may have left one side behind.
         stacks, places = [], []
         for side, panes in enumerate(self.sides):
             kept, retired = (Run.merged(self._settings, runs) for runs in panes.contents())
@@ -95,13 +92,8 @@ class Recording:
                 np.broadcast_arrays(side, RETIRED, retired.slots),
                 np.broadcast_arrays(side, *places_of(kept.slots)),
             ]
-        timeline = self._timeline
-        progress = {
-            "latest": timeline.latest,
-            "live": timeline.live,
-            "late": self.late_rows,
-            "horizon": horizon,
-        }
+        progress = self._timeline.to_header()
+        progress |= {"late": self.late_rows, "horizon": self.sides[LABELLED].horizon.held}
         arrays = dict(zip(_PLACES, map(np.concatenate, zip(*places, strict=True)), strict=True))
         stack = Stack.joined(self._settings, stacks)
         return Saved("monitor", stack, {**header, **progress}, arrays)
@@ -115,9 +107,9 @@ class Recording:
             return Run.of(slots, stack, None if chosen.all() else chosen.nonzero()[0])
 
         # Time moves first, so that whatever Ctrl-C leaves of a merge can be saved.
-        self._timeline.merge(other.header["latest"], bool(other.header["live"]))
-        self._retire(other.header["horizon"])
+        self._timeline.merge(other.header)
         is_kept = panes > -FARTHEST_PANE
+        self._follow_timeline(RETIRED if is_kept.all() else other.header["horizon"])
         for side in SIDES:
             kept = (sides == side) & is_kept
             retired = (sides == side) & ~is_kept
@@ -128,10 +120,15 @@ class Recording:
 
 def check_recording(saved: Saved, step: int) -> None:
     """Refuse loaded contents that no monitor with this step could have had."""
-    latest, late, horizon = (saved.header[name] for name in ("latest", "late", "horizon"))
+    late, horizon = saved.header["late"], saved.header["horizon"]
     require(type(late) is type(horizon) is int and late >= 0, "a count is not a count")
-    require(latest is None or (type(latest) is int and as_datetime(latest)), "a time is not a time")
-    require(latest is not None or not len(saved.stack), "it has rows but no time")
+    newest, live_from = dict(saved.header["newest"]), saved.header["live_from"]
+    require(all(type(rows) is int and rows > 0 for rows in newest.values()), "a time has no rows")
+    require(live_from is None or type(live_from) is int, "a time is not a time")
+    times = [*newest, saved.header["reached"]]
+    require(all(type(time) is int and as_datetime(time) for time in times), "a time is not a time")
+    require(len(newest) == len(saved.header["newest"]), "a time appears twice")
+    require(newest or not len(saved.stack), "it has rows but no time")
     require(
         horizon == RETIRED + 1 or abs(horizon) < _PAST_ANY_DATE, "its oldest pane is impossible"
     )
@@ -142,7 +139,7 @@ def check_recording(saved: Saved, step: int) -> None:
     require((np.isin(sides, SIDES) & known).all(), "a state belongs nowhere")
     kept = panes[panes != RETIRED]
     if len(kept):
-        oldest, newest = max(horizon, -_PAST_ANY_DATE), min(latest // step, FARTHEST_PANE - 1)
-        require(oldest <= kept.min() <= kept.max() <= newest, "a pane is out of range")
+        first, last = max(horizon, -_PAST_ANY_DATE), min(max(newest) // step, FARTHEST_PANE - 1)
+        require(first <= kept.min() <= kept.max() <= last, "a pane is out of range")
     ordered = np.array(places)[:, np.lexsort(places[::-1])]
     require(np.diff(ordered).any(axis=0).all(), "a pane appears twice")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,9 +13,19 @@ import numpy as np
 from ..inputs.arrays import column
 from ..inputs.errors import Fault, InputError
 from ..inputs.layout import Layout
-from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text, instant, instants
-from ..kernels.types import Array, Ints
-from .panes import FARTHEST_PANE
+from ..inputs.times import (
+    BEGINNING,
+    SECOND,
+    Duration,
+    as_datetime,
+    duration,
+    duration_text,
+    instant,
+    instants,
+)
+from ..kernels.types import Ints
+from .panes import FARTHEST_PANE, Horizon
+from .progress import Progress
 
 Clock: TypeAlias = Literal["auto", "event"] | Callable[[], Any]
 
@@ -26,8 +36,8 @@ _SHORTEST_STEP = 1000
 class Timeline:
     """All times are microseconds since the epoch.
 
-    A monitor is *live* once a row has arrived within ``keep`` of the wall clock. From then on,
-    now is the wall clock. Before, it is replaying a log, and now is its latest row.
+    A monitor is *live* once its rows arrive within ``keep`` of the wall clock, and now is then the
+    wall clock. Before, it is replaying a log, and now is its latest row. Strays count for neither.
     """
 
     def __init__(self, step: Duration, keep: Duration, max_ahead: Duration, clock: Clock) -> None:
@@ -45,8 +55,8 @@ class Timeline:
 
     def restart(self) -> None:
         """Forget all rows and all readings of the clock."""
-        self.live = False
-        self.latest: int | None = None
+        self._progress = Progress(self.max_ahead + self.step, {})
+        self._reached = BEGINNING  # What was now when the last rows were counted.
         self._arrival = 0  # The wall clock when the rows that are not yet counted came.
         self._trusted: int | None = None
         self._jumped_to: int | None = None
@@ -62,11 +72,20 @@ class Timeline:
             name = "keep" if self.step == other.step else "step"
             raise ValueError(f"cannot {action}: the setting {name} differs")
 
-    def merge(self, latest: int | None, live: bool) -> None:
-        """Catch up with another timeline."""
-        if latest is not None:
-            self.latest = latest if self.latest is None else max(self.latest, latest)
-        self.live |= live and self.clock != "event"
+    def to_header(self) -> dict[str, Any]:
+        """The entries of a saved header."""
+        return {
+            "newest": list(map(list, self._progress.rows_at.items())),
+            "live_from": self._progress.live_from,
+            "reached": self._reached,
+        }
+
+    def merge(self, header: Mapping[str, Any]) -> None:
+        """Catch up with another timeline, given its entries."""
+        live_from = None if self.clock == "event" else header["live_from"]
+        progress = self._progress.merged(header["newest"], live_from)
+        wall = max(self._reached, header["reached"]) if progress.is_live else self.wall()
+        self._progress, self._reached = progress, _reached(progress, wall)
 
     def panes_in(self, name: str, span: Duration) -> int:
         """The number of steps in a span."""
@@ -88,7 +107,8 @@ class Timeline:
 
     def now(self) -> int:
         """The time at which windows end by default."""
-        return self.wall() if self.live or self.latest is None else self.latest
+        latest = self._progress.latest
+        return self.wall() if self._progress.is_live or latest is None else latest
 
     def read_clock(self, flush: Callable[[], None]) -> None:
         """Note that the next rows arrive now."""
@@ -103,7 +123,7 @@ class Timeline:
 
     def _weigh(self, wall: int) -> None:
         """Trust a clock that jumps ahead only once it has run on from there for ``max_ahead``."""
-        known = self.latest if self._trusted is None and self.live else self._trusted
+        known = self._reached if self._trusted is None and self._progress.is_live else self._trusted
         if known is None or wall <= known + self.max_ahead + self.step:
             self._trusted, self._jumped_to = wall, None
         elif self._jumped_to is None or wall < self._jumped_to:
@@ -113,12 +133,16 @@ class Timeline:
             self._weigh(wall)
 
     def plain_time(self, time: Any, flush: Callable[[], None]) -> int | None:
-        """One row's time, unless it is bad, or would end a replay and so make earlier rows late."""
+        """One row's time, unless it is bad, or may end a replay and so make earlier rows late."""
         self.read_clock(flush)
         tick = self._arrival if time is None else instant(time)
         if tick is None or tick > self._last_allowed():
             return None
-        return tick if self.live or not self._goes_live_at(tick) else None
+        if self._progress.live_from == BEGINNING or self.clock == "event":
+            return tick
+        if self._progress.is_live:
+            return None if tick == self._arrival else tick
+        return tick if tick < self._recent_from() else None
 
     def checked_times(self, time: Any, layout: Layout) -> Ints:
         """The ``time`` argument for each row, checked against the wall clock."""
@@ -143,26 +167,48 @@ class Timeline:
     def _last_allowed(self) -> int:
         return min(self._arrival + self.max_ahead, FARTHEST_PANE * self.step - 1)
 
-    def _goes_live_at(self, tick: int) -> bool:
-        return self.clock != "event" and tick // self.step >= self._arrival // self.step - self.kept
+    def _recent_from(self) -> int:
+        """The earliest time that is within ``keep`` of the wall clock."""
+        return (self._arrival // self.step - self.kept) * self.step
 
-    def advance(self, ticks: Ints) -> Array:
-        """Move on to the newest of these times. Return which of them came too late for a pane."""
-        before, newest = self.latest, int(ticks.max())
-        self.merge(newest, self._goes_live_at(newest))
-        now: Any = self._arrival
-        if not self.live:
-            so_far = np.maximum.accumulate(ticks if before is None else np.maximum(ticks, before))
-            now = np.minimum(so_far, now)
-        late: Array = ticks // self.step < now // self.step - self.kept
-        return late
+    def _after(self, ticks: Ints) -> tuple[Progress, int]:
+        """The progress and the time reached, once rows at these times are counted."""
+        live_from = None
+        if self._progress.live_from != BEGINNING and self.clock != "event":
+            newest = ticks.max()
+            if newest >= self._arrival and self._arrival in ticks:
+                live_from = BEGINNING  # The clock itself gave this time, so it is no slip.
+            elif newest >= self._recent_from():
+                live_from = self._recent_from()
+        progress = self._progress.after(ticks, live_from)
+        wall = self._trusted if progress.is_live and self._trusted is not None else self._arrival
+        return progress, _reached(progress, wall)
 
-    def horizon(self) -> int:
-        """The oldest pane to keep, as the last rows arrived. One from the future never moves it."""
-        now = self._trusted if self.live and self._trusted is not None else self._arrival
-        if not self.live and self.latest is not None:
-            now = min(self.latest, now)
-        return now // self.step - self.kept
+    def advance(self, ticks: Ints) -> int:
+        """Move on with rows at these times. Return how many of them came too late for a pane."""
+        before = self._progress.latest
+        self._progress, self._reached = self._after(ticks)
+        latest = self._progress.latest
+        assert latest is not None
+        now: Any = self._arrival if self._progress.is_live else self._reached
+        if ticks.min() // self.step >= now // self.step - self.kept:
+            return 0
+        if not self._progress.is_live:  # Each row is late or not by the rows before it.
+            so_far = np.append(BEGINNING if before is None else before, ticks)
+            so_far[so_far > latest] = BEGINNING
+            now = np.minimum(np.maximum.accumulate(so_far)[1:], now)
+        return int(np.count_nonzero(ticks // self.step < now // self.step - self.kept))
+
+    def horizon(self) -> Horizon:
+        """Which panes to keep, as the last rows arrived. One from the future never moves it."""
+        confirmed = self._progress.confirmed
+        certain = BEGINNING if confirmed is None else min(confirmed, self._reached)
+        return Horizon(self._reached // self.step - self.kept, certain // self.step - self.kept)
+
+    def first_stray_pane(self) -> int:
+        """From here on, panes lie too far ahead of now for a history to run up to them."""
+        now = max(self.now(), self._reached)
+        return max(now // self.step + self.kept, (now + self.max_ahead) // self.step) + 1
 
     def earlier(self, end: Any, span: Duration | None) -> dt.datetime:
         """The time that lies ``span`` before ``end``, or before the end of the current pane."""
@@ -192,6 +238,13 @@ class Timeline:
                 f"the one before is {as_datetime(stop * self.step).isoformat()}"
             )
         return stop
+
+
+def _reached(progress: Progress, wall: int) -> int:
+    """The time from which ``keep`` reaches back."""
+    if progress.latest is None:
+        return BEGINNING
+    return wall if progress.is_live else min(progress.latest, wall)
 
 
 def named_instant(name: str, time: Any) -> int:

@@ -8,6 +8,9 @@ import numpy as np
 
 from ..kernels.types import Array
 
+_YEAR_1 = -62_135_596_800_000_000
+"""In microseconds since the epoch."""
+
 
 def upgrade(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Rewrite both in place, as today's version would have them."""
@@ -15,6 +18,16 @@ def upgrade(header: dict[str, Any], arrays: dict[str, Array]) -> None:
         _from_version_1(header)
         _without_nodes(arrays)
         _weigh_weightless_cells(arrays)
+    if "latest" in header:
+        _from_latest_time(header)
+
+
+def _from_latest_time(header: dict[str, Any]) -> None:
+    """A monitor knew only its latest time, and once live it was so for good."""
+    latest, live = header.pop("latest"), header.pop("live")
+    header["newest"] = [] if latest is None else [[latest, 1]]
+    header["reached"] = _YEAR_1 if latest is None else latest
+    header["live_from"] = _YEAR_1 if live else None
 
 
 def _without_nodes(arrays: dict[str, Array]) -> None:
