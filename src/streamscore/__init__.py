@@ -12,6 +12,7 @@ from .accumulators.operating_point import OperatingPoint
 from .accumulators.report import Report
 from .formulas.thresholds import UnreachableError
 from .inputs.errors import InputError
+from .inputs.keys import OVERFLOW
 from .kernels.threads import get_threads, set_threads
 from .loading import from_bytes, load
 from .metrics.reading import BinningWarning
@@ -36,6 +37,7 @@ else:
 __version__ = "0.1.0"
 
 __all__ = [
+    "OVERFLOW",
     "Accumulator",
     "Alert",
     "AlertStatus",

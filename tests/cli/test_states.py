@@ -130,3 +130,12 @@ def test_class_names_beside_the_scores_may_be_digits_and_must_be_complete(as_jso
     top_one = [f'{{"y": "{y}", "classes": ["{y}"], "scores": [0.9]}}' for y in ("fraud", "ok")]
     with pytest.raises(ValueError, match=r"row 2.*does not list each class"):
         as_json(command, "--pos-label fraud --skip-missing", stdin="\n".join(top_one * copies))
+
+
+def test_more_groups_than_the_command_can_report_are_refused(as_json, write, monkeypatch):
+    monkeypatch.setattr("streamscore.cli.evaluate._MOST_GROUPS", 2)
+    rows = [{"y": 1, "p": 0.5, "g": group, "t": 1.7e9} for group in "abc"]
+    options = "--label y --score p --by g --time t --every 1h"
+    assert set(as_json("eval", write("two.jsonl", rows[:2]), options)["groups"]) == {"a", "b"}
+    with pytest.raises(ValueError, match="over 2 groups"):
+        as_json("eval", write("three.jsonl", rows), options)

@@ -359,8 +359,8 @@ def test_groups_by_several_keys_worst_first_and_gauc(task, rng):
 def test_refused_batches_and_merges_change_nothing():
     monitor = ss.Monitor(ss.BinaryMetrics(), max_groups=2).update(0, 0.1, time=T0, group="a")
     before = monitor.copy()
-    with pytest.raises(ValueError, match="max_groups=2"):
-        monitor.update([1, 1], [0.5, 0.5], time=T0, group=["b", "c"])
+    with pytest.raises(ValueError, match="y_score has 7"):
+        monitor.update([1, 1], [0.5, 7], time=T0, group=["b", "c"])
     with pytest.raises(ValueError, match="group has None at row 1"):
         monitor.update([1, 1], [0.5, 0.5], time=T0, group=["b", None])
     with pytest.raises(ValueError, match="third label"):

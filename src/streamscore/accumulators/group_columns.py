@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.keys import group_names
+from ..inputs.keys import OVERFLOW, group_names
 from ..kernels.types import Array
 
 
@@ -16,7 +16,10 @@ def key_columns(
 ) -> dict[str, Array]:
     """A column called ``group``, and if all keys have several parts, one for each of those."""
     columns = {"group": _column(keys)}
-    if set(map(type, keys)) == {tuple} and len(set(map(len, keys))) == 1:
+    own = [key for key in keys if key != OVERFLOW] if OVERFLOW in keys else keys
+    if set(map(type, own)) == {tuple} and len(set(map(len, own))) == 1:
+        if own is not keys:  # A monitor's overflow group stands for every part.
+            keys = [(key,) * len(own[0]) if key == OVERFLOW else key for key in keys]
         parts = [list(part) for part in zip(*keys, strict=True)]
         names = [
             name

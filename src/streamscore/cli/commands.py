@@ -126,7 +126,7 @@ def report(states: Sequence[str], as_json: bool, html: str | None, require: Sequ
 @job_options
 @click.option("--step", default="5min", show_default=True, help="The length of a pane.")
 @click.option("--keep", default="7d", show_default=True, help="How far back windows reach.")
-@click.option("--max-groups", default=1000, show_default=True, help="Rows of more are left out.")
+@click.option("--max-groups", default=1000, show_default=True, help="Any more count as one.")
 @click.option("--checkpoint", metavar="STATE", help="Resume from this file, and save to it.")
 @click.option("--checkpoint-every", default="1min", show_default=True, metavar="SPAN")
 @click.option(

@@ -54,6 +54,8 @@ def score_files(
         raise ValueError(
             f"the times span over {_MOST_PERIODS:,} periods of {every}; choose a longer --every"
         )
+    if every and any(len(state.groups()) > _MOST_GROUPS for state in states.values()):
+        raise ValueError(f"there are over {_MOST_GROUPS:,} groups; choose a coarser --by")
     return states, tally.skipped
 
 

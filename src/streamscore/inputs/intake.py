@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -50,6 +50,10 @@ class Checked(NamedTuple):
     labels_from_text: bool = False
 
 
+MakeRoom: TypeAlias = Callable[[Checked], Checked]
+"""Gives an update whose new groups all fit under the cap."""
+
+
 def require_rows(y_true: Any, y_score: Any, y_pred: Any) -> None:
     """Refuse an update that lacks its labels or its predictions."""
     if y_true is None:
@@ -68,6 +72,7 @@ class Intake:
         settings: What the arguments should be.
         vocabulary: Learns the negative label and numbers the groups.
         sink: Counts a batch, and copies whatever it keeps of it.
+        make_room: Deals with groups past the cap. Without one, their batch is refused.
         timekeeper: Gives rows their times. Without one, they have none.
         vote: Lets later rows overrule the first negative label. Without one, it stands.
         any_order: Lets single rows, and batches on a GPU, wait and so be counted out of order.
@@ -79,6 +84,7 @@ class Intake:
         vocabulary: Vocabulary,
         sink: Sink,
         *,
+        make_room: MakeRoom | None = None,
         timekeeper: Timekeeper | None = None,
         vote: Vote | None = None,
         any_order: bool = False,
@@ -86,11 +92,13 @@ class Intake:
         self.lock = new_lock()
         self._settings = settings
         self._timekeeper, self._vote, self._any_order = timekeeper, vote, any_order
-        self.restart(vocabulary, sink)
+        self.restart(vocabulary, sink, make_room)
 
-    def restart(self, vocabulary: Vocabulary, sink: Sink) -> None:
+    def restart(
+        self, vocabulary: Vocabulary, sink: Sink, make_room: MakeRoom | None = None
+    ) -> None:
         """Drop the rows that wait, and serve another sink."""
-        self.vocabulary, self._sink = vocabulary, sink
+        self.vocabulary, self._sink, self._make_room = vocabulary, sink, make_room
         self._single = SingleRows(self._settings, sink)
         self._small = SmallBatches(self._settings, vocabulary, sink)
         self.keep_row = self._single.keep
@@ -146,7 +154,8 @@ class Intake:
             times = self._timekeeper.checked_times(time, layout)
         if group is not None:
             arriving = read_groups(group, layout)
-            groups, grouped_by = self.vocabulary.require_room(arriving), arriving.grouped_by
+            look_up = self.vocabulary.numbering if self._make_room else self.vocabulary.require_room
+            groups, grouped_by = look_up(arriving), arriving.grouped_by
         read = self._vote.read_batches if self._vote else read_batches
         batches, negative = read(self._settings, layout, self.vocabulary.negative)
         truth = layout.arguments.truth
@@ -155,7 +164,9 @@ class Intake:
 
     def accept(self, update: Checked) -> None:
         """The third: learn the update's names, and hand its rows to the sink."""
-        self._pass_on()
+        self._pass_on()  # Rows that wait hold the numbers of groups that may have to leave.
+        if self._make_room:
+            update = self._make_room(update)
         self.learn_negative(update.negative)
         if update.labels_from_text:
             self.vocabulary.match_by_spelling()

@@ -16,6 +16,9 @@ from .times import as_datetime, instant
 
 Key: TypeAlias = Label | tuple[Label, ...]
 
+OVERFLOW = "(other groups)"
+"""The key under which a monitor counts the groups that it has no room for."""
+
 FLOATS_SKIP_IDS = 2**53
 """From here on, a float may be any of several ids that were rounded to it."""
 _PLAIN = frozenset([int, str])

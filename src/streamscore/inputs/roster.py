@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,14 +17,38 @@ UNGROUPED = 0
 """The number of the rows that were given no group."""
 
 
+class NewKeys:
+    """Keys that are not on the roster. Each becomes a Python object only if it is asked for."""
+
+    def __init__(self, count: int, at: Callable[[Ints], list[Any]]) -> None:
+        self._count, self.at = count, at
+
+    @classmethod
+    def of(cls, keys: Sequence[Any]) -> NewKeys:
+        """From keys that are objects already."""
+        return cls(len(keys), lambda positions: keys_at(keys, positions))
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, position: int) -> Any:
+        return self.at(np.array([position]))[0]
+
+
 class Numbering(NamedTuple):
     """The group of each of some rows, before any new one has joined the roster."""
 
     numbers: Ints
     """For the i-th of the new keys, ``~i``."""
-    new_keys: list[Any]
+    new_keys: NewKeys
     given: Ints
     """The number that each of those has been given since, or UNGROUPED."""
+
+    @classmethod
+    def of(cls, numbers: Ints, new_keys: NewKeys | None = None) -> Numbering:
+        """One in which no new key has been given its number yet."""
+        new_keys = new_keys or NewKeys.of(())
+        return cls(numbers, new_keys, np.full(len(new_keys), UNGROUPED))
 
 
 class Roster:
@@ -80,15 +104,24 @@ class Roster:
     def numbering(self, groups: Groups) -> Numbering:
         """Look up each row's group."""
         numbers = self._caught_up().find(groups.fingerprints)
-        new_keys: list[Any] = []
-        if numbers.min(initial=0) == ABSENT:
-            absent = (numbers == ABSENT).nonzero()[0]
-            examples, codes = groups.fingerprints.take(absent).distinct()
-            new_keys, stand_ins = groups.keys_at(absent[examples]), ~np.arange(len(examples))
-            if self.by_spelling:
-                new_keys, stand_ins = self._by_their_spelling(new_keys)
-            numbers[absent] = stand_ins[codes]
-        return Numbering(numbers, new_keys, np.full(len(new_keys), UNGROUPED))
+        if numbers.min(initial=0) != ABSENT:
+            return Numbering.of(numbers)
+        absent = (numbers == ABSENT).nonzero()[0]
+        examples, codes = groups.fingerprints.take(absent).distinct()
+        rows, stand_ins = absent[examples], ~np.arange(len(examples))
+        new_keys = NewKeys(len(rows), lambda positions: groups.keys_at(rows[positions]))
+        if self.by_spelling:
+            keys, stand_ins = self._by_their_spelling(groups.keys_at(rows))
+            new_keys = NewKeys.of(keys)
+        numbers[absent] = stand_ins[codes]
+        return Numbering.of(numbers, new_keys)
+
+    def numbering_of(self, other: Roster) -> Numbering:
+        """Look up each number of another roster. Its new keys stay apart, even if spelt alike."""
+        numbers = np.append(UNGROUPED, self.find(other.keys[1:]))
+        new = (numbers == ABSENT).nonzero()[0]
+        numbers[new] = ~np.arange(len(new))
+        return Numbering.of(numbers, NewKeys.of(other.keys_of(new)))
 
     def _by_their_spelling(self, keys: list[Any]) -> tuple[list[Any], Ints]:
         """The keys that are new also in their spelling, and the number or stand-in of all."""
@@ -104,16 +137,18 @@ class Roster:
             [known[s] if s in known else stand_ins[s] for s in spellings]
         )
 
-    def admit(self, numbering: Numbering, rows: slice, counted: Array) -> Ints:
+    def admit(
+        self, numbering: Numbering, rows: slice = slice(None), counted: Array | None = None
+    ) -> Ints:
         """Settle the numbers of some of those rows. A group joins only once a row of it counts."""
         numbers, new_keys, given = numbering.numbers[rows], numbering.new_keys, numbering.given
         if not new_keys:
             return numbers
         new = (numbers < 0).nonzero()[0]
         needed = np.zeros(len(new_keys), bool)
-        needed[~numbers[new[counted[new]]]] = True
+        needed[~numbers[new if counted is None else new[counted[new]]]] = True
         joining = (needed & (given == UNGROUPED)).nonzero()[0]
-        given[joining] = self.append(keys_at(new_keys, joining))
+        given[joining] = self.append(new_keys.at(joining))
         numbers[new] = given[~numbers[new]]
         return numbers
 
@@ -121,6 +156,14 @@ class Roster:
         """Add keys that are not here yet, and return their numbers."""
         self.keys += keys
         return np.arange(len(self.keys) - len(keys), len(self.keys))
+
+    def replaced(self, numbers: Ints, keys: list[Any]) -> Roster:
+        """A new roster in which these numbers have other keys. It starts its indexes afresh."""
+        roster = Roster()
+        roster.keys, roster.by_spelling = self.keys.copy(), self.by_spelling
+        for number, key in zip(numbers.tolist(), keys, strict=True):
+            roster.keys[number] = key
+        return roster
 
     def _caught_up(self) -> Index:
         if self._index is None:

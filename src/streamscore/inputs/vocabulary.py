@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.fingerprints import ABSENT
 from ..kernels.types import Ints
 from ..state.labels import Label, as_label
 from ..state.settings import Settings
@@ -15,7 +14,7 @@ from .errors import Fault, InputError
 from .groups import Groups
 from .key_parts import with_parts
 from .keys import as_key, as_keys
-from .roster import UNGROUPED, Numbering, Roster
+from .roster import Numbering, Roster
 
 
 class Vocabulary:
@@ -51,7 +50,8 @@ class Vocabulary:
     def with_only(self, numbers: Ints) -> Vocabulary:
         """A copy with these groups, numbered in this order."""
         twin = self.without_groups()
-        twin.max_groups, twin.grouped_by = self.max_groups, self.grouped_by
+        twin.max_groups = max(self.max_groups, len(numbers))  # A monitor's overflow is one more.
+        twin.grouped_by = self.grouped_by
         twin.groups.append(self.groups.keys_of(numbers))
         return twin
 
@@ -70,12 +70,16 @@ class Vocabulary:
             position + 1 for position in with_parts(keys, self.grouped_by, group, self.from_text)
         ]
 
-    def require_room(self, arriving: Groups) -> Numbering:
-        """Refuse a batch that is grouped by something else, or has more groups than the cap."""
+    def numbering(self, arriving: Groups) -> Numbering:
+        """Look up a batch's groups, unless it is grouped by something else."""
         self._require_same_grouping(arriving.grouped_by, "add these rows")
         if arriving.from_text:
             self.match_by_spelling()
-        numbering, room = self.groups.numbering(arriving), self._room()
+        return self.groups.numbering(arriving)
+
+    def require_room(self, arriving: Groups) -> Numbering:
+        """The same, but refuse a batch that has more groups than the cap."""
+        numbering, room = self.numbering(arriving), self._room()
         if len(numbering.new_keys) > room:
             reason = f"that would be more than {self.max_groups:,} groups"
             remedy = (
@@ -118,6 +122,17 @@ class Vocabulary:
 
         If the two disagree, this raises and changes nothing.
         """
+        numbering = self.numbering_of(other)
+        if len(numbering.new_keys) > self._room():
+            raise ValueError(
+                f"cannot merge: the group {numbering.new_keys[self._room()]!r} would be one more "
+                f"than max_groups={self.max_groups:,}; merge into one with a larger max_groups"
+            )
+        self.learn_from(other)
+        return self.groups.admit(numbering)
+
+    def numbering_of(self, other: Vocabulary) -> Numbering:
+        """Look up each number of another's groups, unless the two disagree."""
         if not self.has_same_labels(other):
             raise ValueError(
                 f"cannot merge: one side has the negative label {self.negative!r} and the other "
@@ -126,20 +141,13 @@ class Vocabulary:
         self._require_same_grouping(other.grouped_by, "merge")
         if other.from_text:
             self.match_by_spelling()
-        # All are looked up before any is added, so that the other's groups stay apart.
-        numbers = np.append(UNGROUPED, self.groups.find(other.groups.keys[1:]))
-        new = (numbers == ABSENT).nonzero()[0]
-        if len(new) > self._room():
-            excess = other.groups.keys[new[self._room()]]
-            raise ValueError(
-                f"cannot merge: the group {excess!r} would be one more than "
-                f"max_groups={self.max_groups:,}; merge into one with a larger max_groups"
-            )
+        return self.groups.numbering_of(other.groups)
+
+    def learn_from(self, other: Vocabulary) -> None:
+        """Take over the negative label and the names of the columns, where they are unknown."""
         if self.negative is None:
             self.negative = other.negative
         self.grouped_by = self.grouped_by or other.grouped_by
-        numbers[new] = self.groups.append(other.groups.keys_of(new))
-        return numbers
 
     def to_header(self) -> dict[str, Any]:
         """The entries of a saved header."""

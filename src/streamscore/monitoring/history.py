@@ -81,7 +81,7 @@ class History:
         self._served = observed.frozen() if self._were_observed else self._labelled
         self._keys, self._numbers = [group], [chosen_groups(vocabulary, group)]
         if by_group:
-            order = vocabulary.groups.order()
+            order = recording.active_groups()
             self._keys, self._numbers = vocabulary.groups.keys_of(order), order[:, None].tolist()
 
     def spans(

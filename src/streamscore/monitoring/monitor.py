@@ -61,7 +61,8 @@ class Monitor(Saveable, Generic[A]):
         template: An accumulator with the settings to use.
         step: The length of a pane. Panes are aligned to the epoch, in UTC.
         keep: How far back windows can reach. Older rows are in the lifetime total only.
-        max_groups: A batch that would bring more groups than this is refused.
+        max_groups: The most groups that are counted apart. Those with no row within ``keep`` make
+            room for new ones, and the rows of any more count under ``streamscore.OVERFLOW``.
         max_ahead: A batch with a time this far past the wall clock is refused.
         clock: What "now" is. ``"auto"``: the wall clock, unless the rows so far were older than
             ``keep`` when they came, as in a replay; then the latest row. ``"event"``: always the
@@ -87,11 +88,13 @@ class Monitor(Saveable, Generic[A]):
         self._template = template.empty()
         self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
         self.timeline = Timeline(step, keep, max_ahead, clock)
-        self._recording, self._vote = Recording(template.settings, self.timeline), Vote()
+        self._recording = Recording(template.settings, self.timeline, self._vocabulary)
+        self._vote = Vote()
         self.intake = Intake(
             template.settings,
             self._vocabulary,
             self._recording.add,
+            make_room=self._recording.make_room,
             timekeeper=self.timeline,
             vote=self._vote,
         )
@@ -231,9 +234,9 @@ class Monitor(Saveable, Generic[A]):
             return self._accumulator(labelled.total(self._numbers(group)))
 
     def groups(self) -> list[Key]:
-        """Every group seen so far."""
+        """The groups that have a labelled or an observed row within ``keep``."""
         with self._settled():
-            return self._vocabulary.groups.keys_of(self._vocabulary.groups.order())
+            return self._vocabulary.groups.keys_of(self._recording.active_groups())
 
     def group_names(self) -> dict[Key, str]:
         """Each group as text, no two the same, for labels and tables."""
@@ -345,7 +348,7 @@ class Monitor(Saveable, Generic[A]):
         vocabulary = Vocabulary.from_header(contents.header, contents.settings)
         with self._settled() as (labelled, _):
             before = labelled.rows
-            self._recording.merge(contents, self._vocabulary.merge(vocabulary))
+            self._recording.merge(contents, vocabulary)
             if vocabulary.negative is not None:
                 self._vote.lead += labelled.rows - before
         return self
@@ -361,8 +364,8 @@ class Monitor(Saveable, Generic[A]):
         with self.intake.lock:
             self._vocabulary = Vocabulary(self._vocabulary.max_groups)
             self.timeline.restart()
-            self._recording = Recording(self._template.settings, self.timeline)
-            self.intake.restart(self._vocabulary, self._recording.add)
+            self._recording = Recording(self._template.settings, self.timeline, self._vocabulary)
+            self.intake.restart(self._vocabulary, self._recording.add, self._recording.make_room)
             self.absorb(contents)
 
     def learn(self, names: Vocabulary) -> None:
@@ -375,8 +378,8 @@ class Monitor(Saveable, Generic[A]):
         """For a feed: count rows that have their times, and were checked at ``arrival``."""
         with self.intake.lock:
             self.timeline.note_arrival(arrival, self.intake.flush)
-            numbering = None if groups is None else self._vocabulary.require_room(groups)
-            self.intake.accept(Checked([batch], None, numbering))
+            numbering = None if groups is None else self._vocabulary.numbering(groups)
+            self.intake.accept(Checked([batch], None, numbering, times=batch.times))
 
     def merge(self, other: Monitor[A]) -> Self:
         """Add the rows of another replica, pane by pane, and return this monitor."""

@@ -115,6 +115,21 @@ class Panes:
         (self._kept, self._retired), self._settled_at = stores, RETIRED
         self.rows += rows
 
+    def regroup(self, groups: Ints, target: int) -> None:
+        """Move all rows of some groups to another."""
+
+        def new_slots(slots: Ints) -> Ints:
+            panes, own = places_of(slots)
+            return slots_of(panes, np.where(np.isin(own, groups), target, own))
+
+        self._settle()
+        stores = self._kept.moved(new_slots), self._retired.moved(new_slots)
+        changed = {target, *groups.tolist()}
+        for merges in self._remembered.values():
+            for group in merges.keys() & changed:
+                del merges[group]
+        self._kept, self._retired = stores
+
     def _settle(self) -> None:
         """Count the rows that wait, and fold the panes before the horizon into the total."""
         held = self._horizon.held

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..inputs.roster import UNGROUPED
+from ..inputs.intake import Checked
+from ..inputs.roster import UNGROUPED, Numbering
 from ..inputs.times import as_datetime
+from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Ints
 from ..state.batch import Batch
 from ..state.settings import Settings
@@ -16,6 +18,7 @@ from ..state.stack import Stack
 from ..state.store import Run
 from ..storage.consistency import require
 from ..storage.states import Saved
+from .admission import NEVER, Admission
 from .panes import FARTHEST_PANE, RETIRED, Horizon, Panes, places_of, slots_of
 from .timeline import Timeline
 
@@ -42,16 +45,33 @@ class Places(NamedTuple):
 class Recording:
     """Puts checked rows in their panes, and retires the panes that the timeline has passed."""
 
-    def __init__(self, settings: Settings, timeline: Timeline) -> None:
+    def __init__(self, settings: Settings, timeline: Timeline, vocabulary: Vocabulary) -> None:
         self.sides = Panes(settings), Panes(settings)
         self.late_rows = 0
-        self._settings, self._timeline = settings, timeline
+        self._settings, self._timeline, self._vocabulary = settings, timeline, vocabulary
+        self._admission = Admission(vocabulary, self.sides)
 
     @property
     def served(self) -> Panes:
         """The observed rows, or if there never were any, the labelled ones."""
         labelled, observed = self.sides
         return observed if observed.rows else labelled
+
+    def active_groups(self) -> Ints:
+        """The groups with a labelled or an observed row in any pane that is shown, in order."""
+        return self._admission.active(self._timeline.horizon().shown)
+
+    def make_room(self, update: Checked) -> Checked:
+        """The update, with any groups that do not fit under the cap dealt with."""
+        if update.groups is None or self._admission.has_room(update.groups):
+            return update
+        assert update.times is not None
+        batches = list(update.batches)
+        counted = np.concatenate([np.empty(0, bool), *(batch.counted() for batch in batches)])
+        panes = np.where(counted, update.times // self._timeline.step, NEVER)
+        horizon = self._timeline.horizon(update.times[counted]).shown
+        numbers = self._admission.settle(update.groups, panes, horizon)
+        return update._replace(batches=batches, groups=Numbering.of(numbers))
 
     def add(self, batch: Batch) -> None:
         """The sink of a monitor's intake."""
@@ -66,7 +86,10 @@ class Recording:
         self._follow_timeline()
         if self._timeline.horizon().shown < before.shown and not self.sides[LABELLED].has_retired:
             self.late_rows = 0  # They were late only by a wrong time, and all have their pane.
-        groups = np.full(len(times), UNGROUPED) if batch.groups is None else batch.groups
+        if (groups := batch.groups) is None:
+            groups = np.full(len(times), UNGROUPED)
+        else:
+            self._admission.note(groups, panes)
         self.sides[LABELLED if batch.labelled else OBSERVED].add(
             batch._replace(groups=groups, times=panes)
         )
@@ -98,10 +121,11 @@ class Recording:
         stack = Stack.joined(self._settings, stacks)
         return Saved("monitor", stack, {**header, **progress}, arrays)
 
-    def merge(self, other: Saved, group_numbers: Ints) -> None:
-        """Add another monitor's contents, given the number here of each of its groups."""
+    def merge(self, other: Saved, names: Vocabulary) -> None:
+        """Add another monitor's contents, which have these names. It raises if they disagree."""
+        numbering = self._vocabulary.numbering_of(names)
+        self._vocabulary.learn_from(names)
         stack, (sides, panes, groups) = other.stack.under(self._settings), Places.of(other)
-        groups = group_numbers[groups]
 
         def run_of(chosen: Any, slots: Ints) -> Run:
             return Run.of(slots, stack, None if chosen.all() else chosen.nonzero()[0])
@@ -110,12 +134,24 @@ class Recording:
         self._timeline.merge(other.header)
         is_kept = panes > -FARTHEST_PANE
         self._follow_timeline(RETIRED if is_kept.all() else other.header["horizon"])
+        groups = self._numbers_here(numbering, groups, panes)
         for side in SIDES:
             kept = (sides == side) & is_kept
             retired = (sides == side) & ~is_kept
             slots = slots_of(panes[kept], groups[kept])
             self.sides[side].merge(run_of(kept, slots), run_of(retired, groups[retired]))
         self.late_rows += other.header["late"]
+
+    def _numbers_here(self, numbering: Numbering, groups: Ints, panes: Ints) -> Ints:
+        """The group here of each of another monitor's states, given its group and pane there."""
+        if self._admission.has_room(numbering):
+            numbers = self._vocabulary.groups.admit(numbering)
+        else:
+            last = np.full(len(numbering.numbers), RETIRED)
+            np.maximum.at(last, groups, panes)
+            numbers = self._admission.settle(numbering, last, self._timeline.horizon().shown)
+        self._admission.note(numbers[groups], panes)
+        return numbers[groups]
 
 
 def check_recording(saved: Saved, step: int) -> None:

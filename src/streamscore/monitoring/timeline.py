@@ -199,11 +199,16 @@ class Timeline:
             now = np.minimum(np.maximum.accumulate(so_far)[1:], now)
         return int(np.count_nonzero(ticks // self.step < now // self.step - self.kept))
 
-    def horizon(self) -> Horizon:
-        """Which panes to keep, as the last rows arrived. One from the future never moves it."""
-        confirmed = self._progress.confirmed
-        certain = BEGINNING if confirmed is None else min(confirmed, self._reached)
-        return Horizon(self._reached // self.step - self.kept, certain // self.step - self.kept)
+    def horizon(self, arriving: Ints | None = None) -> Horizon:
+        """Which panes to keep as the last rows came, or once rows at these times have.
+
+        A row from the future never moves it.
+        """
+        progress, reached = self._progress, self._reached
+        if arriving is not None and len(arriving):
+            progress, reached = self._after(arriving)
+        certain = BEGINNING if progress.confirmed is None else min(progress.confirmed, reached)
+        return Horizon(reached // self.step - self.kept, certain // self.step - self.kept)
 
     def first_stray_pane(self) -> int:
         """From here on, panes lie too far ahead of now for a history to run up to them."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -139,6 +139,15 @@ class Store(NamedTuple):
             if cut < count:
                 after.append(_rest(run, cut) if cut else run)
         return before, Store(self.settings, tuple(after))
+
+    def moved(self, new_slots: Callable[[Ints], Ints]) -> Store:
+        """The same states under other slots. Those that come to share one add up."""
+        runs = []
+        for run in self.runs:
+            slots = new_slots(run.slots)
+            is_unmoved = np.array_equal(slots, run.slots)
+            runs.append(run if is_unmoved else _settled(Run.of(slots, run.stack)))
+        return Store(self.settings, tuple(runs))
 
     def is_within(self, states: Sequence[Ints], size: int) -> bool:
         """Whether the chosen states of each run come to this size at most."""
