@@ -162,3 +162,27 @@ def test_spark_ml_vectors_dense_and_sparse(spark, task):
     scores = np.array([vector.toArray() for vector in vectors])
     expected = make(task, 2).update([1, 0, 0], scores[:, 1] if task == "binary" else scores)
     assert evaluate(frame, make(task, 2), label="y", score="p") == expected
+
+
+@pytest.mark.parametrize("partitions", [2, 20])
+def test_spark_runs_a_model_before_a_shuffle_once(spark, partitions):
+    from streamscore.integrations.spark import evaluate
+
+    scored = spark.sparkContext.accumulator(0)
+
+    def model(batches):
+        for batch in batches:
+            scored.add(len(batch))
+            yield pandas.DataFrame({"y": batch.id % 2, "p": batch.id / 100})
+
+    frame = spark.range(100, numPartitions=2).mapInPandas(model, "y long, p double")
+    found = evaluate(frame.repartition(partitions), ss.BinaryMetrics(), label="y", score="p")
+    assert found.rows == scored.value == 100
+
+
+def test_partitions_that_cannot_be_merged_get_a_clear_error(spark):
+    from streamscore.integrations.spark import evaluate
+
+    frame = spark.range(2, numPartitions=2).selectExpr("if(id = 0, 'ham', 'egg') y", "id / 2 p")
+    with pytest.raises(ValueError, match=r"ham.*egg|egg.*ham"):
+        evaluate(frame, ss.BinaryMetrics(pos_label="spam"), label="y", score="p")

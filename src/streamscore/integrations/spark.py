@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .. import Accumulator, from_bytes
@@ -15,7 +15,7 @@ with needs("spark"):
     import pyarrow
     from pyspark.ml.functions import vector_to_array
     from pyspark.ml.linalg import VectorUDT
-    from pyspark.sql import DataFrame, functions
+    from pyspark.sql import DataFrame, Row, functions
 
 _SCHEMA = "state binary, error string"
 _FAN_IN = 16
@@ -48,14 +48,13 @@ def evaluate(
     # mapInArrow cannot take names with dots, so the columns travel under their numbers.
     rows = frame.select([_column(frame, n, template).alias(f"c{i}") for i, n in enumerate(names)])
     empty = columns.start(template)
-    states = rows.mapInArrow(functools.partial(_score, empty, columns, names), _SCHEMA)
-    partitions = rows.rdd.getNumPartitions()
-    while partitions > _FAN_IN:
-        partitions = math.ceil(partitions / _FAN_IN)
-        states = states.repartition(partitions).mapInArrow(
-            functools.partial(_merge, empty), _SCHEMA
-        )
-    return _merged(empty, (row.asDict() for row in states.collect()))
+    # Making an RDD runs the shuffles of an adaptive plan. Only that very RDD reuses them.
+    states = rows.mapInArrow(functools.partial(_score, empty, columns, names), _SCHEMA).rdd
+    depth = math.ceil(math.log(max(states.getNumPartitions(), _FAN_IN), _FAN_IN))
+    total = states.map(_opened).treeAggregate(empty, _merged, _merged, depth)
+    if isinstance(total, str):
+        raise ValueError(total)
+    return total
 
 
 def _column(frame: DataFrame, name: str, template: Accumulator) -> Any:
@@ -74,37 +73,32 @@ def _column(frame: DataFrame, name: str, template: Accumulator) -> Any:
 
 
 def _score(empty: Any, columns: Columns, names: list[str], batches: Iterable[Any]) -> Iterator[Any]:
-    def work() -> Any:
-        result = empty.empty()
+    """Bad input travels as data. Raised, it would be retried and then buried in a Java trace."""
+    result = empty.empty()
+    try:
         for batch in batches:
             columns.add(result, functools.partial(_select, batch.rename_columns(names)))
-        return result
-
-    return _as_row(work)
+        row = {"state": result.to_bytes(), "error": None}
+    except (ValueError, TypeError) as error:
+        row = {"state": None, "error": str(error)}
+    schema = pyarrow.schema({"state": pyarrow.binary(), "error": pyarrow.string()})
+    yield pyarrow.RecordBatch.from_pylist([row], schema)
 
 
 def _select(batch: Any, names: str | list[str]) -> Any:
     return batch.column(names) if isinstance(names, str) else batch.select(names)
 
 
-def _merge(empty: Any, batches: Iterable[Any]) -> Iterator[Any]:
-    return _as_row(lambda: _merged(empty, (row for batch in batches for row in batch.to_pylist())))
+def _opened(row: Row) -> Any:
+    """A partition's state, or the text of its error."""
+    return from_bytes(bytes(row.state), max_bytes=2**62) if row.error is None else row.error
 
 
-def _merged(empty: Any, rows: Iterable[dict[str, Any]]) -> Any:
-    total = empty.empty()
-    for row in rows:
-        if row["error"] is not None:
-            raise ValueError(row["error"])
-        total.merge(from_bytes(bytes(row["state"]), max_bytes=2**62))
-    return total
-
-
-def _as_row(work: Callable[[], Any]) -> Iterator[Any]:
-    """Bad input travels as data. Raised, it would be retried and then buried in a Java trace."""
+def _merged(total: Any, part: Any) -> Any:
+    """Both states as one, or the text of the first error."""
+    if isinstance(total, str):
+        return total
     try:
-        row = {"state": work().to_bytes(), "error": None}
+        return part if isinstance(part, str) else total.merge(part)
     except (ValueError, TypeError) as error:
-        row = {"state": None, "error": str(error)}
-    schema = pyarrow.schema({"state": pyarrow.binary(), "error": pyarrow.string()})
-    yield pyarrow.RecordBatch.from_pylist([row], schema)
+        return str(error)
