@@ -132,6 +132,24 @@ def test_dask_arrays_with_different_chunks(client):
     )
 
 
+@pytest.mark.parametrize("as_arrays", [False, True])
+def test_dask_columns_with_numbers_for_names(client, rows, as_arrays):
+    import dask.dataframe
+
+    from streamscore.integrations.dask import evaluate
+
+    numbered = rows[["class", "p.0", "p.1", "p.2", "w", "y0"]].set_axis(range(6), axis=1)
+    data = dask.dataframe.from_pandas(numbered, npartitions=3)
+    if as_arrays:
+        data = {name: data[name].to_dask_array(lengths=True) for name in data.columns}
+    found = evaluate(data, make("multiclass"), label=0, score=[1, 2, 3], weight=4, by=5)
+    scores = numbered[[1, 2, 3]].to_numpy()
+    expected = ss.Grouped(make("multiclass"))
+    assert found == expected.update(
+        rows["class"], scores, sample_weight=rows.w, group=rows.y0.array
+    )
+
+
 def test_a_dask_worker_killed_mid_job_changes_nothing(client, rows, tmp_path):
     import dask.dataframe
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import Accumulator, merge
 from ..extras import needs
-from ._columns import Columns
+from ._columns import Columns, Name
 
 with needs("dask"):
     import numpy as np
@@ -21,11 +21,11 @@ def evaluate(
     data: Any,
     template: Accumulator,
     *,
-    label: str | list[str],
-    score: str | list[str] | None = None,
-    pred: str | list[str] | None = None,
-    weight: str | None = None,
-    by: str | list[str] | None = None,
+    label: Name | Sequence[Name],
+    score: Name | Sequence[Name] | None = None,
+    pred: Name | Sequence[Name] | None = None,
+    weight: Name | None = None,
+    by: Name | Sequence[Name] | None = None,
 ) -> Any:
     """Score each partition on its worker and merge the states as a tree.
 
@@ -49,7 +49,7 @@ def evaluate(
     return states[0].compute()
 
 
-def _blocks(arrays: Mapping[str, Any], names: list[str]) -> list[dict[str, Any]]:
+def _blocks(arrays: Mapping[Name, Any], names: list[Name]) -> list[dict[Name, Any]]:
     """The arrays, cut into the same runs of whole rows."""
     import dask.array
 
@@ -65,8 +65,8 @@ def _blocks(arrays: Mapping[str, Any], names: list[str]) -> list[dict[str, Any]]
 
 def _score(template: Accumulator, columns: Columns, part: Any) -> Any:
     def select(names: Any) -> Any:
-        if isinstance(names, str) or not isinstance(part, dict):
-            return part[names]
-        return {name: part[name] for name in names}
+        if isinstance(names, list) and isinstance(part, dict):
+            return {name: part[name] for name in names}
+        return part[names]
 
     return columns.add(columns.start(template), select)
