@@ -1,5 +1,6 @@
 """Dask and Spark give the state of one process."""
 
+import datetime as dt
 import os
 import shutil
 import signal
@@ -20,6 +21,9 @@ COLUMNS = {
     "multilabel": {"label": ["y0", "y1", "y2"], "score": ["p.0", "p.1", "p.2"]},
 }
 
+START = dt.datetime(2021, 3, 12, tzinfo=dt.UTC).timestamp()
+"""The days that follow take in a change to summer time in America."""
+
 
 @pytest.fixture(scope="module")
 def rows():
@@ -28,7 +32,8 @@ def rows():
         f"p.{c}": scores[:, c] for c in range(3)
     }
     extra = {"class": y, "w": np.arange(3000) % 3, "country": ["fr", "jp", "br", "fr"] * 750}
-    return pandas.DataFrame(columns | extra)
+    seconds = START + np.random.default_rng(0).integers(0, 5 * 86_400, 3000)
+    return pandas.DataFrame(columns | extra | {"seconds": seconds})
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +123,88 @@ def test_nulls_and_wrong_names_get_clear_errors(evaluate, rows):
         evaluate(holed, ss.BinaryMetrics(), **COLUMNS["binary"])
     with pytest.raises(ValueError, match=r"no column 'p'.*'country'"):
         evaluate(rows, ss.BinaryMetrics(), label="y0", score="p")
+
+
+def monitored(monitor, rows, time, group=None):
+    return monitor.empty().update(rows.y0, rows["p.0"], time=time, group=group)
+
+
+@pytest.mark.parametrize("in_order", [True, False])
+def test_times_fill_the_panes_of_one_update(evaluate, rows, in_order):
+    template = ss.Monitor(ss.BinaryMetrics(threshold=0.3), step="1h", keep="2d")
+    template.update(1, 0.5, time=START)
+    rows = rows.sort_values("seconds", ignore_index=True) if in_order else rows
+    found = evaluate(rows, template, 10, time="seconds", by="country", **COLUMNS["binary"])
+    expected = monitored(template, rows, rows.seconds, rows.country)
+    assert found == expected
+    assert (found.end, found.grouped_by, template.rows) == (expected.end, ("country",), 1)
+
+
+def test_an_accumulator_with_times_gives_a_default_monitor(evaluate, rows):
+    found = evaluate(rows, ss.BinaryMetrics(), time="seconds", **COLUMNS["binary"])
+    assert found == monitored(ss.Monitor(ss.BinaryMetrics()), rows, rows.seconds)
+
+
+def test_workers_go_by_the_templates_clock(evaluate, rows):
+    later = 100 * 365 * 86_400  # The wall clock would refuse these rows.
+    now = [START + later + 6 * 86_400]
+    template = ss.Monitor(ss.BinaryMetrics(), step="1h", keep="3d", clock=lambda: now[0])
+    rows = rows.assign(seconds=rows.seconds + later)
+    found = evaluate(rows, template, 10, time="seconds", **COLUMNS["binary"])
+    expected = monitored(template, rows, rows.seconds)
+    assert found == expected
+    now[0] += 7200
+    assert found.end == expected.end
+
+
+def test_absent_and_bad_times_get_clear_errors(evaluate, rows):
+    template = ss.Monitor(ss.BinaryMetrics())
+    with pytest.raises(ValueError, match="name its column with time="):
+        evaluate(rows, template, **COLUMNS["binary"])
+    holed = rows.assign(at=pandas.to_datetime(rows.seconds.where(rows.index != 1700), unit="s"))
+    with pytest.raises(ValueError, match=r"column 'at'.*not a time"):
+        evaluate(holed, template, time="at", **COLUMNS["binary"])
+
+
+@pytest.mark.parametrize("form", ["naive", "zoned", "text", "arrays"])
+def test_dask_times_in_any_form(client, rows, form):
+    import dask.array
+    import dask.dataframe
+
+    from streamscore.integrations.dask import evaluate
+
+    naive = pandas.to_datetime(rows.seconds, unit="s")
+    zoned = naive.dt.tz_localize("UTC").dt.tz_convert("America/New_York")
+    times = {"zoned": zoned, "text": zoned.map(pandas.Timestamp.isoformat)}.get(form, naive)
+    frame = rows[["y0", "p.0"]].assign(at=times)
+    data = dask.dataframe.from_pandas(frame, npartitions=3)
+    if form == "arrays":
+        data = {name: dask.array.from_array(frame[name].to_numpy(), 700) for name in frame}
+    template = ss.Monitor(ss.BinaryMetrics(), step="1h")
+    found = evaluate(data, template, time="at", **COLUMNS["binary"])
+    assert found == monitored(template, rows, rows.seconds)
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "GMT+05:45"])
+def test_spark_times_in_any_form_and_session_zone(spark, rows, zone):
+    from streamscore.integrations.spark import evaluate
+
+    session, template = spark.newSession(), ss.Monitor(ss.BinaryMetrics(), step="15min")
+    session.conf.set("spark.sql.session.timeZone", zone)
+    frame = session.createDataFrame(rows[["y0", "p.0", "seconds"]])
+    instant = "timestamp_seconds(seconds)"
+    forms = {
+        instant: rows.seconds,
+        "timestamp_ntz'1970-01-01 00:00:00' + make_dt_interval(0, 0, 0, seconds)": rows.seconds,
+        f"date_format({instant}, \"yyyy-MM-dd'T'HH:mm:ssXXX\")": rows.seconds,
+        "cast(seconds as long)": rows.seconds,
+        "cast(seconds as decimal(16, 3))": rows.seconds,
+        "date_from_unix_date(cast(seconds / 86400 as int))": rows.seconds // 86_400 * 86_400,
+    }
+    for expression, seconds in forms.items():
+        timed = frame.selectExpr("*", f"{expression} as at")
+        found = evaluate(timed, template, time="at", **COLUMNS["binary"])
+        assert found == monitored(template, rows, seconds), expression
 
 
 def test_dask_arrays_with_different_chunks(client):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .. import Accumulator, merge
+from .. import merge
 from ..extras import needs
-from ._columns import Columns, Name
+from ._columns import Columns, Name, Template, maker_for_workers
 
 with needs("dask"):
     import numpy as np
@@ -19,34 +19,39 @@ _FAN_IN = 8
 
 def evaluate(
     data: Any,
-    template: Accumulator,
+    template: Template,
     *,
     label: Name | Sequence[Name],
     score: Name | Sequence[Name] | None = None,
     pred: Name | Sequence[Name] | None = None,
     weight: Name | None = None,
     by: Name | Sequence[Name] | None = None,
+    time: Name | None = None,
 ) -> Any:
     """Score each partition on its worker and merge the states as a tree.
 
     Args:
         data: A Dask DataFrame, or a dict of Dask arrays by name.
-        template: An accumulator with the settings to use. It is not changed.
+        template: An accumulator with the settings to use, or with ``time`` a ``Monitor``. It is
+            not changed, and its rows are left out.
         label, score, pred, weight: Column names. A list names a column per class.
         by: One or more columns to group by.
+        time: The column of times, in any form that ``Monitor.update`` takes.
 
     Returns:
-        An accumulator, or with ``by`` a ``Grouped`` mapping of them.
+        An accumulator, or with ``by`` a ``Grouped`` mapping of them. With ``time``, a ``Monitor``.
     """
-    columns = Columns(label, score, pred, weight, by)
+    columns = Columns(label, score, pred, weight, by, time)
     names = columns.names(data.keys() if isinstance(data, Mapping) else data.columns)
     parts = _blocks(data, names) if isinstance(data, Mapping) else data[names].to_delayed()
-    scorer = delayed(functools.partial(_score, template.empty(), columns), name="streamscore")
+    result = columns.start(template)
+    score_part = functools.partial(_score, maker_for_workers(result), columns)
+    scorer = delayed(score_part, name="streamscore")
     states = [scorer(part) for part in parts]
     while len(states) > 1:
         # merge leaves its inputs as they are, so a task that is retried counts nothing twice.
         states = [delayed(merge)(states[i : i + _FAN_IN]) for i in range(0, len(states), _FAN_IN)]
-    return states[0].compute()
+    return result.merge(states[0].compute())
 
 
 def _blocks(arrays: Mapping[Name, Any], names: list[Name]) -> list[dict[Name, Any]]:
@@ -63,10 +68,10 @@ def _blocks(arrays: Mapping[Name, Any], names: list[Name]) -> list[dict[Name, An
     return [dict(zip(names, block, strict=True)) for block in blocks]
 
 
-def _score(template: Accumulator, columns: Columns, part: Any) -> Any:
+def _score(make_empty: Callable[[], Any], columns: Columns, part: Any) -> Any:
     def select(names: Any) -> Any:
         if isinstance(names, list) and isinstance(part, dict):
             return {name: part[name] for name in names}
         return part[names]
 
-    return columns.add(columns.start(template), select)
+    return columns.add(make_empty(), select)

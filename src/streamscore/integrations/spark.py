@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .. import Accumulator, from_bytes
+from .. import Accumulator, Monitor, from_bytes
 from ..extras import needs
-from ._columns import Columns
+from ._columns import Columns, Template, maker_for_workers
 
 with needs("spark"):
     import pyarrow
@@ -23,38 +23,43 @@ _FAN_IN = 16
 
 def evaluate(
     frame: DataFrame,
-    template: Accumulator,
+    template: Template,
     *,
     label: str | list[str],
     score: str | list[str] | None = None,
     pred: str | list[str] | None = None,
     weight: str | None = None,
     by: str | list[str] | None = None,
+    time: str | None = None,
 ) -> Any:
     """Score each partition on its executor and merge the states as a tree.
 
     Args:
         frame: The rows.
-        template: An accumulator with the settings to use. It is not changed.
+        template: An accumulator with the settings to use, or with ``time`` a ``Monitor``. It is
+            not changed, and its rows are left out.
         label, score, pred, weight: Column names. Scores for several classes are a list of
             columns, an array column or a Spark ML vector.
         by: One or more columns to group by.
+        time: The column of times, in any form that ``Monitor.update`` takes.
 
     Returns:
-        An accumulator, or with ``by`` a ``Grouped`` mapping of them.
+        An accumulator, or with ``by`` a ``Grouped`` mapping of them. With ``time``, a ``Monitor``.
     """
-    columns = Columns(label, score, pred, weight, by)
+    columns = Columns(label, score, pred, weight, by, time)
     names = columns.names(frame.columns)
+    result = columns.start(template)
+    metrics = template.template if isinstance(template, Monitor) else template
     # mapInArrow cannot take names with dots, so the columns travel under their numbers.
-    rows = frame.select([_column(frame, n, template).alias(f"c{i}") for i, n in enumerate(names)])
-    empty = columns.start(template)
+    rows = frame.select([_column(frame, n, metrics).alias(f"c{i}") for i, n in enumerate(names)])
+    score_part = functools.partial(_score, maker_for_workers(result), columns, names)
     # Making an RDD runs the shuffles of an adaptive plan. Only that very RDD reuses them.
-    states = rows.mapInArrow(functools.partial(_score, empty, columns, names), _SCHEMA).rdd
+    states = rows.mapInArrow(score_part, _SCHEMA).rdd
     depth = math.ceil(math.log(max(states.getNumPartitions(), _FAN_IN), _FAN_IN))
-    total = states.map(_opened).treeAggregate(empty, _merged, _merged, depth)
+    total = states.map(_opened).treeAggregate(result.empty(), _merged, _merged, depth)
     if isinstance(total, str):
         raise ValueError(total)
-    return total
+    return result.merge(total)
 
 
 def _column(frame: DataFrame, name: str, template: Accumulator) -> Any:
@@ -72,9 +77,11 @@ def _column(frame: DataFrame, name: str, template: Accumulator) -> Any:
     )
 
 
-def _score(empty: Any, columns: Columns, names: list[str], batches: Iterable[Any]) -> Iterator[Any]:
+def _score(
+    make_empty: Callable[[], Any], columns: Columns, names: list[str], batches: Iterable[Any]
+) -> Iterator[Any]:
     """Bad input travels as data. Raised, it would be retried and then buried in a Java trace."""
-    result = empty.empty()
+    result = make_empty()
     try:
         for batch in batches:
             columns.add(result, functools.partial(_select, batch.rename_columns(names)))
