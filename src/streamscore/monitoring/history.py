@@ -19,9 +19,10 @@ from ..kernels.types import Array
 from ..metrics.columns import Columns, gathered, metric_columns, read_columns
 from ..state.stack import Stack
 from .drift import DRIFT, Drift, Reference, Scores, drift, fixed_reference
-from .panes import Panes, chosen_groups
+from .panes import Panes
 from .recording import Recording
-from .timeline import Timeline, named_instant
+from .slots import FARTHEST_PANE, chosen_groups
+from .timeline import Timeline
 from .traffic import TRAFFIC, Traffic, check_traffic_name, flagged_share
 
 
@@ -88,25 +89,21 @@ class History:
         self, names: Names, every: Duration | None, window: Duration | None, start: Any, end: Any
     ) -> list[range]:
         """The panes of each line: from the first row to the last, as far as none is retired."""
-        timeline = self._timeline
-        stride = 1 if every is None else timeline.panes_in("every", every)
-        length = stride if window is None else timeline.panes_in("window", window)
+        grid = self._timeline.grid
+        stride = 1 if every is None else grid.panes_in("every", every)
+        length = stride if window is None else grid.panes_in("window", window)
         sides = [self._labelled, self._served] if names.needs_served_rows else [self._labelled]
-        shown = range(self._labelled.horizon.shown, timeline.first_stray_pane())
+        shown = range(self._labelled.horizon.shown, self._timeline.first_stray_pane())
         occupied = [span for panes in sides if (span := panes.occupied(shown))]
         if not occupied:
             return []
-        first = max(
-            min(span.start for span in occupied),
-            max(panes.oldest_whole() for panes in sides) + length - 1,
-        )
-        last = max(span.stop for span in occupied) + stride - 1
+        first, stop = min(span.start for span in occupied), max(span.stop for span in occupied)
         if start is not None:
-            first = max(first, named_instant("start", start) // timeline.step)
-        if end is not None:
-            last = min(last, named_instant("end", end) // timeline.step)
-        stops = range((first // stride + 1) * stride, last + 1, stride)
-        return [range(stop - length, stop) for stop in stops]
+            first = max(first, grid.pane_at("start", start))
+        last_stop = FARTHEST_PANE if end is None else grid.pane_at("end", end)
+        oldest = max(panes.oldest_whole() for panes in sides)
+        lines = grid.lines(range(first, min(stop, last_stop)), stride, length)
+        return [span for span in lines if oldest <= span.start and span.stop <= last_stop]
 
     def table(
         self, spans: list[range], names: Names, level: float | None, reference: Reference | None
@@ -167,7 +164,8 @@ class History:
         """Undefined where a reference span would reach back past the panes kept."""
         if isinstance(reference, Accumulator | Scores | Grouped):
             return drift(self._scores(span, numbers), fixed_reference(reference, key))
-        before = range(span.start - self._timeline.panes_in("reference", reference), span.start)
+        grid = self._timeline.grid
+        before = grid.span_before(span.start, grid.panes_in("reference", reference))
         if before.start < self._served.oldest_whole():
             return Drift(math.nan, math.nan)
         return drift(self._scores(span, numbers), self._scores(before, numbers))

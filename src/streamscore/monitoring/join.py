@@ -32,7 +32,7 @@ from ..storage.files import PathLike
 from ..storage.states import opened
 from .ledger import Changes, Ledger
 from .monitor import Monitor
-from .panes import RETIRED
+from .slots import RETIRED
 
 
 class JoinCounts(NamedTuple):

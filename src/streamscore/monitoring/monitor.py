@@ -17,7 +17,7 @@ from ..inputs.groups import Groups
 from ..inputs.intake import Checked, Intake, require_rows
 from ..inputs.keys import Key, group_names
 from ..inputs.roster import UNGROUPED
-from ..inputs.times import Duration, as_datetime, duration, duration_text
+from ..inputs.times import Duration, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
 from ..inputs.vote import Vote
 from ..kernels.types import Array
@@ -28,9 +28,11 @@ from ..state.stack import Stack
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .drift import Drift, Reference, Scores, drift, fixed_reference
+from .grid import Grid
 from .history import History, Names
-from .panes import RETIRED, Panes, chosen_groups
+from .panes import Panes
 from .recording import Places, Recording, check_recording
+from .slots import RETIRED, chosen_groups
 from .timeline import Clock, Timeline
 from .traffic import Traffic, flagged_share
 
@@ -87,7 +89,7 @@ class Monitor(Saveable, Generic[A]):
     ) -> None:
         self._template = template.empty()
         self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
-        self.timeline = Timeline(step, keep, max_ahead, clock)
+        self.timeline = Timeline(Grid(step, keep), max_ahead, clock)
         self._recording = Recording(template.settings, self.timeline, self._vocabulary)
         self._vote = Vote()
         self.intake = Intake(
@@ -193,7 +195,7 @@ class Monitor(Saveable, Generic[A]):
 
     def check_spans(self, **spans: Duration | None) -> None:
         """Refuse spans that do not fit the step or, laid end to end, reach back past ``keep``."""
-        self.timeline.require_kept(**spans)
+        self.timeline.grid.require_kept(**spans)
 
     @staticmethod
     def span_name(span: Duration) -> str:
@@ -203,7 +205,7 @@ class Monitor(Saveable, Generic[A]):
     def _span(self, panes: Panes, window: Duration, end: Any) -> range:
         span = self.timeline.span(window, end)
         if span.start < panes.oldest_whole():
-            oldest = as_datetime(panes.oldest_whole() * self.timeline.step).isoformat()
+            oldest = self.timeline.grid.text_of(panes.oldest_whole())
             raise ValueError(
                 f"this window reaches back past keep; the oldest pane is from {oldest}"
             )
@@ -407,7 +409,7 @@ class Monitor(Saveable, Generic[A]):
             other._compared(),
         )
         return (
-            (self.timeline.step, self.timeline.kept) == (other.timeline.step, other.timeline.kept)
+            self.timeline.grid.options() == other.timeline.grid.options()
             and self._vocabulary.has_same_labels(other._vocabulary)
             and keys == their_keys
             and np.array_equal(places, their_places)

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Ints
 from ..state.batch import Batch
 from ..state.counting import numbered
@@ -18,19 +16,19 @@ from ..state.stack import Stack
 from ..state.state import merge_snapshots
 from ..state.store import Run, Store, as_one, runs_of_rows
 from ..state.waiting import Waiting
-
-ALL_GROUPS = -1
-RETIRED = -(2**62)
-"""The pane that stands for the rows that are in the lifetime total alone."""
-
-_GROUP_BITS = 21
-_GROUP_MASK = (1 << _GROUP_BITS) - 1
-"""A slot holds a pane above a group. There is room for a monitor's groups and a label join's."""
-FARTHEST_PANE = 2 ** (63 - _GROUP_BITS) - 1
-"""From the epoch, either way: 139 years in steps of a millisecond, and any date in tenths of a
-second. Earlier panes are retired, and later times are refused."""
-_FIRST_PANE = 1 - FARTHEST_PANE
-ALL_PANES = range(_FIRST_PANE, FARTHEST_PANE)
+from .grid import Horizon
+from .slots import (
+    ALL_GROUPS,
+    ALL_PANES,
+    RETIRED,
+    first_slot,
+    occupied,
+    places_of,
+    regrouped,
+    slots_of,
+    states_of,
+    summed_into,
+)
 
 _BLOCK, _LEVELS = 16, 3
 """Merges of 1, 16 and 256 panes are remembered, so a day of 5-minute panes is some 30 merges."""
@@ -38,34 +36,6 @@ _WANTED_ROWS = 1 << 19
 """So many give each state a few, and are sorted in without holding a service up for long."""
 _LIGHT = 1 << 16
 """So few cells and bins are merged afresh each time, which takes a few milliseconds."""
-
-
-class Horizon(NamedTuple):
-    """How far back a monitor's panes go."""
-
-    shown: int
-    """The oldest pane that reads may ask for. It goes back if a time turns out to be a stray."""
-    held: int
-    """The oldest pane that is not retired. It lags until enough rows bear the other out."""
-
-
-def chosen_groups(vocabulary: Vocabulary, group: Any) -> list[int]:
-    """The numbers that a read's ``group`` argument stands for."""
-    return [ALL_GROUPS] if group is None else vocabulary.numbers_of(group)
-
-
-def slots_of(panes: Ints, groups: Ints) -> Ints:
-    """The slot of each pane and group."""
-    return panes << _GROUP_BITS | groups
-
-
-def places_of(slots: Ints) -> tuple[Ints, Ints]:
-    """The pane and the group of each slot."""
-    return slots >> _GROUP_BITS, slots & _GROUP_MASK
-
-
-def _first_slot(pane: int) -> int:
-    return min(max(pane, -FARTHEST_PANE), FARTHEST_PANE) << _GROUP_BITS
 
 
 class Panes:
@@ -76,7 +46,7 @@ class Panes:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._horizon = Horizon(_FIRST_PANE, _FIRST_PANE)
+        self._horizon = Horizon(ALL_PANES.start, ALL_PANES.start)
         self.rows = 0
         self._settings, self._waiting = settings, Waiting()
         self._kept = Store(settings)
@@ -104,7 +74,7 @@ class Panes:
 
     def move_horizon(self, horizon: Horizon) -> None:
         """Leave the panes that it does not hold to the lifetime total."""
-        held = max(horizon.held, _FIRST_PANE)
+        held = max(horizon.held, ALL_PANES.start)
         self._horizon = Horizon(max(horizon.shown, held), held)
 
     def merge(self, kept: Run, retired: Run) -> None:
@@ -117,13 +87,8 @@ class Panes:
 
     def regroup(self, groups: Ints, target: int) -> None:
         """Move all rows of some groups to another."""
-
-        def new_slots(slots: Ints) -> Ints:
-            panes, own = places_of(slots)
-            return slots_of(panes, np.where(np.isin(own, groups), target, own))
-
         self._settle()
-        stores = self._kept.moved(new_slots), self._retired.moved(new_slots)
+        stores = [regrouped(store, groups, target) for store in (self._kept, self._retired)]
         changed = {target, *groups.tolist()}
         for merges in self._remembered.values():
             for group in merges.keys() & changed:
@@ -136,8 +101,8 @@ class Panes:
         if not self._waiting.rows and self._settled_at == held:
             return
         arriving = self._waiting.runs(self._runs_of)
-        passed, kept = self._kept.plus(arriving).split(_first_slot(held))
-        retired = self._retired.plus(map(_by_group, passed))
+        passed, kept = self._kept.plus(arriving).split(first_slot(held))
+        retired = self._retired.plus(summed_into(places_of(r.slots)[1], r.stack) for r in passed)
         for run in arriving:
             self._forget(run)
         for level, index in list(self._remembered):
@@ -159,43 +124,23 @@ class Panes:
     def _forget(self, arriving: Run) -> None:
         """Drop the remembered merges that these states belong in."""
         for (level, index), merges in self._remembered.items():
-            start, stop = (_first_slot(i * _BLOCK**level) for i in (index, index + 1))
-            if len(arriving.slots) and start <= arriving.slots[-1] and arriving.slots[0] < stop:
-                _, groups = places_of(arriving.slots[arriving.between(start, stop)])
-                for group in {ALL_GROUPS, *groups.tolist()} if len(groups) else ():
+            if len(states := states_of(arriving, _panes_of_block(level, index))):
+                _, groups = places_of(arriving.slots[states])
+                for group in {ALL_GROUPS, *groups.tolist()}:
                     merges.pop(group, None)
 
-    def occupied(self, within: range = ALL_PANES) -> range:
+    def occupied(self, within: range) -> range:
         """From the first of these panes that holds rows and is not retired to the last."""
         self._settle()
-        ends = []
-        for run in self._kept.runs:
-            low, high = run.slots.searchsorted(
-                [_first_slot(within.start), _first_slot(within.stop)]
-            )
-            if low < high:
-                ends += [run.slots.item(state) >> _GROUP_BITS for state in (low, high - 1)]
-        return range(min(ends), max(ends) + 1) if ends else range(0)
+        return occupied(self._kept.runs, within)
 
     def oldest_whole(self) -> int:
         """The first pane that a read may ask for, or RETIRED while no row is older than that."""
         shown = self._horizon.shown
         return shown if self.occupied(range(RETIRED, shown)) or self.has_retired else RETIRED
 
-    def _states(self, start: int, stop: int, group: int) -> list[Ints]:
-        """Each run's states in these panes, of one group or of all."""
-        found = []
-        for run in self._kept.runs:
-            low, high = run.slots.searchsorted([_first_slot(start), _first_slot(stop)]).tolist()
-            if group == ALL_GROUPS or low == high:
-                found.append(np.arange(low, high))
-                continue
-            first, last = (run.slots.item(state) >> _GROUP_BITS for state in (low, high - 1))
-            if last - first < high - low:
-                found.append(run.at(np.arange(first, last + 1) << _GROUP_BITS | group))
-            else:
-                found.append(low + (run.slots[low:high] & _GROUP_MASK == group).nonzero()[0])
-        return found
+    def _states(self, span: range, group: int) -> list[Ints]:
+        return [states_of(run, span, group) for run in self._kept.runs]
 
     def frozen(self) -> Panes:
         """A copy of the rows so far, which shares their memory and can be read without the lock."""
@@ -210,13 +155,12 @@ class Panes:
         return as_one(self._settings, [self._window(span, group) for group in groups])
 
     def _window(self, span: range, group: int) -> Stack:
-        start, stop = span.start, span.stop
         self._settle()
-        states = self._states(start, stop, group)
+        states = self._states(span, group)
         if self._kept.is_within(states, _LIGHT):
             return self._kept.total(states)
         parts = []
-        while rest := self.occupied(span):
+        while rest := occupied(self._kept.runs, span):
             pane, stop = rest.start, rest.stop
             level = max(
                 n for n in range(_LEVELS) if pane % _BLOCK**n == 0 and pane + _BLOCK**n <= stop
@@ -229,7 +173,7 @@ class Panes:
         """The rows of a block of panes, or None if it has none."""
         if remembered := self._remembered.get((level, index), {}).get(group):
             return remembered
-        states = self._states(index * _BLOCK**level, (index + 1) * _BLOCK**level, group)
+        states = self._states(_panes_of_block(level, index), group)
         count = sum(map(len, states))
         if not count:
             return None
@@ -244,7 +188,7 @@ class Panes:
 
     def total(self, groups: Sequence[int]) -> Snapshot:
         """All rows ever added to these groups."""
-        kept = self.window(self.occupied(), groups).snapshot(0)
+        kept = self.window(ALL_PANES, groups).snapshot(0)
         retired = (
             self._retired.everything() if group == ALL_GROUPS else self._retired.snapshot(group)
             for group in groups
@@ -254,13 +198,10 @@ class Panes:
     def by_group(self, span: range | None) -> Run:
         """Each group's rows in some panes, or with no span all its rows. The slots are groups."""
         self._settle()
-        panes = self.occupied() if span is None else span
-        start, stop = panes.start, panes.stop
+        panes = ALL_PANES if span is None else span
         chosen = [
             (run, states, places_of(run.slots[states])[1])
-            for run, states in zip(
-                self._kept.runs, self._states(start, stop, ALL_GROUPS), strict=True
-            )
+            for run, states in zip(self._kept.runs, self._states(panes, ALL_GROUPS), strict=True)
             if len(states)
         ]
         sizes = np.zeros(max((groups.max() + 1 for *_, groups in chosen), default=0))
@@ -282,12 +223,5 @@ class Panes:
         return self._kept.runs, self._retired.runs
 
 
-def _by_group(run: Run) -> Run:
-    """All panes of each group as one state, a block at a time, so that large ones get coarsened."""
-    _, groups = places_of(run.slots)
-    parts, start = [], 0
-    for block in run.stack.blocks():
-        states = np.arange(len(block))
-        parts.append(Run.of(groups[start + states], block, states))
-        start += len(block)
-    return Store(run.stack.settings).plus(parts).in_one_run()
+def _panes_of_block(level: int, index: int) -> range:
+    return range(index * _BLOCK**level, (index + 1) * _BLOCK**level)

@@ -19,7 +19,9 @@ from ..state.store import Run
 from ..storage.consistency import require
 from ..storage.states import Saved
 from .admission import NEVER, Admission
-from .panes import FARTHEST_PANE, RETIRED, Horizon, Panes, places_of, slots_of
+from .grid import Horizon
+from .panes import Panes
+from .slots import FARTHEST_PANE, RETIRED, places_of, slots_of
 from .timeline import Timeline
 
 LABELLED, OBSERVED = SIDES = 0, 1

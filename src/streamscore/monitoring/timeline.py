@@ -1,4 +1,4 @@
-"""A monitor's sense of time: what is now, what is late, and which panes a window covers."""
+"""A monitor's sense of time: what is now, what is late, and how far back its panes go."""
 
 from __future__ import annotations
 
@@ -24,13 +24,11 @@ from ..inputs.times import (
     instants,
 )
 from ..kernels.types import Ints
-from .panes import FARTHEST_PANE, Horizon
+from .grid import Grid, Horizon
 from .progress import Progress
+from .slots import FARTHEST_PANE
 
 Clock: TypeAlias = Literal["auto", "event"] | Callable[[], Any]
-
-_MOST_PANES = 1_000_000
-_SHORTEST_STEP = 1000
 
 
 class Timeline:
@@ -40,15 +38,10 @@ class Timeline:
     wall clock. Before, it is replaying a log, and now is its latest row. Strays count for neither.
     """
 
-    def __init__(self, step: Duration, keep: Duration, max_ahead: Duration, clock: Clock) -> None:
+    def __init__(self, grid: Grid, max_ahead: Duration, clock: Clock) -> None:
         if not callable(clock) and clock not in ("auto", "event"):
             raise ValueError(f"clock must be 'auto', 'event' or a function, not {clock!r}")
-        self.step = duration("step", step)
-        if self.step < _SHORTEST_STEP:
-            raise ValueError(f"step must be a millisecond or more, not {step!r}")
-        self.kept = self.panes_in("keep", keep)
-        if self.kept > _MOST_PANES:
-            raise ValueError(f"keep is more than {_MOST_PANES:,} steps; choose a longer step")
+        self.grid, self.step, self.kept = grid, grid.step, grid.kept
         self.max_ahead = duration("max_ahead", max_ahead)
         self.clock = clock
         self.restart()
@@ -62,15 +55,15 @@ class Timeline:
         self._jumped_to: int | None = None
 
     def options(self) -> dict[str, Any]:
-        """The constructor's arguments, with spans in seconds."""
-        spans = {"step": self.step, "keep": self.step * self.kept, "max_ahead": self.max_ahead}
-        return {name: ticks / SECOND for name, ticks in spans.items()} | {"clock": self.clock}
+        """A monitor's arguments that have to do with time, with spans in seconds."""
+        return self.grid.options() | {"max_ahead": self.max_ahead / SECOND, "clock": self.clock}
 
     def require_same(self, other: Timeline, action: str) -> None:
         """Raise an error that names the first setting in which the panes of ``other`` differ."""
-        if (self.step, self.kept) != (other.step, other.kept):
-            name = "keep" if self.step == other.step else "step"
-            raise ValueError(f"cannot {action}: the setting {name} differs")
+        theirs = other.grid.options()
+        for name, value in self.grid.options().items():
+            if value != theirs[name]:
+                raise ValueError(f"cannot {action}: the setting {name} differs")
 
     def to_header(self) -> dict[str, Any]:
         """The entries of a saved header."""
@@ -86,15 +79,6 @@ class Timeline:
         progress = self._progress.merged(header["newest"], live_from)
         wall = max(self._reached, header["reached"]) if progress.is_live else self.wall()
         self._progress, self._reached = progress, _reached(progress, wall)
-
-    def panes_in(self, name: str, span: Duration) -> int:
-        """The number of steps in a span."""
-        count, rest = divmod(duration(name, span), self.step)
-        if rest:
-            raise ValueError(
-                f"{name}={span!r} is not a whole number of steps of {duration_text(self.step)}"
-            )
-        return count
 
     def wall(self) -> int:
         """The wall clock."""
@@ -208,7 +192,7 @@ class Timeline:
         if arriving is not None and len(arriving):
             progress, reached = self._after(arriving)
         certain = BEGINNING if progress.confirmed is None else min(progress.confirmed, reached)
-        return Horizon(reached // self.step - self.kept, certain // self.step - self.kept)
+        return self.grid.horizon(reached, certain)
 
     def first_stray_pane(self) -> int:
         """From here on, panes lie too far ahead of now for a history to run up to them."""
@@ -217,32 +201,16 @@ class Timeline:
 
     def earlier(self, end: Any, span: Duration | None) -> dt.datetime:
         """The time that lies ``span`` before ``end``, or before the end of the current pane."""
-        back = 0 if span is None else self.panes_in("span", span)
+        back = 0 if span is None else self.grid.panes_in("span", span)
         return as_datetime((self._stop(end) - back) * self.step)
-
-    def require_kept(self, **spans: Duration | None) -> None:
-        """Refuse spans that, laid end to end, reach back past ``keep``."""
-        given = {name: span for name, span in spans.items() if span is not None}
-        if sum(self.panes_in(name, span) for name, span in given.items()) > self.kept:
-            listed = " + ".join(f"{name}={span!r}" for name, span in given.items())
-            raise ValueError(f"{listed} is longer than keep={duration_text(self.kept * self.step)}")
 
     def span(self, window: Duration, end: Any) -> range:
         """The panes of a window."""
-        self.require_kept(window=window)
-        stop = self._stop(end)
-        return range(stop - self.panes_in("window", window), stop)
+        self.grid.require_kept(window=window)
+        return self.grid.span_before(self._stop(end), self.grid.panes_in("window", window))
 
     def _stop(self, end: Any) -> int:
-        if end is None:
-            return self.now() // self.step + 1
-        stop, rest = divmod(named_instant("end", end), self.step)
-        if rest:
-            raise ValueError(
-                f"end={end!r} is not on a step of {duration_text(self.step)}; "
-                f"the one before is {as_datetime(stop * self.step).isoformat()}"
-            )
-        return stop
+        return self.now() // self.step + 1 if end is None else self.grid.stop_at(end)
 
 
 def _reached(progress: Progress, wall: int) -> int:
@@ -250,8 +218,3 @@ def _reached(progress: Progress, wall: int) -> int:
     if progress.latest is None:
         return BEGINNING
     return wall if progress.is_live else min(progress.latest, wall)
-
-
-def named_instant(name: str, time: Any) -> int:
-    """An argument that must be one time."""
-    return int(instants(column(name, [time], dates=True)).item())

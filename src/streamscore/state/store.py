@@ -54,11 +54,6 @@ class Run(NamedTuple):
         slots = np.concatenate([np.empty(0, np.int64), *(run.slots for run in runs)])
         return cls.of(slots, Stack.joined(settings, [run.stack for run in runs]))
 
-    def between(self, start: int, stop: int) -> Ints:
-        """The states whose slots lie from ``start`` up to ``stop``."""
-        low, high = self.slots.searchsorted([start, stop]).tolist()
-        return np.arange(low, high)
-
     def at(self, slots: Ints) -> Ints:
         """The states that have any of these ascending slots."""
         states = self.slots.searchsorted(slots)
