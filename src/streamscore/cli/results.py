@@ -92,7 +92,7 @@ class Result:
         table = self.state.history(self.metrics)
         starts = table.pop("start")
         unit = next(u for u in ("D", "m", "s", "us") if (starts.astype(f"M8[{u}]") == starts).all())
-        del table["end"]
+        table = {name: table[name] for name in ("rows", *self.metrics)}
         columns = {"start": np.datetime_as_string(starts, unit), **table}  # type: ignore[call-overload]
         lines = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [dict(zip(columns, line, strict=True)) for line in lines if line[1]]

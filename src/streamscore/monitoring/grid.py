@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..inputs.arrays import column
 from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text, instants
+from .calendar import DAY, FIRST_MONDAY, WEEK_DAYS, Calendar
 
 _MOST_PANES = 1_000_000
 _SHORTEST_STEP = 1000
@@ -23,17 +25,23 @@ class Horizon(NamedTuple):
 class Grid:
     """Panes are numbered from the epoch, and times are in microseconds. It never changes."""
 
-    def __init__(self, step: Duration, keep: Duration) -> None:
+    def __init__(self, step: Duration, keep: Duration, zone: str | None) -> None:
         self.step = duration("step", step)
         if self.step < _SHORTEST_STEP:
             raise ValueError(f"step must be a millisecond or more, not {step!r}")
         self.kept = self.panes_in("keep", keep)
         if self.kept > _MOST_PANES:
             raise ValueError(f"keep is more than {_MOST_PANES:,} steps; choose a longer step")
+        self.zone = zone
+        self.calendar = None if zone is None else Calendar(zone, self.step)
 
     def options(self) -> dict[str, Any]:
         """The constructor's arguments, with spans in seconds."""
-        return {"step": self.step / SECOND, "keep": self.step * self.kept / SECOND}
+        return {
+            "step": self.step / SECOND,
+            "keep": self.step * self.kept / SECOND,
+            "zone": self.zone,
+        }
 
     def panes_in(self, name: str, span: Duration) -> int:
         """The number of steps in a span."""
@@ -67,20 +75,44 @@ class Grid:
 
     def text_of(self, pane: int) -> str:
         """When a pane starts."""
-        return as_datetime(pane * self.step).isoformat()
+        time = self.calendar.local_time(pane) if self.calendar else as_datetime(pane * self.step)
+        return time.isoformat()
+
+    def days_in(self, length: int) -> int:
+        """The number of calendar days in so many panes, or 0 if they are not whole days."""
+        days, rest = divmod(length * self.step, DAY)
+        return 0 if rest or self.calendar is None else days
 
     def span_before(self, stop: int, length: int) -> range:
-        """The panes of a window of this length."""
+        """The panes of a window. One of whole days that ends at midnight starts at midnight."""
+        calendar = self.calendar
+        if calendar and (days := self.days_in(length)) and calendar.is_midnight(stop):
+            last_day = calendar.day_of(stop - 1)
+            return range(calendar.exact_start_of(last_day + 1 - days), stop)
         return range(stop - length, stop)
 
     def lines(self, covered: range, stride: int, length: int) -> list[range]:
         """The windows that end every ``stride``, as many as it takes to pass these panes."""
-        first, last = (pane // stride + 1 for pane in (covered.start, covered.stop - 1))
-        return [self.span_before(line * stride, length) for line in range(first, last + 1)]
+        first, last = covered.start, covered.stop - 1
+        if self.calendar and (days := self.days_in(stride)):
+            origin = FIRST_MONDAY if self.zone and days % WEEK_DAYS == 0 else 0
+            first_day, last_day = self.calendar.day_of(first), self.calendar.day_of(last)
+            ends = _multiples_after(first_day, last_day, days, origin)
+            stops: Iterable[int] = dict.fromkeys(map(self.calendar.exact_start_of, ends))
+        else:
+            stops = _multiples_after(first, last, stride, 0)
+        return [self.span_before(stop, length) for stop in stops]
 
     def horizon(self, now: int, certain: int) -> Horizon:
         """Given the time that rows seem to have reached, and one that they surely have."""
-        return Horizon(now // self.step - self.kept, certain // self.step - self.kept)
+        # Days that add up to keep are longer than it when the clocks have gone back.
+        kept = self.kept + (self.calendar.clock_change if self.calendar else 0)
+        return Horizon(now // self.step - kept, certain // self.step - kept)
+
+
+def _multiples_after(first: int, last: int, stride: int, origin: int) -> range:
+    """Every ``stride`` from ``origin``: from the next after ``first`` to that after ``last``."""
+    return range(first + stride - (first - origin) % stride, last + stride + 1, stride)
 
 
 def _named_instant(name: str, time: Any) -> int:

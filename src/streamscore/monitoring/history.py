@@ -19,6 +19,7 @@ from ..kernels.types import Array
 from ..metrics.columns import Columns, gathered, metric_columns, read_columns
 from ..state.stack import Stack
 from .drift import DRIFT, Drift, Reference, Scores, drift, fixed_reference
+from .grid import Grid
 from .panes import Panes
 from .recording import Recording
 from .slots import FARTHEST_PANE, chosen_groups
@@ -63,19 +64,69 @@ class Names(NamedTuple):
         return bool(self.traffic or self.drift)
 
 
+class Lines(NamedTuple):
+    """The spans of time that a history covers."""
+
+    grid: Grid
+    spans: list[range]
+    are_days: bool
+    """Whether they all run from midnight to midnight."""
+
+    @classmethod
+    def of(
+        cls,
+        timeline: Timeline,
+        recording: Recording,
+        names: Names,
+        every: Duration | None,
+        window: Duration | None,
+        start: Any,
+        end: Any,
+    ) -> Lines:
+        """From the first row to the last, as far as windows can reach."""
+        grid, (labelled, _) = timeline.grid, recording.sides
+        stride = 1 if every is None else grid.panes_in("every", every)
+        length = stride if window is None else grid.panes_in("window", window)
+        are_days = bool(grid.days_in(stride) and grid.days_in(length))
+        sides = [labelled, recording.served] if names.needs_served_rows else [labelled]
+        shown = range(labelled.horizon.shown, timeline.first_stray_pane())
+        occupied = [span for panes in sides if (span := panes.occupied(shown))]
+        if not occupied:
+            return cls(grid, [], are_days)
+        first, stop = min(span.start for span in occupied), max(span.stop for span in occupied)
+        if start is not None:
+            first = max(first, grid.pane_at("start", start))
+        last_stop = FARTHEST_PANE if end is None else grid.pane_at("end", end)
+        oldest = max(panes.oldest_whole() for panes in sides)
+        spans = grid.lines(range(first, min(stop, last_stop)), stride, length)
+        return cls(grid, [s for s in spans if oldest <= s.start and s.stop <= last_stop], are_days)
+
+    def columns(self) -> Columns:
+        """When each starts and ends, in UTC, and for the days of a zone the local date."""
+        grid = self.grid
+        starts = [span.start for span in self.spans]
+        columns: Columns = {
+            name: (np.array(panes, np.int64) * grid.step).astype("M8[us]")
+            for name, panes in (("start", starts), ("end", [span.stop for span in self.spans]))
+        }
+        if self.are_days and grid.calendar and grid.zone:
+            columns["date"] = np.array(list(map(grid.calendar.day_of, starts)), "M8[D]")
+        return columns
+
+
 class History:
-    """The rows of one moment. Make it and its ``spans`` under the lock; ``table`` needs none."""
+    """The rows of one moment. Make it under the monitor's lock; ``table`` then needs none."""
 
     def __init__(
         self,
         template: Accumulator,
-        timeline: Timeline,
         recording: Recording,
         vocabulary: Vocabulary,
+        lines: Lines,
         group: Any,
         by_group: bool,
     ) -> None:
-        self._template, self._timeline, self._by_group = template, timeline, by_group
+        self._template, self._lines, self._by_group = template, lines, by_group
         labelled, observed = recording.sides
         self._were_observed = recording.served is observed
         self._labelled = labelled.frozen()
@@ -85,69 +136,42 @@ class History:
             order = recording.active_groups()
             self._keys, self._numbers = vocabulary.groups.keys_of(order), order[:, None].tolist()
 
-    def spans(
-        self, names: Names, every: Duration | None, window: Duration | None, start: Any, end: Any
-    ) -> list[range]:
-        """The panes of each line: from the first row to the last, as far as none is retired."""
-        grid = self._timeline.grid
-        stride = 1 if every is None else grid.panes_in("every", every)
-        length = stride if window is None else grid.panes_in("window", window)
-        sides = [self._labelled, self._served] if names.needs_served_rows else [self._labelled]
-        shown = range(self._labelled.horizon.shown, self._timeline.first_stray_pane())
-        occupied = [span for panes in sides if (span := panes.occupied(shown))]
-        if not occupied:
-            return []
-        first, stop = min(span.start for span in occupied), max(span.stop for span in occupied)
-        if start is not None:
-            first = max(first, grid.pane_at("start", start))
-        last_stop = FARTHEST_PANE if end is None else grid.pane_at("end", end)
-        oldest = max(panes.oldest_whole() for panes in sides)
-        lines = grid.lines(range(first, min(stop, last_stop)), stride, length)
-        return [span for span in lines if oldest <= span.start and span.stop <= last_stop]
-
-    def table(
-        self, spans: list[range], names: Names, level: float | None, reference: Reference | None
-    ) -> Columns:
+    def table(self, names: Names, level: float | None, reference: Reference | None) -> Columns:
         """A line for each span, or for each span and group."""
-        table, labelled = self._places(spans), self._states(self._labelled, spans)
+        table, labelled = self._places(), self._states(self._labelled)
         table |= metric_columns(self._template.settings, labelled, names.metrics, level or None)
         if names.traffic:
-            table |= self._traffic(spans, table["rows"], names.traffic, level)
+            table |= self._traffic(table["rows"], names.traffic, level)
         if names.drift:
             assert reference is not None
             drifts = [
                 self._drift(span, key, numbers, reference)
-                for span in spans
+                for span in self._lines.spans
                 for key, numbers in zip(self._keys, self._numbers, strict=True)
             ]
             table |= {name: np.array([getattr(d, name) for d in drifts]) for name in names.drift}
         return table
 
-    def _places(self, spans: list[range]) -> Columns:
+    def _places(self) -> Columns:
         """The columns that say which rows each line covers."""
-        edges = {"start": [span.start for span in spans], "end": [span.stop for span in spans]}
-        columns: Columns = {}
-        for name, panes in edges.items():
-            times = np.array(panes, np.int64) * self._timeline.step
-            columns[name] = times.astype("M8[us]").repeat(len(self._keys))
+        columns = {name: c.repeat(len(self._keys)) for name, c in self._lines.columns().items()}
         if self._by_group:
             texts = np.array(list(group_names(self._keys).values()), str)
-            columns["group"] = np.tile(texts, len(spans))
+            columns["group"] = np.tile(texts, len(self._lines.spans))
         return columns
 
-    def _states(self, panes: Panes, spans: list[range]) -> Iterator[Stack]:
+    def _states(self, panes: Panes) -> Iterator[Stack]:
         """The states of each span's lines."""
+        spans = self._lines.spans
         if not self._by_group:
             return (panes.window(span, *self._numbers) for span in spans)
         order = np.array(self._numbers, np.int64).ravel()
         return (panes.by_group(span).with_every(order) for span in spans)
 
-    def _traffic(
-        self, spans: list[range], rows: Array, names: list[str], level: float | None
-    ) -> Columns:
+    def _traffic(self, rows: Array, names: list[str], level: float | None) -> Columns:
         """``served_rows`` and the named figures, given each line's labelled rows."""
         served_rows, flagged = read_columns(
-            gathered(self._template.settings, self._states(self._served, spans)),
+            gathered(self._template.settings, self._states(self._served)),
             lambda lines: {"rows": lines.rows, "flagged": flagged_share(lines)},
         ).values()
         coverage = ratio(rows, served_rows) if self._were_observed else np.full(len(rows), np.nan)
@@ -164,7 +188,7 @@ class History:
         """Undefined where a reference span would reach back past the panes kept."""
         if isinstance(reference, Accumulator | Scores | Grouped):
             return drift(self._scores(span, numbers), fixed_reference(reference, key))
-        grid = self._timeline.grid
+        grid = self._lines.grid
         before = grid.span_before(span.start, grid.panes_in("reference", reference))
         if before.start < self._served.oldest_whole():
             return Drift(math.nan, math.nan)

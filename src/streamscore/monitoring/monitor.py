@@ -17,7 +17,7 @@ from ..inputs.groups import Groups
 from ..inputs.intake import Checked, Intake, require_rows
 from ..inputs.keys import Key, group_names
 from ..inputs.roster import UNGROUPED
-from ..inputs.times import Duration, duration, duration_text
+from ..inputs.times import Duration, as_datetime, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
 from ..inputs.vote import Vote
 from ..kernels.types import Array
@@ -29,7 +29,7 @@ from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .drift import Drift, Reference, Scores, drift, fixed_reference
 from .grid import Grid
-from .history import History, Names
+from .history import History, Lines, Names
 from .panes import Panes
 from .recording import Places, Recording, check_recording
 from .slots import RETIRED, chosen_groups
@@ -63,6 +63,8 @@ class Monitor(Saveable, Generic[A]):
         template: An accumulator with the settings to use.
         step: The length of a pane. Panes are aligned to the epoch, in UTC.
         keep: How far back windows can reach. Older rows are in the lifetime total only.
+        zone: A time zone such as ``"Europe/Paris"``, at whose midnight days and weeks break. Times
+            without a zone are UTC all the same.
         max_groups: The most groups that are counted apart. Those with no row within ``keep`` make
             room for new ones, and the rows of any more count under ``streamscore.OVERFLOW``.
         max_ahead: A batch with a time this far past the wall clock is refused.
@@ -83,13 +85,14 @@ class Monitor(Saveable, Generic[A]):
         step: Duration = "5min",
         keep: Duration = "7d",
         *,
+        zone: str | None = None,
         max_groups: int = 1000,
         max_ahead: Duration = "1h",
         clock: Clock = "auto",
     ) -> None:
         self._template = template.empty()
         self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
-        self.timeline = Timeline(Grid(step, keep), max_ahead, clock)
+        self.timeline = Timeline(Grid(step, keep, zone), max_ahead, clock)
         self._recording = Recording(template.settings, self.timeline, self._vocabulary)
         self._vote = Vote()
         self.intake = Intake(
@@ -284,7 +287,9 @@ class Monitor(Saveable, Generic[A]):
         if isinstance(reference, Accumulator | Scores | Grouped):
             return fixed_reference(reference, group)
         self.check_spans(window=window, reference=reference)
-        return self.scores(reference, self.before(window, end), group)
+        with self._settled():
+            start = self.timeline.span(window, end).start
+        return self.scores(reference, as_datetime(start * self.timeline.step), group)
 
     def traffic(self, window: Duration, end: Any = None, group: Any = None) -> Traffic:
         """A window's labelled and served rows, its ``coverage``, and the share that was flagged."""
@@ -317,7 +322,8 @@ class Monitor(Saveable, Generic[A]):
         Args:
             metrics: Names as for ``Accumulator.read``, the fields of ``traffic``, or ``"psi"`` and
                 ``"ks"`` for drift. By default the usual metrics.
-            every: The time between lines. By default the step.
+            every: The time between lines. By default the step. With a ``zone``, whole days break
+                at its midnight, and a ``date`` column has the local date on which each line starts.
             window: The time that each line covers. By default ``every``.
             group: The one group to cover. By default all together.
             by_group: Give each group its own lines, and a ``group`` column.
@@ -327,11 +333,11 @@ class Monitor(Saveable, Generic[A]):
         """
         names = Names.checked(self._template, metrics, reference)
         with self._settled():
+            lines = Lines.of(self.timeline, self._recording, names, every, window, start, end)
             history = History(
-                self._template, self.timeline, self._recording, self._vocabulary, group, by_group
+                self._template, self._recording, self._vocabulary, lines, group, by_group
             )
-            spans = history.spans(names, every, window, start, end)
-        return history.table(spans, names, level, reference)
+        return history.table(names, level, reference)
 
     def options(self) -> dict[str, Any]:
         """The constructor's arguments but the template, as JSON. That leaves a user's clock out."""

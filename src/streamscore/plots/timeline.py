@@ -25,7 +25,8 @@ def history(
 ) -> Axes:
     """A metric over time, in its confidence band. See ``Monitor.history`` for the arguments."""
     table = monitor.history([metric], every=every, window=window, group=group, level=level)
-    ax = axes(ax, "End of window (UTC)", metric)
+    zone = monitor.options()["zone"] or "UTC"
+    ax = axes(ax, f"End of window ({zone})", metric)
     name = metric if group is None else literal(group)
     marker = "." if len(table["end"]) <= 100 or np.isnan(table[metric]).any() else None
     (line,) = ax.plot(table["end"], table[metric], marker=marker, markersize=4, label=name)
@@ -33,5 +34,6 @@ def history(
         band = table["end"], table[f"{metric}_ci_lower"], table[f"{metric}_ci_upper"]
         label = f"{100 * level:g}% interval"
         ax.fill_between(*band, color=line.get_color(), alpha=0.2, linewidth=0, label=label)
-    ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))  # type: ignore[no-untyped-call]
+    ax.xaxis_date(zone)
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator(), zone))  # type: ignore[no-untyped-call]
     return legend(ax, "best")
