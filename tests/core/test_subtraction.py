@@ -116,8 +116,8 @@ def test_nodes_keep_the_bounds_certain(seed, max_bins, leaving, weighted):
     gone, rest = order[:leaving], order[leaving:]
     m = accumulator(without(stack_of(whole), counted(gone)))
     assert_bounds_hold(m, y[rest], scores[rest], weights[rest], slack=1e-12)
+    assert all(len(nodes.lows) for nodes in detail_of(m.snapshot().bins[0]))
     if leaving <= max_bins:
-        assert all(len(nodes.lows) for nodes in detail_of(m.snapshot().bins[0]))
         assert np.ptp(m.roc_auc_bounds()) < 1.1 * np.ptp(whole.roc_auc_bounds())
     assert_bounds_hold(m.merge(counted(gone)), y, scores, weights, slack=1e-12)
 
@@ -221,6 +221,18 @@ def test_residue_of_a_much_heavier_row_goes_with_the_last_row_of_its_bin():
     held = stack_of(counted([0.9, 0.9, 0.8], [1e8 + 0.1, 0.3, 0.7]))
     left = without(held, counted([0.9], [1e8 + 0.1]), counted([0.9], [0.3]))
     assert accumulator(left).roc_curve().thresholds[1:].tolist() == [0.8]
+
+
+def test_a_cluster_stays_resolved_when_more_rows_leave_than_there_are_bins(rng):
+    y = rng.integers(0, 2, 40_000)
+    scores = np.where(rng.random(len(y)) < 0.8, 5 + 1e-9 * rng.normal(y), rng.normal(0, 9, len(y)))
+    whole, half = (
+        ss.BinaryMetrics(score_type="logit", max_bins=4096).update(y[:stop], scores[:stop])
+        for stop in (None, 20_000)
+    )
+    m = accumulator(without(stack_of(whole), half))
+    assert_bounds_hold(m, y[20_000:], scores[20_000:], None)
+    assert np.ptp(m.roc_auc_bounds()) < 0.005
 
 
 def test_no_states_and_unlike_stacks():

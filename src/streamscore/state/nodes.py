@@ -69,6 +69,21 @@ class Nodes(NamedTuple):
         """These nodes, and one more for each of the rows' distinct scores."""
         return self.plus(Nodes(rows.keys, NO_NODES.shifts, rows.weights))
 
+    def only(self, chosen: Array) -> Nodes:
+        """The chosen nodes."""
+        return Nodes(self.lows[chosen], self.shifts[chosen], self.weights[chosen])
+
+    def no_finer_than(self, other: Nodes) -> Nodes:
+        """The same rows, with all nodes that lie inside one of the others' pooled in its range."""
+        if not other.shifts.any():
+            return self
+        reached = np.maximum.accumulate(other.highs())
+        outermost = other.only(np.append(True, other.lows[1:] > reached[:-1]))
+        at = outermost.lows.searchsorted(self.lows, "right") - 1
+        inside = (at >= 0) & (self.highs() <= outermost.highs()[at])
+        weights: Array = np.bincount(at[inside], self.weights[inside], len(outermost.lows))
+        return self.only(~inside).plus(outermost._replace(weights=weights).only(weights > 0))
+
     def minus(self, keys: Ints, weights: Floats) -> Floats:
         """Each node's weight once these rows have left it, the finest around each row first.
 

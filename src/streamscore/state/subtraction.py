@@ -250,16 +250,16 @@ def _nodes_left(held: Bins, taken: Bins, left: Bins, side: int, fractional: bool
     nodes = detail_of(held)[side]
     if not len(nodes.lows):
         return nodes
-    keys, bin_of_node = np.unique(nodes.lows >> held.shift, return_inverse=True)
+    keys = np.unique(nodes.lows >> held.shift)
     leaving = detail_of(taken)[side].completed(taken, side, keys, held.shift)
-    # Rows whose very score is not known are left in their nodes, which then outweigh their bin.
-    known = leaving.shifts == 0
-    weights = nodes.minus(leaving.lows[known], leaving.weights[known])
+    # Rows that are known only to lie in a range could be in any of the nodes inside it.
+    nodes = nodes.no_finer_than(leaving)
+    weights = nodes.minus(leaving.lows, leaving.weights)
     weights = _without_residue(weights, nodes.weights, fractional)
 
+    bin_of_node = keys.searchsorted(nodes.lows >> held.shift)
     at = left.table.keys.searchsorted(keys).clip(max=len(left) - 1)
     binned = left.table.sums[at, side]
     excess = _without_residue(abs(np.bincount(bin_of_node, weights) - binned), binned, fractional)
     is_certain = (left.table.keys[at] == keys) & (excess == 0) & ~left.single_scores()[at]
-    kept = is_certain[bin_of_node] & (weights > 0)
-    return Nodes(nodes.lows[kept], nodes.shifts[kept], weights[kept])
+    return nodes._replace(weights=weights).only(is_certain[bin_of_node] & (weights > 0))
