@@ -15,7 +15,7 @@ import tempfile
 import warnings
 
 import numpy as np
-from fixtures.write_formats import clustered, states
+from fixtures.write_formats import clustered, daily, states
 
 import streamscore as ss
 from streamscore.storage import container
@@ -67,6 +67,8 @@ def mutated(data, rng):
 def exercise(state):
     assert ss.from_bytes(state.to_bytes()) == state
     m = state.empty().merge(state).merge(state)
+    if isinstance(m, ss.Monitor):
+        assert ss.from_bytes(m.to_bytes()) == m
     m = m if isinstance(m, ss.Accumulator) else m.total()
     for name, value in m.report(per_class=False).items():
         counts = name in ("rows", "positives", "tp", "fp", "fn", "tn") or "classes" in name
@@ -89,7 +91,7 @@ def run(rounds, seed=0):
 def fuzz(rounds, seed):
     rng, seeds = (
         random.Random(seed),
-        [state.to_bytes() for state in (*states().values(), clustered())],
+        [state.to_bytes() for state in (*states().values(), clustered(), daily())],
     )
     warnings.simplefilter("ignore")
     for data in seeds:

@@ -7,7 +7,10 @@ import functools
 import math
 import zoneinfo
 
+import numpy as np
+
 from ..inputs.times import SECOND, as_datetime, duration_text
+from ..kernels.types import Ints
 
 DAY = 86_400 * SECOND
 WEEK_DAYS = 7
@@ -54,9 +57,22 @@ class Calendar:
             day -= 1
         return day
 
+    def day_starts(self, panes: Ints) -> Ints:
+        """The first pane of the day of each of some ascending panes."""
+        starts, done = np.empty_like(panes), 0
+        while done < len(panes):
+            day = self.day_of(panes.item(done))
+            end = int(panes.searchsorted(self.start_of(day + 1)))
+            starts[done:end], done = self.start_of(day), end
+        return starts
+
+    def next_midnight(self, pane: int) -> int:
+        """The first pane from this one on with which a day starts."""
+        return self.start_of(self.day_of(pane - 1) + 1)
+
     def is_midnight(self, pane: int) -> bool:
         """Whether a day starts with this pane."""
-        return self.start_of(self.day_of(pane)) == pane
+        return self.next_midnight(pane) == pane
 
     def local_time(self, pane: int) -> dt.datetime:
         """When a pane starts."""

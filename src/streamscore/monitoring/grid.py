@@ -2,30 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ..inputs.arrays import column
 from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text, instants
+from ..state.labels import whole_number
 from .calendar import DAY, FIRST_MONDAY, WEEK_DAYS, Calendar
 
 _MOST_PANES = 1_000_000
 _SHORTEST_STEP = 1000
+_MOST_DAILY_BINS = 2**40
+
+
+class Reach(NamedTuple):
+    """How far back something goes."""
+
+    pane: int
+    """The oldest pane."""
+    day: int
+    """The pane from which on whole days reach further. Without ``keep_daily``, the same."""
+
+    def latest(self, *others: Reach) -> Reach:
+        """As far back as all of them go."""
+        return Reach(*map(max, zip(self, *others, strict=True)))
 
 
 class Horizon(NamedTuple):
     """How far back a monitor's panes go."""
 
-    shown: int
-    """The oldest pane that reads may ask for. It goes back if a time turns out to be a stray."""
-    held: int
-    """The oldest pane that is not retired. It lags until enough rows bear the other out."""
+    shown: Reach
+    """What reads may ask for. It goes back if a time turns out to be a stray."""
+    held: Reach
+    """What is not given up. It lags until enough rows bear the other out."""
 
 
 class Grid:
     """Panes are numbered from the epoch, and times are in microseconds. It never changes."""
 
-    def __init__(self, step: Duration, keep: Duration, zone: str | None) -> None:
+    def __init__(
+        self,
+        step: Duration,
+        keep: Duration,
+        zone: str | None,
+        keep_daily: Duration | None,
+        daily_bins: int,
+    ) -> None:
         self.step = duration("step", step)
         if self.step < _SHORTEST_STEP:
             raise ValueError(f"step must be a millisecond or more, not {step!r}")
@@ -33,7 +55,19 @@ class Grid:
         if self.kept > _MOST_PANES:
             raise ValueError(f"keep is more than {_MOST_PANES:,} steps; choose a longer step")
         self.zone = zone
-        self.calendar = None if zone is None else Calendar(zone, self.step)
+        self.calendar = None
+        if zone is not None or keep_daily is not None:
+            self.calendar = Calendar("UTC" if zone is None else zone, self.step)
+        self.kept_days = 0 if keep_daily is None else self._checked_days(keep_daily)
+        self.daily_bins = whole_number("daily_bins", daily_bins, 2, _MOST_DAILY_BINS)
+
+    def _checked_days(self, keep_daily: Duration) -> int:
+        days, rest = divmod(duration("keep_daily", keep_daily), DAY)
+        if rest or days * DAY <= self.kept * self.step:
+            raise ValueError(
+                f"keep_daily must be whole days and longer than keep, not {keep_daily!r}"
+            )
+        return days
 
     def options(self) -> dict[str, Any]:
         """The constructor's arguments, with spans in seconds."""
@@ -41,6 +75,8 @@ class Grid:
             "step": self.step / SECOND,
             "keep": self.step * self.kept / SECOND,
             "zone": self.zone,
+            "keep_daily": self.kept_days * DAY / SECOND or None,
+            "daily_bins": self.daily_bins,
         }
 
     def panes_in(self, name: str, span: Duration) -> int:
@@ -52,19 +88,43 @@ class Grid:
             )
         return count
 
-    def require_kept(self, **spans: Duration | None) -> None:
-        """Refuse spans that, laid end to end, reach back past ``keep``."""
+    def require_kept(self, spans: Mapping[str, Duration | None], *, daily: bool) -> None:
+        """Refuse spans that, laid end to end, reach back past ``keep``, or past the days kept."""
+        limit, longest = "keep", self.kept * self.step
+        if daily and self.kept_days:
+            limit, longest = "keep_daily", self.kept_days * DAY
         given = {name: span for name, span in spans.items() if span is not None}
-        if sum(self.panes_in(name, span) for name, span in given.items()) > self.kept:
+        if sum(self.panes_in(name, span) for name, span in given.items()) * self.step > longest:
             listed = " + ".join(f"{name}={span!r}" for name, span in given.items())
-            raise ValueError(f"{listed} is longer than keep={duration_text(self.kept * self.step)}")
+            raise ValueError(f"{listed} is longer than {limit}={duration_text(longest)}")
+
+    def obstacle(self, span: range, reach: Reach) -> str | None:
+        """Why the rows of a span cannot be told from all others, or None if they can."""
+        if span.start >= reach.pane:
+            return None
+        if self.calendar is None or not self.kept_days:
+            oldest = self.text_of(reach.pane)
+            return f"this window reaches back past keep; the oldest pane is from {oldest}"
+        if span.start < reach.day:
+            oldest = self.text_of(self.calendar.next_midnight(reach.day))
+            return f"this window reaches back past keep_daily; the oldest day is from {oldest}"
+        for name, edge in (("ends", span.stop), ("starts", span.start)):
+            if edge < reach.pane and not self.calendar.is_midnight(edge):
+                return (
+                    f"this window {name} at {self.text_of(edge)}, but past keep there are only "
+                    "whole days; ask for whole days that end at a midnight, such as "
+                    f"end={self.text_of(self.calendar.next_midnight(span.stop))!r}"
+                )
+        return None
 
     def pane_at(self, name: str, time: Any) -> int:
         """The pane that holds a time."""
         return _named_instant(name, time) // self.step
 
-    def stop_at(self, end: Any) -> int:
-        """The pane that starts at ``end``."""
+    def stop_at(self, end: Any, now: int) -> int:
+        """The pane that starts at ``end``, or by default the one after the current pane."""
+        if end is None:
+            return now // self.step + 1
         stop, rest = divmod(_named_instant("end", end), self.step)
         if rest:
             raise ValueError(
@@ -82,6 +142,19 @@ class Grid:
         """The number of calendar days in so many panes, or 0 if they are not whole days."""
         days, rest = divmod(length * self.step, DAY)
         return 0 if rest or self.calendar is None else days
+
+    def span(self, window: Duration, end: Any, now: int) -> range:
+        """The panes of a window, which by default takes in the current pane, or the current day."""
+        self.require_kept({"window": window}, daily=True)
+        length = self.panes_in("window", window)
+        stop = self.stop_at(end, now)
+        if self.calendar is None or length <= self.kept:
+            return self.span_before(stop, length)
+        span = self.span_before(self.calendar.next_midnight(stop) if end is None else stop, length)
+        # A young monitor could answer this, but would start to fail once keep has passed.
+        if obstacle := self.obstacle(span, Reach(span.start + 1, span.start)):
+            raise ValueError(obstacle)
+        return span
 
     def span_before(self, stop: int, length: int) -> range:
         """The panes of a window. One of whole days that ends at midnight starts at midnight."""
@@ -105,9 +178,16 @@ class Grid:
 
     def horizon(self, now: int, certain: int) -> Horizon:
         """Given the time that rows seem to have reached, and one that they surely have."""
+        return Horizon(self._reach(now // self.step), self._reach(certain // self.step))
+
+    def _reach(self, current: int) -> Reach:
+        if self.calendar is None:
+            return Reach(current - self.kept, current - self.kept)
         # Days that add up to keep are longer than it when the clocks have gone back.
-        kept = self.kept + (self.calendar.clock_change if self.calendar else 0)
-        return Horizon(now // self.step - kept, certain // self.step - kept)
+        pane = current - self.kept - self.calendar.clock_change
+        if not self.kept_days:
+            return Reach(pane, pane)
+        return Reach(pane, self.calendar.start_of(self.calendar.day_of(current) - self.kept_days))
 
 
 def _multiples_after(first: int, last: int, stride: int, origin: int) -> range:

@@ -19,7 +19,7 @@ from ..kernels.types import Array
 from ..metrics.columns import Columns, gathered, metric_columns, read_columns
 from ..state.stack import Stack
 from .drift import DRIFT, Drift, Reference, Scores, drift, fixed_reference
-from .grid import Grid
+from .grid import Grid, Reach
 from .panes import Panes
 from .recording import Recording
 from .slots import FARTHEST_PANE, chosen_groups
@@ -89,15 +89,21 @@ class Lines(NamedTuple):
         length = stride if window is None else grid.panes_in("window", window)
         are_days = bool(grid.days_in(stride) and grid.days_in(length))
         sides = [labelled, recording.served] if names.needs_served_rows else [labelled]
-        shown = range(labelled.horizon.shown, timeline.first_stray_pane())
-        occupied = [span for panes in sides if (span := panes.occupied(shown))]
+        last_stop = FARTHEST_PANE if end is None else grid.pane_at("end", end)
+        reach, shown = Reach.latest(*(panes.reach() for panes in sides)), labelled.horizon.shown
+        if grid.kept_days and not are_days and (length > grid.kept or last_stop < reach.pane):
+            raise ValueError(
+                "past keep there are only whole days; give every= and window= in days, as in "
+                "every='1d'"
+            )
+        within = range(min(shown) if are_days else shown.pane, timeline.first_stray_pane())
+        occupied = [span for panes in sides if (span := panes.occupied(within))]
         if not occupied:
             return cls(grid, [], are_days)
         first, stop = min(span.start for span in occupied), max(span.stop for span in occupied)
         if start is not None:
             first = max(first, grid.pane_at("start", start))
-        last_stop = FARTHEST_PANE if end is None else grid.pane_at("end", end)
-        oldest = max(panes.oldest_whole() for panes in sides)
+        oldest = min(reach) if are_days else reach.pane
         spans = grid.lines(range(first, min(stop, last_stop)), stride, length)
         return cls(grid, [s for s in spans if oldest <= s.start and s.stop <= last_stop], are_days)
 
@@ -133,7 +139,7 @@ class History:
         self._served = observed.frozen() if self._were_observed else self._labelled
         self._keys, self._numbers = [group], [chosen_groups(vocabulary, group)]
         if by_group:
-            order = recording.active_groups()
+            order = recording.active_groups(lines.spans[0].start if lines.spans else FARTHEST_PANE)
             self._keys, self._numbers = vocabulary.groups.keys_of(order), order[:, None].tolist()
 
     def table(self, names: Names, level: float | None, reference: Reference | None) -> Columns:
@@ -190,7 +196,7 @@ class History:
             return drift(self._scores(span, numbers), fixed_reference(reference, key))
         grid = self._lines.grid
         before = grid.span_before(span.start, grid.panes_in("reference", reference))
-        if before.start < self._served.oldest_whole():
+        if grid.obstacle(before, self._served.reach()):
             return Drift(math.nan, math.nan)
         return drift(self._scores(span, numbers), self._scores(before, numbers))
 

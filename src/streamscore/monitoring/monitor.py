@@ -27,12 +27,13 @@ from ..state.snapshot import Snapshot
 from ..state.stack import Stack
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
+from .contents import Places, check_contents
 from .drift import Drift, Reference, Scores, drift, fixed_reference
 from .grid import Grid
 from .history import History, Lines, Names
 from .panes import Panes
-from .recording import Places, Recording, check_recording
-from .slots import RETIRED, chosen_groups
+from .recording import Recording
+from .slots import chosen_groups
 from .timeline import Clock, Timeline
 from .traffic import Traffic, flagged_share
 
@@ -62,7 +63,10 @@ class Monitor(Saveable, Generic[A]):
     Args:
         template: An accumulator with the settings to use.
         step: The length of a pane. Panes are aligned to the epoch, in UTC.
-        keep: How far back windows can reach. Older rows are in the lifetime total only.
+        keep: How far back windows can reach. Older rows stay in the lifetime total.
+        keep_daily: How far back whole days can reach, such as ``"400d"``. Rows older than ``keep``
+            are then kept in one pane a day.
+        daily_bins: The ``max_bins`` of those panes, unless the template has fewer or is exact.
         zone: A time zone such as ``"Europe/Paris"``, at whose midnight days and weeks break. Times
             without a zone are UTC all the same.
         max_groups: The most groups that are counted apart. Those with no row within ``keep`` make
@@ -85,6 +89,8 @@ class Monitor(Saveable, Generic[A]):
         step: Duration = "5min",
         keep: Duration = "7d",
         *,
+        keep_daily: Duration | None = None,
+        daily_bins: int = 1024,
         zone: str | None = None,
         max_groups: int = 1000,
         max_ahead: Duration = "1h",
@@ -92,7 +98,8 @@ class Monitor(Saveable, Generic[A]):
     ) -> None:
         self._template = template.empty()
         self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
-        self.timeline = Timeline(Grid(step, keep, zone), max_ahead, clock)
+        grid = Grid(step, keep, zone, keep_daily, daily_bins)
+        self.timeline = Timeline(grid, max_ahead, clock)
         self._recording = Recording(template.settings, self.timeline, self._vocabulary)
         self._vote = Vote()
         self.intake = Intake(
@@ -184,7 +191,7 @@ class Monitor(Saveable, Generic[A]):
     def is_complete(self) -> bool:
         """Whether windows can still reach every row, as none is older than ``keep``."""
         with self._settled() as sides:
-            return all(panes.oldest_whole() == RETIRED for panes in sides)
+            return all(panes.is_complete for panes in sides)
 
     @property
     def end(self) -> dt.datetime:
@@ -198,7 +205,7 @@ class Monitor(Saveable, Generic[A]):
 
     def check_spans(self, **spans: Duration | None) -> None:
         """Refuse spans that do not fit the step or, laid end to end, reach back past ``keep``."""
-        self.timeline.grid.require_kept(**spans)
+        self.timeline.grid.require_kept(spans, daily=False)
 
     @staticmethod
     def span_name(span: Duration) -> str:
@@ -207,11 +214,8 @@ class Monitor(Saveable, Generic[A]):
 
     def _span(self, panes: Panes, window: Duration, end: Any) -> range:
         span = self.timeline.span(window, end)
-        if span.start < panes.oldest_whole():
-            oldest = self.timeline.grid.text_of(panes.oldest_whole())
-            raise ValueError(
-                f"this window reaches back past keep; the oldest pane is from {oldest}"
-            )
+        if obstacle := self.timeline.grid.obstacle(span, panes.reach()):
+            raise ValueError(obstacle)
         return span
 
     def _window(self, panes: Panes, window: Duration, end: Any, group: Any) -> Snapshot:
@@ -228,6 +232,7 @@ class Monitor(Saveable, Generic[A]):
         """A new accumulator of the rows in ``[end - window, end)``, for one group or for all.
 
         ``window`` and ``end`` must fit the step. By default the window takes in the current pane.
+        One that is longer than ``keep`` is whole days, and by default takes in the current day.
         Part of a key, as its first parts or a dict, stands for all the groups that have it.
         """
         with self._settled() as (labelled, _):
@@ -286,7 +291,7 @@ class Monitor(Saveable, Generic[A]):
         """What ``drift`` compares a window with."""
         if isinstance(reference, Accumulator | Scores | Grouped):
             return fixed_reference(reference, group)
-        self.check_spans(window=window, reference=reference)
+        self.timeline.grid.require_kept({"window": window, "reference": reference}, daily=True)
         with self._settled():
             start = self.timeline.span(window, end).start
         return self.scores(reference, as_datetime(start * self.timeline.step), group)
@@ -294,7 +299,7 @@ class Monitor(Saveable, Generic[A]):
     def traffic(self, window: Duration, end: Any = None, group: Any = None) -> Traffic:
         """A window's labelled and served rows, its ``coverage``, and the share that was flagged."""
         with self._settled() as (labelled, observed):
-            end = self.end if end is None else end
+            end = as_datetime(self.timeline.span(window, end).stop * self.timeline.step)
             rows = int(self._window(labelled, window, end, group).rows)
             served = self._window(self._recording.served, window, end, group)
             coverage = ratio(rows, float(served.rows if observed.rows else 0))
@@ -324,6 +329,7 @@ class Monitor(Saveable, Generic[A]):
                 ``"ks"`` for drift. By default the usual metrics.
             every: The time between lines. By default the step. With a ``zone``, whole days break
                 at its midnight, and a ``date`` column has the local date on which each line starts.
+                Whole days reach back as far as ``keep_daily``.
             window: The time that each line covers. By default ``every``.
             group: The one group to cover. By default all together.
             by_group: Give each group its own lines, and a ``group`` column.
@@ -352,7 +358,10 @@ class Monitor(Saveable, Generic[A]):
             return self._recording.contents({"options": options, **self._vocabulary.to_header()})
 
     def absorb(self, contents: Saved) -> Self:
-        """Add the contents of a monitor with the same template and step, whatever it kept."""
+        """Add the contents of a monitor with the same template and step, whatever it kept.
+
+        The total gets every row. Windows then reach back only as far as both monitors had them.
+        """
         vocabulary = Vocabulary.from_header(contents.header, contents.settings)
         with self._settled() as (labelled, _):
             before = labelled.rows
@@ -443,9 +452,12 @@ class Monitor(Saveable, Generic[A]):
     def from_saved(cls, template: A, saved: Saved) -> Monitor[A]:
         """The monitor of an opened state."""
         monitor = cls(template, max_groups=saved.header["max_groups"], **saved.header["options"])
-        check_recording(saved, monitor.timeline.step)
+        check_contents(saved, monitor.timeline.grid)
         return monitor.absorb(saved)
 
     def __repr__(self) -> str:
-        step, keep = (duration_text(self.timeline.step * n) for n in (1, self.timeline.kept))
-        return f"<Monitor: step={step}, keep={keep}, {self.rows:,} rows>"
+        grid = self.timeline.grid
+        step, keep = (duration_text(grid.step * n) for n in (1, grid.kept))
+        daily = f", keep_daily={grid.kept_days}d" if grid.kept_days else ""
+        zone = f", zone={grid.zone}" if grid.zone else ""
+        return f"<Monitor: step={step}, keep={keep}{daily}{zone}, {self.rows:,} rows>"

@@ -16,7 +16,9 @@ from ..state.stack import Stack
 from ..state.state import merge_snapshots
 from ..state.store import Run, Store, as_one, runs_of_rows
 from ..state.waiting import Waiting
-from .grid import Horizon
+from .contents import Side
+from .daily import DailyPanes
+from .grid import Grid, Horizon, Reach
 from .slots import (
     ALL_GROUPS,
     ALL_PANES,
@@ -38,19 +40,27 @@ _LIGHT = 1 << 16
 """So few cells and bins are merged afresh each time, which takes a few milliseconds."""
 
 
+_EVERY_SLOT = Reach(ALL_PANES.start, ALL_PANES.start)
+_UNLIMITED = Reach(RETIRED, RETIRED)
+
+
 class Panes:
-    """Panes are numbered from the epoch, groups from 0. Those past the horizon are retired.
+    """Panes are numbered from the epoch, groups from 0. A row lives in one of two places:
+
+    - in its pane, as long as the horizon holds that;
+    - or *retired*, in its group's lifetime total. Its day then has a copy, as long as that is held.
 
     Where a window holds much, merges of aligned blocks of panes are remembered until one of their
     panes changes, so polling it merges only its ragged ends afresh.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self._horizon = Horizon(ALL_PANES.start, ALL_PANES.start)
+    def __init__(self, settings: Settings, grid: Grid) -> None:
+        self._horizon = Horizon(_EVERY_SLOT, _EVERY_SLOT)
         self.rows = 0
         self._settings, self._waiting = settings, Waiting()
         self._kept = Store(settings)
         self._retired = Store(settings)  # Its slots are groups.
+        self._days = DailyPanes.empty(settings, grid)
         self._settled_at = self._horizon.held
         self._remembered: dict[tuple[int, int], dict[int, Snapshot]] = {}
 
@@ -74,48 +84,51 @@ class Panes:
 
     def move_horizon(self, horizon: Horizon) -> None:
         """Leave the panes that it does not hold to the lifetime total."""
-        held = max(horizon.held, ALL_PANES.start)
-        self._horizon = Horizon(max(horizon.shown, held), held)
+        held = horizon.held.latest(_EVERY_SLOT)
+        self._horizon = Horizon(horizon.shown.latest(held), held)
 
-    def merge(self, kept: Run, retired: Run) -> None:
+    def merge(self, other: Side) -> None:
         """Add rows from another monitor."""
-        rows = kept.stack.rows() + retired.stack.rows()
-        self._forget(kept)
-        stores = self._kept.plus([kept]), self._retired.plus([retired])
-        (self._kept, self._retired), self._settled_at = stores, RETIRED
+        rows = other.panes.stack.rows() + other.retired.stack.rows()
+        self._forget(other.panes)
+        kept, retired = self._kept.plus([other.panes]), self._retired.plus([other.retired])
+        days = self._days.plus([other.days], self._horizon.held.day)
+        self._kept, self._retired, self._days, self._settled_at = kept, retired, days, _UNLIMITED
         self.rows += rows
 
     def regroup(self, groups: Ints, target: int) -> None:
         """Move all rows of some groups to another."""
         self._settle()
-        stores = [regrouped(store, groups, target) for store in (self._kept, self._retired)]
+        kept, retired = (regrouped(store, groups, target) for store in (self._kept, self._retired))
+        days = self._days.regrouped(groups, target)
         changed = {target, *groups.tolist()}
         for merges in self._remembered.values():
             for group in merges.keys() & changed:
                 del merges[group]
-        self._kept, self._retired = stores
+        self._kept, self._retired, self._days = kept, retired, days
 
     def _settle(self) -> None:
-        """Count the rows that wait, and fold the panes before the horizon into the total."""
+        """Count the rows that wait, and retire the panes that the horizon has passed."""
         held = self._horizon.held
         if not self._waiting.rows and self._settled_at == held:
             return
         arriving = self._waiting.runs(self._runs_of)
-        passed, kept = self._kept.plus(arriving).split(first_slot(held))
+        passed, kept = self._kept.plus(arriving).split(first_slot(held.pane))
         retired = self._retired.plus(summed_into(places_of(r.slots)[1], r.stack) for r in passed)
+        days = self._days.plus(passed, held.day)
         for run in arriving:
             self._forget(run)
         for level, index in list(self._remembered):
-            if index * _BLOCK**level < held:
+            if index * _BLOCK**level < held.pane:
                 del self._remembered[level, index]
-        self._kept, self._retired, self._waiting = kept, retired, Waiting()
+        self._kept, self._retired, self._days, self._waiting = kept, retired, days, Waiting()
         self._settled_at = held
 
     def _runs_of(self, batch: Batch) -> Iterator[Run]:
         """The rows are numbered densely first, as their slots lie too far apart to be counted."""
         assert batch.times is not None
         assert batch.groups is not None
-        panes, positions = numbered(np.maximum(batch.times, self._horizon.held - 1))
+        panes, positions = numbered(np.maximum(batch.times, min(self._horizon.held) - 1))
         width = int(batch.groups.max()) + 1
         rows = batch._replace(groups=positions * width + batch.groups, times=None)
         for places, stack, _ in runs_of_rows(self._settings, rows):
@@ -130,14 +143,18 @@ class Panes:
                     merges.pop(group, None)
 
     def occupied(self, within: range) -> range:
-        """From the first of these panes that holds rows and is not retired to the last."""
+        """From the first of these panes that holds rows, or starts a day that does, to the last."""
         self._settle()
-        return occupied(self._kept.runs, within)
+        return occupied([*self._kept.runs, *self._days.store.runs], within)
 
-    def oldest_whole(self) -> int:
-        """The first pane that a read may ask for, or RETIRED while no row is older than that."""
-        shown = self._horizon.shown
-        return shown if self.occupied(range(RETIRED, shown)) or self.has_retired else RETIRED
+    @property
+    def is_complete(self) -> bool:
+        """Whether no row is older than the panes that are shown."""
+        return not (self.occupied(range(RETIRED, self._horizon.shown.pane)) or self.has_retired)
+
+    def reach(self) -> Reach:
+        """How far back a read may go. There is no limit while no row lies past the horizon."""
+        return _UNLIMITED if self.is_complete else self._horizon.shown
 
     def _states(self, span: range, group: int) -> list[Ints]:
         return [states_of(run, span, group) for run in self._kept.runs]
@@ -151,11 +168,13 @@ class Panes:
         return twin
 
     def window(self, span: range, groups: Sequence[int]) -> Stack:
-        """One state, with the rows that these groups have in these panes."""
-        return as_one(self._settings, [self._window(span, group) for group in groups])
+        """One state, with the rows that these groups have in these panes, or these days."""
+        self._settle()
+        panes = [self._window(span, group) for group in groups]
+        days = [state for group in groups for state in self._days.window(span, group)]
+        return as_one(self._settings, panes + days)
 
     def _window(self, span: range, group: int) -> Stack:
-        self._settle()
         states = self._states(span, group)
         if self._kept.is_within(states, _LIGHT):
             return self._kept.total(states)
@@ -188,12 +207,13 @@ class Panes:
 
     def total(self, groups: Sequence[int]) -> Snapshot:
         """All rows ever added to these groups."""
-        kept = self.window(ALL_PANES, groups).snapshot(0)
+        self._settle()
+        kept = (self._window(ALL_PANES, group).snapshot(0) for group in groups)
         retired = (
             self._retired.everything() if group == ALL_GROUPS else self._retired.snapshot(group)
             for group in groups
         )
-        return merge_snapshots(self._settings, [*retired, kept])
+        return merge_snapshots(self._settings, [*retired, *kept])
 
     def by_group(self, span: range | None) -> Run:
         """Each group's rows in some panes, or with no span all its rows. The slots are groups."""
@@ -211,16 +231,16 @@ class Panes:
         windows = [self._window(panes, group) for group in heavy.tolist()]
         parts = [
             Run(heavy, Stack.joined(self._settings, windows)),
-            *(self._retired.runs if span is None else ()),
+            *(self._retired.runs if span is None else self._days.by_group(span)),
         ]
         for run, states, groups in chosen:
             parts.append(Run.of(groups[is_light[groups]], run.stack, states[is_light[groups]]))
         return Run.merged(self._settings, parts)
 
-    def contents(self) -> tuple[Sequence[Run], Sequence[Run]]:
-        """The runs of the panes kept, and of those retired, whose slots are groups."""
+    def contents(self) -> Side:
+        """All states."""
         self._settle()
-        return self._kept.runs, self._retired.runs
+        return Side(self._retired.in_one_run(), self._days.contents(), self._kept.in_one_run())
 
 
 def _panes_of_block(level: int, index: int) -> range:

@@ -202,15 +202,11 @@ class Timeline:
     def earlier(self, end: Any, span: Duration | None) -> dt.datetime:
         """The time that lies ``span`` before ``end``, or before the end of the current pane."""
         back = 0 if span is None else self.grid.panes_in("span", span)
-        return as_datetime((self._stop(end) - back) * self.step)
+        return as_datetime((self.grid.stop_at(end, self.now()) - back) * self.step)
 
     def span(self, window: Duration, end: Any) -> range:
         """The panes of a window."""
-        self.grid.require_kept(window=window)
-        return self.grid.span_before(self._stop(end), self.grid.panes_in("window", window))
-
-    def _stop(self, end: Any) -> int:
-        return self.now() // self.step + 1 if end is None else self.grid.stop_at(end)
+        return self.grid.span(window, end, self.now())
 
 
 def _reached(progress: Progress, wall: int) -> int:
