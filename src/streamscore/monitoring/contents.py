@@ -60,11 +60,12 @@ class Places(NamedTuple):
 
     def are_retired(self) -> Array:
         """Which states are of the total alone. Format 1 had panes too early for a slot."""
-        return self.panes <= -FARTHEST_PANE
+        retired: Array = self.panes <= -FARTHEST_PANE
+        return retired
 
     def are_days(self, horizon: int) -> Array:
         """Which states are whole days, given the monitor's oldest pane."""
-        return np.asarray((self.panes < horizon) & ~self.are_retired())
+        return (self.panes < horizon) & ~self.are_retired()
 
     def side(self, number: int, stack: Stack, horizon: int) -> Side:
         """The states of one side, out of all."""

@@ -55,7 +55,8 @@ class DailyPanes(NamedTuple):
                 stack = run.stack.part(first, len(starts))
                 coarse = dataclasses.replace(stack, settings=self.store.settings)
                 days.append(summed_into(slots_of(starts[first:], groups[first:]), coarse))
-        _, store = self.store.plus(days).split(first_slot(oldest))
+        store = self.store.plus(days) if days else self.store  # Most reads retire nothing.
+        _, store = store.split(first_slot(oldest))
         return self._replace(store=store)
 
     def regrouped(self, groups: Ints, target: int) -> DailyPanes:
