@@ -13,6 +13,9 @@ from ..state.bins import Bins
 from ..state.settings import TASKS, Task
 from ..state.snapshot import Readable
 
+WIDEST_USEFUL_INTERVAL = 0.4
+"""An interval of two deviations that spans this share of a metric's range vouches for nothing."""
+
 
 class Needs(enum.Enum):
     """The part of the state that a formula takes."""
@@ -39,6 +42,8 @@ class Metric:
     has_argument: bool = False
     """Whether the formula takes an argument with no default, which a name cannot give."""
 
+    value_range: tuple[float, float] = (0.0, 1.0)
+    """The least and the most that it can be."""
     is_count: bool = False
     """A count has no average over the classes."""
     of_positives_alone: bool = False
@@ -55,6 +60,9 @@ class Metric:
     intervals: Mapping[str, Callable[..., Interval]] = dataclasses.field(default_factory=dict)
     """Confidence intervals by the name of their method, the default first."""
 
+    estimated: tuple[Task, ...] = TASKS
+    """The tasks in which each class's ranking and predictions settle it, as an estimate needs."""
+
     reported: tuple[Task, ...] = ()
     """The tasks whose reports have it."""
     usual: bool = False
@@ -64,3 +72,14 @@ class Metric:
     def needs_scores(self) -> bool:
         """Whether it is read from the bins, and not from the confusion cells."""
         return self.needs in (Needs.SCORES, Needs.PROBABILITIES)
+
+    @property
+    def is_reported_per_class(self) -> bool:
+        """Whether a report has it for each class."""
+        return self.usual and self.needs is not Needs.WHOLE_TASK
+
+    def can_be_estimated(self, task: Task) -> bool:
+        """Not if it judges the calibration, which an estimate takes from its reference."""
+        return (
+            task in self.tasks and task in self.estimated and self.needs is not Needs.PROBABILITIES
+        )

@@ -24,7 +24,7 @@ class NamedMetric:
     average: Average = "auto"
     position: int | None = None
     """The one class that is meant, if any."""
-    options: dict[str, int] = dataclasses.field(default_factory=dict)
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def parse(cls, name: str, settings: Settings) -> NamedMetric:
@@ -67,6 +67,11 @@ class NamedMetric:
     def has_interval(self) -> bool:
         """Whether ``confidence_interval`` takes this name."""
         return bool(self.metric.intervals) and self.average in averages_with_intervals(self.task)
+
+    @property
+    def can_be_estimated(self) -> bool:
+        """Whether an estimate without labels has it."""
+        return self.metric.can_be_estimated(self.task)
 
     def subject(self, snapshot: Readable[Any]) -> Readable[Any]:
         """What has this metric: the whole task, or one of its classes."""

@@ -12,10 +12,16 @@ import numpy as np
 from ..formulas.whole_task import class_counts
 from ..kernels.codes import ROWS, YES
 from ..kernels.types import Array
+from ..state.settings import Task
 from ..state.snapshot import Readable, UnreadableError
-from .metric import Metric, Needs
+from .metric import Metric
 from .reading import Value, as_value, class_support, read_bounds, read_value, true_sums
 from .table import METRICS
+
+
+def reported_metrics(task: Task) -> list[Metric]:
+    """The entries that a report of this task has, where they can be read."""
+    return [m for m in METRICS.values() if (m.usual or task in m.reported) and task in m.tasks]
 
 
 def summarise(snapshot: Readable[Any], per_class: bool) -> dict[str, Value]:
@@ -24,10 +30,9 @@ def summarise(snapshot: Readable[Any], per_class: bool) -> dict[str, Value]:
     figures = {"rows": as_value(snapshot.rows)}
     if settings.task == "binary":
         figures["positives"] = as_value(true_sums(snapshot)[ROWS, ..., 0, YES])
-    for metric in METRICS.values():
-        if (metric.usual or settings.task in metric.reported) and settings.task in metric.tasks:
-            with contextlib.suppress(UnreadableError):
-                figures.update(_overall(metric, snapshot))
+    for metric in reported_metrics(settings.task):
+        with contextlib.suppress(UnreadableError):
+            figures.update(_overall(metric, snapshot))
     if settings.task == "binary":
         return figures
 
@@ -35,7 +40,7 @@ def summarise(snapshot: Readable[Any], per_class: bool) -> dict[str, Value]:
     if "f1" in figures:
         figures["f1_classes"] = _how_many(class_counts(snapshot).occurring() & settings.averaged)
     for name, metric in METRICS.items():
-        if name in figures and metric.usual and metric.needs is not Needs.WHOLE_TASK:
+        if name in figures and metric.is_reported_per_class:
             columns[name] = read_value(dataclasses.replace(metric, slack=None), snapshot, None)
             if metric.needs_scores:
                 figures[f"{name}_classes"] = _how_many(~np.isnan(columns[name]))

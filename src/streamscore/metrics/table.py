@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from .metric import Metric, Needs
 
 COUNTS, SCORES, PROBABILITIES, WHOLE_TASK = Needs
 _ONE_LABEL_A_ROW: tuple[Task, ...] = ("binary", "multiclass")
+_SIGNED, _UNBOUNDED = (-1.0, 1.0), (0.0, math.inf)
 
 
 def share(
@@ -29,7 +31,7 @@ def share(
     return {method: partial(interval, method=method) for method in ("agresti-coull", "wilson")}
 
 
-_count = partial(Metric, needs=COUNTS, is_count=True, reported=("binary",))
+_count = partial(Metric, needs=COUNTS, is_count=True, value_range=_UNBOUNDED, reported=("binary",))
 _loss = partial(Metric, higher_is_better=False)
 _f_score = partial(Metric, needs=COUNTS, undefined_counts_as=0.0)  # As scikit-learn averages them.
 
@@ -44,6 +46,7 @@ _ENTRIES = [
         WHOLE_TASK,
         aliases=("subset_accuracy",),
         intervals=share(whole_task.right_and_wrong),
+        estimated=_ONE_LABEL_A_ROW,
         usual=True,
     ),
     _loss(
@@ -51,6 +54,7 @@ _ENTRIES = [
         whole_task.error_rate,
         WHOLE_TASK,
         intervals=share(lambda snapshot: whole_task.right_and_wrong(snapshot)[::-1]),
+        estimated=_ONE_LABEL_A_ROW,
     ),
     _loss(
         "hamming_loss", whole_task.hamming_loss, WHOLE_TASK, tasks=("multilabel",), reported=TASKS
@@ -98,14 +102,28 @@ _ENTRIES = [
         intervals=share(lambda c: (c.fn, c.tp)),
         of_positives_alone=True,
     ),
-    Metric("mcc", confusion.mcc, COUNTS, multiclass=whole_task.mcc, reported=_ONE_LABEL_A_ROW),
-    Metric("cohen_kappa", confusion.cohen_kappa, COUNTS, multiclass=whole_task.cohen_kappa),
+    Metric(
+        "mcc",
+        confusion.mcc,
+        COUNTS,
+        value_range=_SIGNED,
+        multiclass=whole_task.mcc,
+        reported=_ONE_LABEL_A_ROW,
+    ),
+    Metric(
+        "cohen_kappa",
+        confusion.cohen_kappa,
+        COUNTS,
+        value_range=_SIGNED,
+        multiclass=whole_task.cohen_kappa,
+    ),
     Metric(
         "top_k_accuracy",
         whole_task.top_k_accuracy,
         WHOLE_TASK,
         tasks=("multiclass",),
         has_argument=True,
+        estimated=(),
         reported=TASKS,
     ),
     Metric(
@@ -133,6 +151,7 @@ _ENTRIES = [
         "gini",
         areas.gini,
         SCORES,
+        value_range=_SIGNED,
         bounds=lambda bins, _: areas.gini_bounds(bins),
         slack=lambda bins: 2 * areas.roc_auc_slack(bins),
     ),
@@ -140,8 +159,20 @@ _ENTRIES = [
     _loss("equal_error_rate", curves.equal_error_rate, SCORES),
     Metric("break_even_point", curves.break_even_point, SCORES),
     Metric("gain", curves.gain, SCORES, has_argument=True),
-    _loss("log_loss", calibration.log_loss, PROBABILITIES, multiclass=whole_task.log_loss),
-    _loss("brier_score", calibration.brier_score, PROBABILITIES, multiclass=whole_task.brier_score),
+    _loss(
+        "log_loss",
+        calibration.log_loss,
+        PROBABILITIES,
+        value_range=_UNBOUNDED,
+        multiclass=whole_task.log_loss,
+    ),
+    _loss(
+        "brier_score",
+        calibration.brier_score,
+        PROBABILITIES,
+        value_range=(0.0, 2.0),
+        multiclass=whole_task.brier_score,
+    ),
     _loss("calibration_error", calibration.error, PROBABILITIES),
 ]
 

@@ -6,6 +6,7 @@ import math
 from typing import NamedTuple
 
 from ..formulas.intervals import Interval
+from ..metrics.metric import WIDEST_USEFUL_INTERVAL
 from .signals import Baseline, Reading, Signal
 from .spread import Spread
 
@@ -13,8 +14,6 @@ _LASTING_DEVIATIONS = 1.0
 """A drop has lasted if the rows since the page are this far past the limit."""
 _RECOVERY_DEVIATIONS = 2.0
 """A value that only hovers around its limit seldom clears it by this much."""
-_WIDEST_USEFUL_INTERVAL = 0.4
-"""For a share, at those deviations. One that spans this much cannot vouch for a model."""
 _DRAINED = 0.5
 """A window with under this share of the rows that it had at the page is running dry."""
 
@@ -55,7 +54,7 @@ class Evidence(NamedTuple):
         if self.signal.is_metric and not self.reading.rows:
             return False
         lower, upper = self.interval(_RECOVERY_DEVIATIONS)
-        return bool(upper - lower < (_WIDEST_USEFUL_INTERVAL if self.signal.is_share else math.inf))
+        return bool(upper - lower < (WIDEST_USEFUL_INTERVAL if self.signal.is_share else math.inf))
 
 
 class Judge(NamedTuple):
