@@ -1,0 +1,217 @@
+"""The chance that a row with some score is positive, and how well a reference pins that down.
+
+The log-odds are a line in the score, as in Platt scaling, plus a Gaussian process that bends it as
+far as the labels call for. Isotonic regression would follow a small reference's noise, and so
+overstate ROC-AUC, and it says nothing of its own error.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...kernels.types import Floats
+from .strata import Strata, expit, logit, mid_ranks, middles, run_starts
+
+_KNOTS_BY_RANK, _KNOTS_BY_SCORE = 48, 12
+"""The first go where the rows are, and the second fill any gaps between them."""
+_KNOTS_OUTSIDE = np.array([0.25, 1.0, 3.0, 10.0])
+"""How far past the reference's last score they lie, in deviations of its scores."""
+MOST_KNOTS = _KNOTS_BY_RANK + _KNOTS_BY_SCORE + 2 * len(_KNOTS_OUTSIDE)
+_LINEAR_WITHIN = 4.0
+"""Farther scores are drawn in by a logarithm, so that a heavy tail cannot steer the line."""
+_LARGEST_SCORE = 1e150
+"""Its square is still finite."""
+_SCALE_RANKS, _SCALE_DEVIATIONS = (0.05, 0.95), 3.29
+"""A normal distribution has so many deviations between these quantiles."""
+_LEAST_RANK = 1e-9
+_LOGIT_PER_DEVIATION = 1.8
+"""The deviation of the log-odds of a rank."""
+
+# The prior, as standard deviations of the log-odds.
+_LEVEL, _SLOPE, _SLOPE_IN_RANK = 5.0, 4.0, 1.0
+_TURN_OUTSIDE = 1.0
+"""How much the slope may change where the reference ends, which no label can rule out."""
+_BENDS = np.array([0.15, 0.3, 0.6, 1.2, 2.4, 4.8])
+"""The sizes of bend that the labels choose among. No curve is taken to be quite straight."""
+_LEEWAY = 2.5
+"""Times the size that predicts a single row best. A metric sums over many rows, where noise cancels
+and the bias of a stiff curve does not."""
+_BEND_LENGTH = 2.0
+_ROUGH_SHARE = 0.25
+"""Of a bend's variance. It lets the curve take steps, and ties have rates of their own."""
+_JITTER = 1e-6
+
+_MOST_STEPS, _LONGEST_STEP, _SETTLED = 60, 3.0, 1e-3
+"""Newton's steps, the most log-odds that one may move, and the squared errors of a last one."""
+_SETTLED_VARIANCE = 0.02
+_POINTS, _POINT_WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
+_POINT_WEIGHTS /= _POINT_WEIGHTS.sum()
+
+
+class Axis(NamedTuple):
+    """Puts scores of any type and range on one scale, that of the reference's deviations."""
+
+    centre: float
+    scale: float
+    lowest: float
+    """With ``highest``, what stands for an infinite score, or a probability of 0 or 1."""
+    highest: float
+
+    @classmethod
+    def of(cls, strata: Strata) -> Axis:
+        is_finite = abs(strata.log_odds) < _LARGEST_SCORE
+        if not is_finite.any():
+            return cls(0.0, 1.0, -1.0, 1.0)
+        scores, ranks = strata.log_odds[is_finite], mid_ranks(strata.weights[is_finite])
+        low, centre, high = np.interp([_SCALE_RANKS[0], 0.5, _SCALE_RANKS[1]], ranks, scores)
+        scale = (high - low) / _SCALE_DEVIATIONS or (scores[-1] - scores[0]) or 1.0
+        return cls(centre, scale, scores[0] - scale, scores[-1] + scale)
+
+    def positions(self, scores: Floats) -> Floats:
+        stand_in = np.where(scores > 0, self.highest, self.lowest)
+        distance = np.where(abs(scores) < _LARGEST_SCORE, scores, stand_in) - self.centre
+        near = np.clip(distance, -_LINEAR_WITHIN * self.scale, _LINEAR_WITHIN * self.scale)
+        beyond = np.log(abs(distance - near) + self.scale) - np.log(self.scale)
+        return np.asarray(near / self.scale + np.copysign(beyond, distance))
+
+
+def _interpolation(knots: Floats, positions: Floats) -> Floats:
+    """The matrix that takes values at the knots to values at the positions."""
+    place = np.interp(positions, knots, np.arange(len(knots)))
+    return np.asarray(np.maximum(1 - abs(place[:, None] - np.arange(len(knots))), 0.0))
+
+
+class Curve(NamedTuple):
+    """The log-odds at some knots, with straight lines between them, as a normal distribution."""
+
+    axis: Axis
+    knots: Floats
+    mean: Floats
+    errors: Floats
+    """Times independent normal noise, they give what may have to be added to the mean."""
+
+    def log_odds(self, positions: Floats) -> Floats:
+        """The likeliest."""
+        return np.asarray(np.interp(positions, self.knots, self.mean))
+
+    def errors_at(self, positions: Floats) -> Floats:
+        """As ``errors``, with a line for each position."""
+        return _interpolation(self.knots, positions) @ self.errors
+
+
+def fit_curve(strata: Strata) -> Curve:
+    """The curve of a labelled reference."""
+    axis = Axis.of(strata)
+    positions = axis.positions(strata.log_odds)
+    knots = _knots(positions, strata.weights)
+    line, bend = _prior_covariances(knots, positions, strata.weights)
+    labels = _Labels(strata, _interpolation(knots, positions))
+
+    priors = np.linalg.cholesky(line + _BENDS[:, None, None] ** 2 * bend)
+    trial = labels.posterior(priors[len(_BENDS) // 2], labels.first_guess())
+    evidence = labels.log_evidence(priors, trial)
+    plausibility = np.exp(evidence - evidence.max())
+    size = _LEEWAY * np.exp(plausibility @ np.log(_BENDS) / plausibility.sum())
+    return Curve(axis, knots, *labels.posterior(np.linalg.cholesky(line + size**2 * bend), trial))
+
+
+def _knots(positions: Floats, weights: Floats) -> Floats:
+    low, high = positions.min(), positions.max()
+    by_rank = positions[middles(weights, run_starts(weights, _KNOTS_BY_RANK))]
+    by_score = np.linspace(low, high, _KNOTS_BY_SCORE)
+    return np.unique(np.hstack([low - _KNOTS_OUTSIDE, by_rank, by_score, high + _KNOTS_OUTSIDE]))
+
+
+def _prior_covariances(knots: Floats, positions: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Between the knots: that of the line, and that of a bend of size 1.
+
+    Distance is half in scores and half in ranks, so the curve can bend wherever many rows crowd.
+    """
+    below, above = np.minimum(knots - positions.min(), 0), np.maximum(knots - positions.max(), 0)
+    ranks = np.clip(mid_ranks(weights), _LEAST_RANK, 1 - _LEAST_RANK)
+    by_rank = np.interp(knots, positions, logit(ranks)) / _LOGIT_PER_DEVIATION + below + above
+    terms = np.array(
+        [
+            np.full(len(knots), _LEVEL),
+            _SLOPE * knots,
+            _SLOPE_IN_RANK * by_rank,
+            _TURN_OUTSIDE * below,
+            _TURN_OUTSIDE * above,
+        ]
+    )
+    places = (knots + by_rank) / 2
+    apart = abs(places[:, None] - places) / _BEND_LENGTH
+    smooth = (1 + np.sqrt(3) * apart) * np.exp(-np.sqrt(3) * apart)  # Matérn's, of order 3/2.
+    bend = (1 - _ROUGH_SHARE) * smooth + _ROUGH_SHARE * np.exp(-apart)
+    return terms.T @ terms + _JITTER * np.eye(len(knots)), bend
+
+
+class _Belief(NamedTuple):
+    """As in ``Curve``."""
+
+    mean: Floats
+    errors: Floats
+
+
+class _Labels:
+    """The likelihood of a reference's labels, given the log-odds at the knots."""
+
+    def __init__(self, strata: Strata, design: Floats) -> None:
+        self._design, self._positives, self._rows = design, strata.positive_rows, strata.rows
+        # Where one class was sampled down and weighted up, its rows are rarer than its weight.
+        self._offsets = np.log(strata.negative_weight) - np.log(strata.positive_weight)
+
+    def first_guess(self) -> _Belief:
+        """The same chance everywhere."""
+        knots, rows = self._design.shape[1], self._rows.sum()
+        level = logit((self._positives.sum() + 0.5) / (rows + 1)) - self._offsets.mean()
+        return _Belief(np.full(knots, level), np.zeros((knots, knots)))
+
+    def _quadratic(self, mean: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood near a belief as ``pull @ f - f @ information @ f / 2``.
+
+        It is averaged over the belief and not taken at its peak. Otherwise a curve's errors would
+        add positives wherever they are rare, since a chance has more room to rise than to fall.
+        """
+        log_odds = self._design @ mean + self._offsets
+        chances = expit(log_odds[:, None] + np.sqrt(variances)[:, None] * _POINTS)
+        surprise = self._positives - self._rows * (chances @ _POINT_WEIGHTS)
+        weights = self._rows * ((chances * (1 - chances)) @ _POINT_WEIGHTS)
+        information = (self._design.T * weights) @ self._design
+        return self._design.T @ surprise + information @ mean, information
+
+    def _variances(self, errors: Floats) -> Floats:
+        return np.asarray(np.square(self._design @ errors).sum(axis=1))
+
+    def posterior(self, prior: Floats, start: _Belief) -> _Belief:
+        """The closest normal distribution, given the Cholesky factor of the prior's covariance."""
+        mean, variances = start.mean, self._variances(start.errors)
+        for _ in range(_MOST_STEPS):
+            pull, information = self._quadratic(mean, variances)
+            errors = prior @ np.linalg.inv(_precision_factor(prior, information)).T
+            step = errors @ (pull @ errors) - mean
+            mean = mean + step / max(abs(self._design @ step).max() / _LONGEST_STEP, 1.0)
+            change = self._variances(errors) - variances
+            variances = variances + change / 2  # All of it at once could swing to and fro.
+            if (
+                step @ information @ step < _SETTLED
+                and abs(change / (1 + variances)).max() < _SETTLED_VARIANCE
+            ):
+                break
+        return _Belief(mean, errors)
+
+    def log_evidence(self, priors: Floats, near: _Belief) -> Floats:
+        """How well each of some priors explains the labels, but for a constant."""
+        pull, information = self._quadratic(near.mean, self._variances(near.errors))
+        factors = _precision_factor(priors, information)
+        explained = np.linalg.solve(factors, (pull @ priors)[..., None])[..., 0]
+        volume = np.log(np.diagonal(factors, axis1=-2, axis2=-1)).sum(axis=-1)
+        return np.asarray(np.square(explained).sum(axis=-1) / 2 - volume)
+
+
+def _precision_factor(prior: Floats, information: Floats) -> Floats:
+    """The Cholesky factor of the posterior's precision, in units where the prior's is 1."""
+    scaled = prior.swapaxes(-2, -1) @ information @ prior
+    return np.asarray(np.linalg.cholesky(np.eye(len(information)) + scaled))
