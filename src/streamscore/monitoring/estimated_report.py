@@ -1,0 +1,37 @@
+"""The report of an estimate, which says so in its keys and in its table."""
+
+from __future__ import annotations
+
+import math
+
+from ..accumulators.report import Report, Table, format_value
+from ..metrics.estimating import ESTIMATED
+
+
+class EstimatedReport(Report):
+    """A ``Report`` whose metrics' names start with ``estimated_``, each with its interval."""
+
+    def tables(self, *args: int, **options: int) -> list[Table]:
+        """See ``Report``."""
+        plain = Report(
+            (key.removeprefix(ESTIMATED), value)
+            for key, value in self.items()
+            if key.startswith(ESTIMATED)
+        )
+        (_, *lines), *classes = plain.tables(*args, **options)
+        overall = [["metric", "value", ""]]
+        for name in ("served_rows", "reference_rows"):
+            overall.append([name, format_value("rows", self[name]), ""])
+        overall += [[ESTIMATED + name, value, self.remark(name)] for name, value, _ in lines]
+        for header, *_ in classes:
+            header[1:] = [ESTIMATED + name for name in header[1:]]
+        return [overall, *classes]
+
+    def remark(self, name: str) -> str:
+        """A metric's interval."""
+        name = name.removeprefix(ESTIMATED)
+        ends = [self.get(f"{ESTIMATED}{name}_ci_{side}", math.nan) for side in ("lower", "upper")]
+        if math.isnan(ends[0]):
+            return ""
+        lower, upper = (format_value(name, end) for end in ends)
+        return f"{100 * self['level']:g}% interval [{lower}, {upper}]"

@@ -1,0 +1,369 @@
+"""Performance before the labels come."""
+
+import functools
+import math
+import pickle
+
+import numpy as np
+import pytest
+from estimate_cases import T0, binary, multiclass, simulate
+from scipy import stats
+from scipy.special import expit
+from sklearn import metrics as sk
+from support import TASKS, make, sample
+
+import streamscore as ss
+from streamscore.formulas.estimation import reference as fitting
+from streamscore.kernels.draws import draw_shares
+from streamscore.metrics.table import METRICS
+from streamscore.monitoring import estimator
+from streamscore.monitoring.calibration import Calibration
+
+RUNS = {
+    "Small reference": 120,
+    "Large reference": 80,
+    "Rare positives, small reference": 80,
+    "A dozen scores": 120,
+    "Raw, long-tailed": 100,
+    "Log-normal weights": 80,
+    "`max_bins=64`": 80,
+    "3 classes, small reference": 100,
+    "3 classes, large reference": 60,
+}
+simulated = functools.cache(lambda case: simulate(case, RUNS[case]))
+
+
+@pytest.mark.xdist_group("estimates")
+@pytest.mark.parametrize("case", RUNS)
+def test_estimates_are_unbiased_and_covered_when_only_the_mix_changes(case):
+    errors, covered = simulated(case)
+    runs = RUNS[case]
+    assert (abs(errors.mean(axis=0)) / errors.std(axis=0) < 0.25 + 3 / runs**0.5).all()
+    assert (covered.sum(axis=0) >= stats.binom.ppf(0.001, runs, 0.95)).all()
+
+
+@pytest.mark.xdist_group("estimates")
+def test_over_all_cases_each_metrics_interval_covers_90_to_98_percent():
+    coverage = np.concatenate([simulated(case)[1] for case in RUNS]).mean(axis=0)
+    assert ((coverage >= 0.9) & (coverage <= 0.98)).all(), coverage
+
+
+def estimate_of(scores, reference, template=None, **options):
+    monitor = ss.Monitor(template or reference.empty(), "1d").observe(scores, time=T0, **options)
+    return estimator.estimate(monitor, "1d", reference, None, None)
+
+
+def labelled(task, rows=5000, **options):
+    return make(task, **options).update(*sample(task, rows))
+
+
+def names_in(task):
+    names = [
+        name
+        for name, metric in METRICS.items()
+        if metric.can_be_estimated(task) and not metric.has_argument and not metric.is_count
+    ]
+    more = ["tp", "tn"] if task == "binary" else ["fn/1", "recall/2", "roc_auc/0"]
+    return [*names, *more, "f1_micro", "f1_weighted", "roc_auc_micro", "pr_auc_weighted"]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_references_own_scores_give_its_own_metrics(task):
+    reference = labelled(task, 20_000)
+    estimate = estimate_of(sample(task, 20_000)[1], reference)
+    for name in names_in(task):
+        lower, upper = estimate.confidence_interval(name, 0.8)
+        assert lower < reference.read(name) < upper, name
+        assert estimate.read(name) == pytest.approx(reference.read(name), rel=0.01, abs=0.005), name
+    for method, arguments in [
+        ("fbeta", (2,)),
+        ("gain", (0.1,)),
+        ("lift", (0.5,)),
+        ("tp", ()),
+        ("precision", (None,)),
+        ("gini", ("micro",)),
+    ]:
+        mine, theirs = (getattr(m, method)(*arguments) for m in (estimate, reference))
+        assert mine == pytest.approx(theirs, rel=0.02), method
+    assert estimate.roc_auc(max_fpr=0.2) == pytest.approx(reference.roc_auc(max_fpr=0.2), abs=0.005)
+
+
+def test_with_a_huge_reference_it_is_scikit_learn_on_rows_weighted_by_their_true_chance(rng):
+    model = binary(lambda z: expit(2 * z))
+    reference = model.template.empty().update(*model.rows(rng, 1_000_000, False)[:2])
+    z = rng.normal(-0.5, 1, 20_000)
+    estimate = estimate_of(expit(2 * z), reference)
+    y, scores, weights = np.repeat([1, 0], len(z)), np.tile(z, 2), expit(np.append(z, -z))
+    for name, score, given in [
+        ("roc_auc", sk.roc_auc_score, scores),
+        ("average_precision", sk.average_precision_score, scores),
+        ("f1", sk.f1_score, scores >= 0),
+        ("mcc", sk.matthews_corrcoef, scores >= 0),
+    ]:
+        assert estimate.read(name) == pytest.approx(
+            score(y, given, sample_weight=weights), abs=3e-3
+        )
+    assert estimate.confusion_matrix().sum(axis=0) == pytest.approx([sum(z < 0), sum(z >= 0)])
+
+
+def test_a_multiclass_estimate_gives_each_row_one_label(rng):
+    model = multiclass(4)
+    reference = model.template.empty().update(*model.rows(rng, 800, False)[:2])
+    scores = model.rows(rng, 300, True)[1]
+    estimate = estimate_of(scores, reference)
+    assert estimate.tp() + estimate.fp() == pytest.approx(np.bincount(scores.argmax(axis=1)))
+    assert (estimate.tp() + estimate.fn()).sum() == pytest.approx(300)
+    assert estimate.f1("micro") == pytest.approx(estimate.accuracy())
+
+
+def test_scores_beyond_the_reference_widen_the_interval(rng):
+    z = rng.normal(size=20_000)
+    y, template = rng.random(len(z)) < expit(z - 2), ss.BinaryMetrics(score_type="logit")
+    served = rng.uniform(1, 2, 5000)
+    widths = [
+        np.diff(
+            estimate_of(served, template.empty().update(y[s], z[s])).confidence_interval(
+                "precision"
+            )
+        )
+        for s in (z < np.inf, z < 0.5, z < -0.5)
+    ]
+    assert 4 * widths[0] < widths[1] < widths[2]
+
+
+def test_a_tight_cluster_in_one_bin_keeps_its_order(rng):
+    model = binary(lambda z: np.where(abs(z + 1) < 1.5, 0.3 + 1e-9 * z, expit(z)), max_bins=1024)
+    y, scores, _ = model.rows(rng, 20_000, False)
+    reference = model.template.empty().update(y, scores)
+    assert estimate_of(scores, reference).roc_auc() == pytest.approx(reference.roc_auc(), abs=0.003)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_neither_the_order_of_rows_nor_the_scale_of_weights_matters(task, rng):
+    (y, scores), weights = sample(task, 900), rng.integers(1, 5, 900)
+    reports = []
+    for order, scale in (
+        (np.arange(900), 1),
+        (rng.permutation(900), 1),
+        (np.arange(900), 2.0**-40),
+    ):
+        fitting._curve_of.cache_clear()
+        options = {"sample_weight": scale * weights[order]}
+        reference = make(task).update(y[order], scores[order], **options)
+        reports.append(estimate_of(scores[order], reference, **options).report())
+    assert reports[0] == reports[1]
+    assert reports[2]["estimated_f1_ci_lower"] == pytest.approx(reports[0]["estimated_f1_ci_lower"])
+
+
+AWKWARD = {
+    "one score": [0.3] * 6,
+    "the ends": [0, 1, 0, 1, 1.005, -0.005],
+    "tiny": [0, 5e-324, 1e-300, 1e-200, 1 - 2**-53, 1],
+    "infinite": [-np.inf, np.inf, -1e308, 1e308, 0, 5e-324],
+    "all infinite": [np.inf] * 6,
+}
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.parametrize(
+    "weights", [None, [1e-9, 1, 1e12, 3, 1e-3, 1e9]], ids=["plain", "weighted"]
+)
+def test_awkward_scores_give_ordered_intervals_within_range(task, kind, weights):
+    y, usual = sample(task, 6, seed=3)
+    scores = np.array(AWKWARD[kind], float)
+    if task != "binary":
+        scores = np.column_stack([np.roll(scores, turn) for turn in range(3)])
+    options = {"score_type": "raw"} if "infinite" in kind else {}
+    if options and task != "multiclass":
+        options["threshold"] = 0.5
+    for before, now in ((scores, scores), (scores, usual), (usual, scores), (usual, scores[:1])):
+        reference = make(task, **options).update(y, before, sample_weight=weights)
+        estimate = estimate_of(now, reference, sample_weight=weights and weights[: len(now)])
+        for name in ("f1", "roc_auc", "average_precision", "roc_auc_micro"):
+            lower, upper = estimate.confidence_interval(name, 0.9999)
+            assert (
+                math.isnan(estimate.read(name)) or 0 <= lower <= estimate.read(name) <= upper <= 1
+            )
+        assert np.isfinite(estimate.tp()).all()
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_without_rows_or_without_both_classes_it_is_undefined(task):
+    y, scores = sample(task, 50)
+    for reference in (make(task), make(task).update(np.ones_like(y), scores)):
+        estimate = estimate_of(scores, reference)
+        assert np.isnan([estimate.f1(), estimate.roc_auc(), *np.ravel(estimate.tp())]).all()
+        assert np.isnan(estimate.confidence_interval("f1")).all()
+        assert "undefined" in repr(estimate.report())
+    empty = estimate_of(scores[:0], labelled(task))
+    assert (empty.rows, np.sum(empty.tp()), math.isnan(empty.roc_auc())) == (0, 0, True)
+
+
+def test_an_ignored_class_gets_no_rows():
+    estimate = estimate_of(sample("multiclass", 500)[1], labelled("multiclass", ignore_label=0))
+    assert estimate.tp()[0] + estimate.fn()[0] == 0
+    assert "estimated_f1/0" not in estimate.report()
+
+
+def test_raw_scores_without_a_threshold_have_ranking_metrics_only():
+    estimate = estimate_of(sample("binary", 500)[1], labelled("binary", score_type="raw"))
+    assert "estimated_roc_auc" in estimate.report()
+    assert "estimated_f1" not in estimate.report()
+    with pytest.raises(ValueError, match="no default threshold"):
+        estimate.f1()
+
+
+def test_the_reference_may_have_another_threshold_and_other_bins():
+    scores, template = sample("binary", 500, seed=1)[1], ss.BinaryMetrics(threshold=0.7)
+    same, other = (
+        estimate_of(scores, labelled("binary", **options), template).f1()
+        for options in ({"threshold": 0.7}, {"max_bins": 512})
+    )
+    assert same == pytest.approx(other, abs=0.002)
+
+
+def test_an_estimate_says_what_it_is_and_never_passes_for_counts():
+    reference = labelled("multiclass")
+    estimate = estimate_of(sample("multiclass", 200)[1], reference)
+    report = estimate.report()
+    assert repr(estimate).startswith("<Estimate: 200 served rows")
+    unmarked = {key for key in report if not key.startswith("estimated_")}
+    assert unmarked == {"served_rows", "reference_rows", "level"}
+    assert report["estimated_f1/2"] == estimate.read("estimated_f1/2") == estimate.f1(None)[2]
+    assert report["estimated_f1_ci_lower"] == estimate.confidence_interval("f1")[0]
+    assert "estimated_roc_auc" in repr(report)
+    assert "95% interval [" in report._repr_html_()
+    for misuse in (
+        lambda: reference.merge(estimate),
+        lambda: reference + estimate,
+        lambda: ss.merge([estimate, estimate]),
+        lambda: estimate.save("never.state"),
+        lambda: estimate.snapshot(),
+        lambda: pickle.dumps(estimate),
+        lambda: estimate_of(sample("multiclass", 5)[1], estimate, reference),
+    ):
+        with pytest.raises((TypeError, AttributeError, ValueError), match="Estimate"):
+            misuse()
+
+
+@pytest.mark.parametrize(
+    ("task", "name"),
+    [("binary", "log_loss"), ("multiclass", "top_2_accuracy"), ("multilabel", "accuracy")],
+)
+def test_what_cannot_be_estimated_is_refused(task, name):
+    estimate = estimate_of(sample(task, 50)[1], labelled(task))
+    with pytest.raises(ValueError, match=r"cannot be estimated.*Choose from"):
+        estimate.read(name)
+
+
+@pytest.mark.parametrize(
+    ("template", "reference", "message"),
+    [
+        (make("binary"), make("binary", score_type="logit"), "score_type differs"),
+        (make("binary"), make("multiclass"), "task differs"),
+        (make("multiclass"), ss.Grouped(make("multiclass", 4)), "classes differs"),
+        (make("binary"), make("binary").update([0, 1], y_pred=[0, 1]), "y_pred alone"),
+        (make("binary", ranking=False), "1d", "ranking=False"),
+        (make("multiclass", 300), "1d", "at most 256 classes"),
+        (make("binary"), ss.Monitor(make("binary")).scores("1h"), "with labels"),
+        (make("binary"), [0.1, 0.9], "reference must be"),
+        (make("binary"), "30d", "longer than"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_reference_that_cannot_serve_is_refused(template, reference, message):
+    with pytest.raises(ValueError, match=message):
+        estimator.estimate(ss.Monitor(template), "1h", reference, None, None)
+
+
+def two_countries(hours=4, rows=3000, drop_at=None, seed=0):
+    """Scores mean more in "fr" than in "jp". From ``drop_at`` on, they mean little in either."""
+    rng, count = np.random.default_rng(seed), hours * rows
+    z, hour = rng.normal(size=count), np.arange(count) // rows
+    country = rng.choice(["fr", "jp"], count)
+    slope = np.where(country == "fr", 3, 1) * np.where(hour < (drop_at or hours), 1, 0.3)
+    return rng.random(count) < expit(slope * z), expit(z), T0 + 3600 * hour, country
+
+
+def test_each_kind_of_reference_gives_a_group_its_own_curve():
+    y, scores, times, country = two_countries()
+    past = times < T0 + 3 * 3600
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h").observe(scores, time=times, group=country)
+    monitor.update(y[past], scores[past], time=times[past], group=country[past])
+    groups = monitor.by_group()
+    references = ["3h", groups, groups["fr"], Calibration(groups), Calibration(groups["fr"])]
+    (value,) = {
+        estimator.estimate(monitor, "1h", reference, None, "fr").roc_auc()
+        for reference in references
+    }
+    assert value == pytest.approx(groups["fr"].roc_auc(), abs=0.02)
+    monitor.observe(0.5, time=times[-1], group="new")
+    assert math.isnan(estimator.estimate(monitor, "1h", groups, None, "new").accuracy())
+
+
+def test_a_reference_is_fitted_again_only_once_it_has_changed():
+    reference, scores = labelled("binary", 777), sample("binary", 100)[1]
+    frozen, first = Calibration(reference), estimate_of(scores, reference).f1()
+    fits = fitting._curve_of.cache_info().misses
+    assert estimate_of(scores, reference).f1() == first
+    assert fitting._curve_of.cache_info().misses == fits
+    reference.update([1] * 500, np.linspace(0.1, 0.4, 500))
+    assert (
+        estimate_of(scores, reference).f1() < first == estimate_of(scores, frozen, reference).f1()
+    )
+
+
+def verdicts(keep, drop_at=None, seed=0, rows=3000, **options):
+    """Of the last hour, in which ``keep`` says which rows have their label."""
+    y, scores, times, _ = two_countries(drop_at=drop_at, seed=seed, rows=rows)
+    known = (times < times[-1]) | keep(y, scores)
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h").observe(scores, time=times)
+    monitor.update(y[known], scores[known], time=times[known])
+    checks = estimator.check_estimates(
+        monitor, "1h", "3h", None, None, options.get("metrics"), 0.95
+    )
+    return checks, {check.verdict for check in checks.values()}
+
+
+def test_estimates_fail_when_scores_change_their_meaning():
+    checks, found = verdicts(lambda y, scores: True, drop_at=3)
+    assert found == {"failed"}
+    auc = checks["roc_auc"]
+    assert auc.realised < auc.interval[0] < auc.expected == auc.estimate
+    assert (auc.rows, auc.coverage) == (3000, 1)
+
+
+def test_chance_seldom_fails_any_of_many_metrics():
+    names = names_in("binary")
+    runs = [
+        verdicts(lambda y, s: True, seed=seed, rows=400, metrics=names)[1] for seed in range(60)
+    ]
+    assert sum("failed" in found for found in runs) <= 3
+
+
+def test_labels_for_high_scores_only_are_compared_with_an_estimate_for_those_rows():
+    checks, found = verdicts(lambda y, scores: scores > 0.45)
+    assert found == {"held"}
+    auc = checks["roc_auc"]
+    assert auc.interval[0] < auc.realised < auc.interval[1] < auc.estimate
+    assert 0.5 < auc.coverage < 0.65
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [lambda y, s: False, lambda y, s: y, lambda y, s: np.arange(len(y)) % 600 == 0],
+    ids=["none", "positives", "five"],
+)
+def test_too_few_labels_or_those_of_one_class_give_no_verdict(keep):
+    assert verdicts(keep)[1] == {"not_enough_data"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "chance"), [(1, 0.3), (12, 0.9), (40, 0.2), (10**7, 1e-7), (5, 1)]
+)
+def test_labels_are_drawn_as_from_a_binomial(rows, chance):
+    uniforms, shares = (np.arange(20_000) + 0.5) / 20_000, np.empty(20_000)
+    chances = np.full(20_000, float(chance))
+    draw_shares(np.array([float(rows)]), chances, stats.norm.ppf(uniforms), uniforms, shares)
+    assert np.mean(np.rint(shares * rows) == stats.binom.ppf(uniforms, rows, chance)) > 0.98
