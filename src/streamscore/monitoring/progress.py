@@ -16,6 +16,8 @@ _WITNESSES = 3
 """So many distinct times close together show that a log has really gone on after a long gap."""
 _LEAP = 20
 """A gap of this many usual ones is a leap. Among random arrivals, one in a million is so long."""
+_FEW_ROWS = 64
+"""So few are counted sooner by Python than by NumPy."""
 
 
 class Progress:
@@ -35,22 +37,26 @@ class Progress:
         self._short_gap, self.live_from = short_gap, live_from
         self._times = times = sorted(rows_at)[-_TIMES_KEPT:]
         self.rows_at = {time: rows_at[time] for time in times}
-        self.latest = self._latest_believed() if times else None
+        self.latest: int | None = None
         """The latest time that does not look like a stray. Later rows may take it back."""
-        self.confirmed = _runs(times, short_gap)[0][-1] if len(times) == _TIMES_KEPT else None
+        self.confirmed: int | None = None
         """A time that the rows have surely reached. It never goes back."""
-        self.is_live = live_from is not None and any(
-            time is not None and time >= live_from
-            for time in (self.latest, *times[-_WITNESSES : 1 - _WITNESSES])
-        )
+        self.is_live = False
         """Whether the latest time is recent, or so many are that they cannot all be strays."""
+        if not times:
+            return
+        is_one_run = times[-1] - times[0] <= short_gap
+        self.latest = times[-1] if is_one_run else self._latest_believed()
+        if len(times) == _TIMES_KEPT:
+            self.confirmed = times[-1] if is_one_run else _runs(times, short_gap)[0][-1]
+        if live_from is not None:
+            witnessed = times[-_WITNESSES] if len(times) >= _WITNESSES else self.latest
+            self.is_live = max(self.latest, witnessed) >= live_from
 
     def _latest_believed(self) -> int:
         """The end of the last run of times that has enough witnesses, or as many as any has."""
         times = self._times
         gaps = [later - earlier for earlier, later in itertools.pairwise(times)]
-        if not gaps or max(gaps[1 - _WITNESSES :]) <= self._short_gap:
-            return times[-1]
         if len(gaps) == 1:  # It is the usual gap then, so only the rows can tell.
             earlier_rows, later_rows = self.rows_at.values()
             return times[0] if earlier_rows >= _LEAP * later_rows else times[1]
@@ -60,20 +66,24 @@ class Progress:
 
     def after(self, times: Ints, live_from: int | None) -> Progress:
         """With rows at these times too."""
-        # Rows mostly come in order, so the last few rule out nearly all others without a sort.
-        known = sorted({*self._times, *times[-_TIMES_KEPT:].tolist()})
-        if len(known) >= _TIMES_KEPT:
-            times = times[times >= known[-_TIMES_KEPT]]
+        if len(times) > _FEW_ROWS:
+            # Rows mostly come in order, so the last few rule out nearly all others without a sort.
+            known = sorted({*self._times, *times[-_TIMES_KEPT:].tolist()})
+            if len(known) >= _TIMES_KEPT:
+                times = times[times >= known[-_TIMES_KEPT]]
+        if len(times) <= _FEW_ROWS:
+            return self.merged(zip(times.tolist(), itertools.repeat(1)), live_from)
         newest, rows = (a[-_TIMES_KEPT:].tolist() for a in np.unique(times, return_counts=True))
         return self.merged(zip(newest, rows, strict=True), live_from)
 
     def merged(self, newest: Iterable[tuple[int, int]], live_from: int | None) -> Progress:
         """With so many more rows at each of these times."""
-        rows_at = dict(self.rows_at)
+        rows_at = self.rows_at.copy()
         for time, rows in newest:
             rows_at[time] = rows_at.get(time, 0) + rows
-        known = (time for time in (self.live_from, live_from) if time is not None)
-        return Progress(self._short_gap, rows_at, min(known, default=None))
+        if live_from is None or (self.live_from is not None and self.live_from < live_from):
+            live_from = self.live_from
+        return Progress(self._short_gap, rows_at, live_from)
 
 
 def _runs(times: list[int], longest_gap: int) -> list[list[int]]:

@@ -30,6 +30,7 @@ class Recording:
         self.late_rows = 0
         self._settings, self._timeline, self._vocabulary = settings, timeline, vocabulary
         self._admission = Admission(vocabulary, self.sides)
+        self._followed: Horizon | None = None
 
     @property
     def served(self) -> Panes:
@@ -61,12 +62,13 @@ class Recording:
         if not len(times):
             return
         panes = times // self._timeline.step
-        labelled = self.sides[LABELLED]
-        before = labelled.horizon.shown.pane
         late = self._timeline.advance(times)
-        self._follow_timeline()
-        if labelled.horizon.shown.pane < before and not labelled.has_retired:
-            self.late_rows = 0  # They were late only by a wrong time, and all have their pane.
+        if self._timeline.horizon() != self._followed:
+            labelled = self.sides[LABELLED]
+            before = labelled.horizon.shown.pane
+            self._follow_timeline()
+            if labelled.horizon.shown.pane < before and not labelled.has_retired:
+                self.late_rows = 0  # They were late only by a wrong time, and all have their pane.
         if (groups := batch.groups) is None:
             groups = np.full(len(times), UNGROUPED)
         else:
@@ -85,6 +87,7 @@ class Recording:
         horizon = Horizon(shown, held.latest(*given_up))
         for panes in self.sides:
             panes.move_horizon(horizon)
+        self._followed = Horizon(shown, held)
 
     def contents(self, header: Mapping[str, Any]) -> Saved:
         """Everything, as it is saved and merged."""

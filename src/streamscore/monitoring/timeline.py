@@ -43,7 +43,7 @@ class Timeline:
             raise ValueError(f"clock must be 'auto', 'event' or a function, not {clock!r}")
         self.grid, self.step, self.kept = grid, grid.step, grid.kept
         self.max_ahead = duration("max_ahead", max_ahead)
-        self.clock = clock
+        self.clock, self._farthest = clock, FARTHEST_PANE * self.step - 1
         self.restart()
 
     def restart(self) -> None:
@@ -118,7 +118,7 @@ class Timeline:
 
     def plain_time(self, time: Any, flush: Callable[[], None]) -> int | None:
         """One row's time, unless it is bad, or may end a replay and so make earlier rows late."""
-        self.read_clock(flush)
+        self.note_arrival(self.wall(), flush)
         tick = self._arrival if time is None else instant(time)
         if tick is None or tick > self._last_allowed():
             return None
@@ -149,7 +149,7 @@ class Timeline:
         return layout.per_row(source, ticks)
 
     def _last_allowed(self) -> int:
-        return min(self._arrival + self.max_ahead, FARTHEST_PANE * self.step - 1)
+        return min(self._arrival + self.max_ahead, self._farthest)
 
     def _recent_from(self) -> int:
         """The earliest time that is within ``keep`` of the wall clock."""
