@@ -2,6 +2,7 @@
 
 import datetime as dt
 import tempfile
+import tracemalloc
 
 import numpy as np
 import shapes
@@ -92,6 +93,30 @@ def polling(row):
     row("Polling 24 h of 288 full panes", result)
 
 
+def thirteen_months(row, daily_bins, days_late=0, groups=10, rows_a_day=48_000):
+    group, seconds = np.arange(rows_a_day) % groups, np.arange(rows_a_day) * 86_400 / rows_a_day
+    late = np.random.default_rng(0).integers(0, days_late + 1, rows_a_day)
+
+    def filled(days):
+        m = ss.Monitor(ss.BinaryMetrics(), "1h", "7d", keep_daily="400d", daily_bins=daily_bins)
+        for day in range(days):
+            y, p, _ = shapes.binary("balanced", rows_a_day, day)
+            m.update(y, p, time=T0 + 86_400 * (day - late) + seconds, group=group).window("1h")
+        return m
+
+    filled(30)  # The compiler's memory is not the monitor's.
+    tracemalloc.start()
+    m = filled(420)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    lower, upper = m.window("1d", end=T0 + 86_400 * 100, group=0).roc_auc_bounds()
+    reading, _ = best_time(lambda: m.history(["roc_auc"], every="1d"), most=1)
+    row(
+        f"400 days of {groups} groups in {daily_bins:,} bins, labels up to {days_late} days late",
+        f"{held / 1e6:.0f} MB, ROC-AUC within ±{(upper - lower) / 2:.4f}, history {reading:.1f} s",
+    )
+
+
 def run():
     row = table("Monitoring", "Work", "Result")
     for groups, text in ((100, False), (100, True), (1000, False)):
@@ -99,3 +124,5 @@ def run():
     single_events(row)
     joining(row)
     polling(row)
+    for daily_bins, days_late in ((1024, 0), (256, 0), (1024, 60)):
+        thirteen_months(row, daily_bins, days_late)
