@@ -153,7 +153,9 @@ def test_windows_that_do_not_fit_the_days_are_refused(window, end, message):
 
 def test_what_would_fail_once_keep_has_passed_is_refused_at_once():
     with pytest.raises(ValueError, match="only whole days"):
-        new().window("100h")
+        new().window("100h", midnight(50))
+    with pytest.raises(ValueError, match="only whole days"):
+        new().drift("1h", "3d", midnight(50))
     with pytest.raises(ValueError, match="longer than keep=3d"):
         ss.Alert(new(), "f1", "30d", floor=0.5)
     for lines in ({"every": "6h", "end": midnight(50)}, {"window": "30d"}):

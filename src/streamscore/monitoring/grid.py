@@ -151,10 +151,21 @@ class Grid:
         if self.calendar is None or length <= self.kept:
             return self.span_before(stop, length)
         span = self.span_before(self.calendar.next_midnight(stop) if end is None else stop, length)
-        # A young monitor could answer this, but would start to fail once keep has passed.
-        if obstacle := self.obstacle(span, Reach(span.start + 1, span.start)):
-            raise ValueError(obstacle)
+        self._require_midnight_start(span)
         return span
+
+    def reference_end(self, window: Duration, reference: Duration, end: Any, now: int) -> int:
+        """Where a window starts, provided that a reference span fits in before it."""
+        self.require_kept({"window": window, "reference": reference}, daily=True)
+        span, length = self.span(window, end, now), self.panes_in("reference", reference)
+        if self.panes_in("window", window) + length > self.kept:
+            self._require_midnight_start(range(self.span_before(span.start, length).start, span.stop))
+        return span.start * self.step
+
+    def _require_midnight_start(self, span: range) -> None:
+        """Refuse at once what a young monitor could answer, but only until ``keep`` has passed."""
+        if obstacle := self.obstacle(span, Reach(pane=span.start + 1, day=span.start)):
+            raise ValueError(obstacle)
 
     def span_before(self, stop: int, length: int) -> range:
         """The panes of a window. One of whole days that ends at midnight starts at midnight."""

@@ -291,10 +291,9 @@ class Monitor(Saveable, Generic[A]):
         """What ``drift`` compares a window with."""
         if isinstance(reference, Accumulator | Scores | Grouped):
             return fixed_reference(reference, group)
-        self.timeline.grid.require_kept({"window": window, "reference": reference}, daily=True)
         with self._settled():
-            start = self.timeline.span(window, end).start
-        return self.scores(reference, as_datetime(start * self.timeline.step), group)
+            start = self.timeline.grid.reference_end(window, reference, end, self.timeline.now())
+            return self.scores(reference, as_datetime(start), group)
 
     def traffic(self, window: Duration, end: Any = None, group: Any = None) -> Traffic:
         """A window's labelled and served rows, its ``coverage``, and the share that was flagged."""
