@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import sample, tiny_limits
+from support import FIXTURES, sample, tiny_limits
 
 import streamscore as ss
 
@@ -117,6 +117,15 @@ def test_a_replay_that_really_goes_live_follows_the_wall_clock(ages):
     monitor.update(Y, SCORES, time=START + 300 * DAY + np.arange(201))  # A backfill.
     now[0] += 10 * DAY
     assert (monitor.window("7d").rows, monitor.late_rows) == (0, 201)
+
+
+@pytest.mark.parametrize(("rows", "days_ahead"), [(1, 731), (30, -30)])
+def test_a_monitor_of_format_1_keeps_its_now_through_strays_and_backfills(rows, days_ahead):
+    monitor = ss.load(FIXTURES / "format-1" / "monitor.state")
+    before = monitor.end, monitor.window("1d")
+    times = monitor.end.timestamp() + DAY * days_ahead + np.arange(rows)
+    monitor.update(["ok"] * rows, SCORES[:rows], time=times)
+    assert (monitor.end, monitor.window("1d")) == before
 
 
 def test_a_stray_far_ahead_does_not_slow_the_total_of_short_panes():

@@ -159,7 +159,9 @@ class Grid:
         self.require_kept({"window": window, "reference": reference}, daily=True)
         span, length = self.span(window, end, now), self.panes_in("reference", reference)
         if self.panes_in("window", window) + length > self.kept:
-            self._require_midnight_start(range(self.span_before(span.start, length).start, span.stop))
+            self._require_midnight_start(
+                range(self.span_before(span.start, length).start, span.stop)
+            )
         return span.start * self.step
 
     def _require_midnight_start(self, span: range) -> None:

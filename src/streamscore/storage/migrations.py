@@ -10,6 +10,8 @@ from ..kernels.types import Array
 
 _YEAR_1 = -62_135_596_800_000_000
 """In microseconds since the epoch."""
+_NEWEST_TIMES = 16
+"""As many as format 2 holds."""
 
 
 def upgrade(header: dict[str, Any], arrays: dict[str, Array]) -> None:
@@ -23,9 +25,13 @@ def upgrade(header: dict[str, Any], arrays: dict[str, Array]) -> None:
 
 
 def _from_latest_time(header: dict[str, Any]) -> None:
-    """A monitor knew only its latest time, and once live it was so for good."""
+    """A monitor knew only its latest time, and once live it was so for good.
+
+    It retired panes by that time, so it gets enough neighbours that no later row can unseat it.
+    """
     latest, live = header.pop("latest"), header.pop("live")
-    header["newest"] = [] if latest is None else [[latest, 1]]
+    times = () if latest is None else range(max(latest + 1 - _NEWEST_TIMES, _YEAR_1), latest + 1)
+    header["newest"] = [[time, 1] for time in times]
     header["reached"] = _YEAR_1 if latest is None else latest
     header["live_from"] = _YEAR_1 if live else None
 
