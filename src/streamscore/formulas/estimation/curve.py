@@ -30,7 +30,7 @@ _LOGIT_PER_DEVIATION = 1.8
 """The deviation of the log-odds of a rank."""
 
 # The prior, as standard deviations of the log-odds.
-_LEVEL, _SLOPE, _SLOPE_IN_RANK = 5.0, 4.0, 1.0
+_LEVEL, _SLOPE, _SLOPE_IN_RANK = 5.0, 4.0, 2.5
 _TURN_OUTSIDE = 1.0
 """How much the slope may change where the reference ends, which no label can rule out."""
 _BENDS = np.array([0.15, 0.3, 0.6, 1.2, 2.4, 4.8])

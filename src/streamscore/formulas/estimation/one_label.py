@@ -8,7 +8,7 @@ from ...kernels.draws import shift_to_total
 from ...kernels.types import Floats
 from .runs import Labelled, Runs
 
-_DOUBT_OF_SHIFT = 0.35
+_DOUBT_OF_SHIFT, _DOUBT_IF_RAW = 0.35, 0.5
 """The deviation of what a class needed, as a share of the shift that it gets. From simulations."""
 _SUREST = 1e-12
 """The least chance of a negative, which keeps the odds finite."""
@@ -33,7 +33,8 @@ def adding_up(classes: list[Runs]) -> list[Runs]:
     shift = shift_to_total(weights, odds, classes[0].weights.sum())
     shifted = []
     for runs in classes:
-        raised = runs.chances * np.exp(shift * (1 + _DOUBT_OF_SHIFT * runs.noise.shift()))
+        doubt = _DOUBT_OF_SHIFT if runs.fit.adds_up else _DOUBT_IF_RAW
+        raised = runs.chances * np.exp(shift * (1 + doubt * runs.noise.shift()))
         shifted.append(runs._replace(chances=raised / (1 - runs.chances + raised)))
     return shifted
 
