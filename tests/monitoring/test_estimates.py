@@ -367,3 +367,87 @@ def test_labels_are_drawn_as_from_a_binomial(rows, chance):
     chances = np.full(20_000, float(chance))
     draw_shares(np.array([float(rows)]), chances, stats.norm.ppf(uniforms), uniforms, shares)
     assert np.mean(np.rint(shares * rows) == stats.binom.ppf(uniforms, rows, chance)) > 0.98
+
+
+class Unlabelled:
+    """A service with 720 rows an hour, whose labels stop after the first six hours."""
+
+    def __init__(self, metric, burst=1, **alert):
+        self._rng, self._burst, self._hour, self.changes = np.random.default_rng(0), burst, 0, []
+        self.monitor = ss.Monitor(ss.BinaryMetrics(score_type="logit"), "1h", "3d")
+        for hour in range(-6, 0):
+            z = self._rng.normal(0, 2, 720)
+            self.monitor.observe(2 * z, time=T0 + 3600 * hour)
+            self.monitor.update(self._rng.random(720) < expit(z), 2 * z, time=T0 + 3600 * hour)
+        alert.setdefault("reference", self.monitor.total())
+        self.alert = ss.Alert(self.monitor, metric, "1h", on_change=self.changes.append, **alert)
+
+    def run(self, hours, spread=2, rows=720):
+        """Returns the last state. A smaller spread of scores is a harder mix of rows."""
+        for _ in range(hours):
+            z = self._rng.normal(0, spread, rows // self._burst).repeat(self._burst)
+            self.monitor.observe(2 * z, time=T0 + 3600 * self._hour)
+            self._hour += 1
+            (status,) = self.alert.check(T0 + 3600 * self._hour)
+        return status.state
+
+    @property
+    def pages(self):
+        return sum(status.state == "firing" for status in self.changes)
+
+
+@pytest.mark.parametrize(
+    ("metric", "limit"),
+    [
+        ("estimated_roc_auc", {"floor": 0.8}),
+        ("estimated_roc_auc", {}),
+        ("estimated_error_rate", {"ceiling": 0.27, "reference": "6h"}),
+        ("estimated_accuracy", {"reference": "6h"}),
+        ("estimated_mcc", {"floor": 0.45}),
+    ],
+    ids=str,
+)
+def test_an_alert_on_an_estimate_pages_once_without_any_label(metric, limit):
+    service = Unlabelled(metric, **limit)
+    assert service.run(2) == "ok"
+    assert service.run(12, spread=0.4) == "firing"  # By now a span has no labels left.
+    assert service.run(2, rows=0) == "firing"
+    assert (service.run(2), service.pages) == ("ok", 1)
+
+
+@pytest.mark.parametrize("burst", [1, 20])
+def test_an_estimate_right_at_its_limit_does_not_page(burst):
+    z = np.random.default_rng(1).normal(0, 2, 1_000_000)
+    service = Unlabelled("estimated_accuracy", burst, floor=float(expit(abs(z)).mean()))
+    service.run(300)
+    assert service.pages == 0
+
+
+@pytest.mark.parametrize("metric", ["estimated_recall", "estimated_balanced_accuracy"])
+def test_a_few_unflagged_rows_do_not_page(metric):
+    service = Unlabelled(metric, floor=0.7)
+    service.monitor.observe([-0.1, -0.2, -0.3], time=T0)
+    assert service.run(1, rows=0) == "not_enough_data"
+
+
+def test_an_alerts_name_says_that_it_is_an_estimate():
+    assert Unlabelled("estimated_f1").alert.name == "estimated_f1_1h"
+    assert Unlabelled("estimated_f1", name="quality").alert.name == "estimated_quality"
+
+
+@pytest.mark.parametrize(
+    ("metric", "arguments", "message"),
+    [
+        ("estimated_f1", {"floor": 0.5}, "needs a reference with labels"),
+        ("estimated_f1", {"floor": 0.5, "ceiling": 0.9, "reference": "1d"}, "not both"),
+        ("estimated_f1", {"floor": 50, "reference": "1d"}, "from 0 to 1"),
+        ("estimated_f1", {"reference": Calibration(make("binary"))}, "give a floor or a ceiling"),
+        ("estimated_f1", {"reference": make("multiclass")}, "task differs"),
+        ("estimated_fn", {"reference": "1d"}, "watch a share"),
+        ("estimated_log_loss", {"reference": "1d"}, "cannot be estimated"),
+        ("f1", {"reference": Calibration(make("binary"))}, "is for estimates"),
+    ],
+)
+def test_a_bad_alert_on_an_estimate_is_refused_at_once(metric, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        ss.Alert(ss.Monitor(ss.BinaryMetrics()), metric, "1h", **arguments)

@@ -15,7 +15,8 @@ from ..formulas.repeated_looks import deviations_for
 from ..inputs.keys import Key, group_names
 from ..inputs.times import SECOND, Duration, as_datetime, duration, instant
 from ..kernels.locks import new_lock
-from .drift import Scores
+from ..metrics.estimating import ESTIMATED
+from .calibration import Calibration, is_span
 from .limits import check_limits
 from .monitor import Monitor, Reference
 from .signals import Reading, Signal
@@ -86,6 +87,8 @@ class Alert:
     Args:
         monitor: The monitor to read.
         metric: Any name that ``Monitor.history`` takes. Drift needs a ceiling and a reference.
+            An estimate such as ``"estimated_f1"`` needs a reference with labels, whose own value is
+            the limit unless a floor or a ceiling is given too.
         window: How much of the latest time to judge.
         floor: The lowest acceptable value.
         ceiling: The highest acceptable value, for errors and losses.
@@ -99,7 +102,7 @@ class Alert:
         false_page_every: How seldom chance alone may set it off, over all groups together, when
             the true value sits right at the limit. It allows for how often you check.
         false_alarms: In place of that, the share of checks at which chance may set it off.
-        name: The name in logs and in Prometheus.
+        name: The name in logs and in Prometheus. An estimate's always starts with ``estimated_``.
         on_change: Called with each status that differs in state from the one before. By default
             changes go to the ``streamscore.alerts`` logger.
     """
@@ -114,7 +117,7 @@ class Alert:
         *,
         floor: float | None = None,
         ceiling: float | None = None,
-        reference: Reference | None = None,
+        reference: Reference | Calibration | None = None,
         tolerance: float = 0.0,
         delay: Duration | None = None,
         by_group: bool = False,
@@ -130,12 +133,16 @@ class Alert:
         check_limits(signal, floor, ceiling, reference, tolerance)
         if false_alarms is not None and not 0 < false_alarms < 0.5:
             raise ValueError(f"false_alarms must lie between 0 and 0.5, not {false_alarms!r}")
-        span = None if isinstance(reference, Accumulator | Grouped | Scores) else reference
+        span: Any = reference if is_span(reference) else None
         monitor.check_spans(delay=delay, window=window, reference=span)
-        if signal.is_drift and reference is not None:
-            monitor.empty().drift(window, reference)
+        if signal.has_baseline:
+            empty = monitor.empty()
+            trial = Signal(empty, metric, reference)
+            trial.read(window, empty.end, None, trial.baseline(window, empty.end, None))
 
         self.name = name or (f"{metric}_{window}_by_group" if by_group else f"{metric}_{window}")
+        if signal.is_estimate and not self.name.startswith(ESTIMATED):
+            self.name = ESTIMATED + self.name
         self._monitor, self._window, self._delay = monitor, window, delay
         self._step, self._length = monitor.timeline.step, duration("window", window)
         self._block = max(self._length // self._step // _BLOCKS_PER_WINDOW, 1) * self._step

@@ -1,4 +1,4 @@
-"""Whatever an alert can watch, read in one way: a metric, the traffic, or drift."""
+"""Whatever an alert can watch, read in one way: a metric, its estimate, traffic or drift."""
 
 from __future__ import annotations
 
@@ -12,19 +12,25 @@ import numpy as np
 
 from ..accumulators.accumulator import Accumulator
 from ..formulas import drift
+from ..formulas.estimation.draws import Draws
+from ..formulas.estimation.reference import Fit
 from ..formulas.intervals import Interval, critical_value, poisson
 from ..inputs.keys import Key
 from ..inputs.times import Duration, duration
 from ..kernels.codes import NO, ROWS, YES
+from ..metrics.estimating import ESTIMATED, Outcomes, estimable
 from ..metrics.reading import true_sums
+from .calibration import fitted_once
 from .drift import DRIFT, N_BINS, Scores
 from .drift import drift as measure_drift
+from .estimator import reference_fit
 from .history import Names
-from .monitor import Monitor, Reference
+from .monitor import Monitor
 from .spread import Blocks
 from .traffic import COUNTS, SHARES, TRAFFIC, can_flag, check_traffic_name
 
-Baseline: TypeAlias = Accumulator | Scores | None
+Baseline: TypeAlias = Accumulator | Scores | Fit | None
+"""What drift is measured against, or what an estimate goes by."""
 
 _BLOCK_LEVEL = 0.95
 """A block's standard error is taken from the width of this interval."""
@@ -42,17 +48,23 @@ class Reading(NamedTuple):
 class Signal:
     """A name that ``Monitor.history`` takes, with what an alert has to know of it."""
 
-    def __init__(self, monitor: Monitor[Any], name: str, drift_from: Reference | None) -> None:
-        self._monitor, self.name, self._drift_from = monitor, name, drift_from
+    def __init__(self, monitor: Monitor[Any], name: str, reference: Any) -> None:
+        self._monitor, self.name, self._reference = monitor, name, reference
         template = monitor.template
         self.is_metric = name not in (*TRAFFIC, *DRIFT)
         self.is_count, self.is_share = name in COUNTS, name in (*SHARES, "ks")
-        self.is_drift = name in DRIFT
+        self.is_drift, self.is_estimate = name in DRIFT, str(name).startswith(ESTIMATED)
+        self.has_baseline = self.is_drift or self.is_estimate
         self.higher_is_better = not self.is_drift
         self.has_formula = True
         """Whether a formula gives its sampling error."""
         check_traffic_name(name, template.settings)
-        if self.is_metric:
+        if self.is_estimate:
+            self._named = named = estimable(name, template.settings)
+            self._reference = fitted_once(reference)
+            self.is_count, self.is_share = named.metric.is_count, named.metric.value_range == (0, 1)
+            self.higher_is_better = named.higher_is_better
+        elif self.is_metric:
             Names.checked(template, name, None)
             self._named = named = template.describe(name)
             self.is_count = named.metric.is_count
@@ -61,15 +73,23 @@ class Signal:
             self.has_formula = named.has_interval or self.is_count
 
     def baseline(self, window: Duration, end: dt.datetime, group: Key | None) -> Baseline:
-        """The scores that a window's drift is measured against."""
-        if not self.is_drift or self._drift_from is None:
-            return None
-        return self._monitor.reference_scores(window, self._drift_from, end, group)
+        """What the reference gives for a window, if the signal is read with that."""
+        if self.is_estimate:
+            return reference_fit(self._monitor, window, self._reference, end, group)
+        if self.is_drift:
+            return self._monitor.reference_scores(window, self._reference, end, group)
+        return None
 
     def read(
         self, window: Duration, end: dt.datetime, group: Key | None, baseline: Baseline = None
     ) -> Reading:
-        """In a window."""
+        """In a window. Without its baseline, an estimate's metric is read from the labels."""
+        if isinstance(baseline, Fit):
+            draws = Draws(self._monitor.scores(window, end, group).snapshot(), baseline)
+            outcomes = Outcomes(self._named, draws)
+            return Reading(
+                outcomes.value, draws.rows, functools.cache(outcomes.population_interval)
+            )
         if self.is_metric:
             return self.read_from(self._monitor.window(window, end, group))
         if baseline is not None:
@@ -100,7 +120,7 @@ class Signal:
         monitor = self._monitor
         if not (self.is_metric and self._named.task == "binary" and self._named.position is None):
             return False
-        if not monitor.coverage(window, end, group) < 1:
+        if self.is_estimate or not monitor.coverage(window, end, group) < 1:
             return False
         (rows,) = true_sums(monitor.window(window, end, group).snapshot(scores=False))[ROWS]
         return not (rows[YES] and (rows[NO] or self._named.metric.of_positives_alone))
@@ -129,10 +149,10 @@ class Signal:
         """Each group's blocks of the length ``every``.
 
         Counts are scaled up to the window. Rows that come in bursts move the share flagged as
-        they move the drift, and that is far quicker to read, so it stands in.
+        they move drift and estimates, and that is far quicker to read, so it stands in.
         """
         name = self.name
-        if self.is_drift:
+        if self.has_baseline:
             if not can_flag(self._monitor.template.settings):
                 return {}
             name = "flagged_share"

@@ -26,7 +26,7 @@ class Outage(NamedTuple):
     limit: float
     """It stays as it was, or a reference span would come to take the outage for normal."""
     baseline: Baseline
-    """So does whatever drift is measured against."""
+    """So does whatever drift is measured against, or an estimate goes by."""
     until: int | None = None
     """None while it goes on."""
 
@@ -80,7 +80,7 @@ class Judge(NamedTuple):
         signal, reading, start, spread, z = evidence
         if not math.isnan(reading.value):
             return self.is_better(limit, self.better_end(evidence.interval()))
-        if math.isnan(limit) or signal.is_drift:  # It is the reference that has no rows.
+        if math.isnan(limit) or signal.has_baseline:  # The reference may be what has no rows.
             return False
         allowed = math.erfc(z / math.sqrt(2)) / 2
         return spread.chance_of_no_value(reading.rows, start, signal.is_share) < allowed
@@ -94,7 +94,7 @@ class Judge(NamedTuple):
         clear_of_limit = self.is_better(at_worst, outage.limit)
         if signal.is_metric and reading.rows < _DRAINED * outage.rows:
             return clear_of_limit and not signal.is_count
-        during = None if signal.is_drift else spread.mean_between(outage.since, start)
+        during = None if signal.has_baseline else spread.mean_between(outage.since, start)
         if clear_of_limit or during is None:
             return True
         level, error = during
