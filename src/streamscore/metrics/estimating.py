@@ -77,7 +77,8 @@ class Outcomes:
         defined = np.count_nonzero(~np.isnan(values), axis=0)
         self._is_likely_defined = 2 * defined > len(values)
         self._values, self._defined = values, np.maximum(defined, 1)
-        self._mean = np.nansum(values, axis=0) / self._defined
+        # Added in turn, so that a class has the same last digit read alone or with the others.
+        self._mean = np.nancumsum(values, axis=0)[-1] / self._defined
 
     @property
     def value(self) -> Value:
