@@ -7,6 +7,7 @@ overstate ROC-AUC, and it says nothing of its own error.
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +47,7 @@ _JITTER = 1e-6
 _MOST_STEPS, _LONGEST_STEP, _SETTLED = 60, 3.0, 1e-3
 """Newton's steps, the most log-odds that one may move, and the squared errors of a last one."""
 _SETTLED_VARIANCE = 0.02
-_POINTS, _POINT_WEIGHTS = np.polynomial.hermite_e.hermegauss(9)
-_POINT_WEIGHTS /= _POINT_WEIGHTS.sum()
+_QUADRATURE_POINTS = 9
 
 
 class Axis(NamedTuple):
@@ -148,6 +148,13 @@ def _prior_covariances(knots: Floats, positions: Floats, weights: Floats) -> tup
     return terms.T @ terms + _JITTER * np.eye(len(knots)), bend
 
 
+@functools.cache
+def _quadrature() -> tuple[Floats, Floats]:
+    """Gauss and Hermite's points and weights for a mean over a standard normal distribution."""
+    points, weights = np.polynomial.hermite_e.hermegauss(_QUADRATURE_POINTS)
+    return points, weights / weights.sum()
+
+
 class _Belief(NamedTuple):
     """As in ``Curve``."""
 
@@ -175,10 +182,10 @@ class _Labels:
         It is averaged over the belief and not taken at its peak. Otherwise a curve's errors would
         add positives wherever they are rare, since a chance has more room to rise than to fall.
         """
-        log_odds = self._design @ mean + self._offsets
-        chances = expit(log_odds[:, None] + np.sqrt(variances)[:, None] * _POINTS)
-        surprise = self._positives - self._rows * (chances @ _POINT_WEIGHTS)
-        weights = self._rows * ((chances * (1 - chances)) @ _POINT_WEIGHTS)
+        log_odds, (points, shares) = self._design @ mean + self._offsets, _quadrature()
+        chances = expit(log_odds[:, None] + np.sqrt(variances)[:, None] * points)
+        surprise = self._positives - self._rows * (chances @ shares)
+        weights = self._rows * ((chances * (1 - chances)) @ shares)
         information = (self._design.T * weights) @ self._design
         return self._design.T @ surprise + information @ mean, information
 
