@@ -26,6 +26,7 @@ from ...state.sets import BinSets
 from ...state.snapshot import Snapshot, Snapshots
 from ...state.tables import Tables
 from ..confusion import Counts
+from ..intervals import effective_rows
 from . import one_label
 from .noise import DRAWS, Noise
 from .reference import Fit
@@ -38,7 +39,8 @@ class Draws:
     def __init__(self, served: Snapshot, fit: Fit) -> None:
         self.settings, self.rows, self.reference_rows = served.settings, int(served.rows), fit.rows
         self._is_undecided = bool(served.cells.one_vs_rest()[..., UNDECIDED, :].any())
-        self._row_weight = float(served.weight / self.rows) if self.rows else 1.0
+        totals = served.cells.whole_rows().sum(axis=0)
+        self._row_weight = float(served.weight / effective_rows(totals)) if self.rows else 1.0
         self._unknown = [at for at, known in enumerate(fit.classes) if known is None]
         self._classes = _labelled(served, fit)
         self._laid_out: dict[bool, Snapshots] = {}
