@@ -49,6 +49,16 @@ def multiclass(classes, score_type="probability"):
     return Model(ss.MulticlassMetrics(classes, score_type=score_type), rows)
 
 
+def multilabel(labels):
+    def rows(rng, count, served):
+        z = rng.normal(-1.4 if served else -1, 1.2 if served else 1.6, (count, labels))
+        own, shared = rng.logistic(size=z.shape), rng.logistic(size=(count, 1))
+        y = z > np.where(rng.random(z.shape) < 0.7, shared, own)  # A row's labels go together.
+        return y, overconfident(z), None
+
+    return Model(ss.MultilabelMetrics(labels), rows)
+
+
 def _lognormal(rng, y, served):
     return rng.lognormal(0, 1, len(y))
 
@@ -93,12 +103,16 @@ CASES = {  # The model, the reference's rows and the window's.
     "3 classes, large reference": (multiclass(3), 10_000, 500),
     "10 classes, logits": (multiclass(10, "logit"), 2000, 2000),
     "5 classes, raw": (multiclass(5, "raw"), 1000, 3000),
+    "4 labels": (multilabel(4), 1000, 3000),
 }
 
 
-def simulate(case, runs, metrics=METRICS):
+def simulate(case, runs):
     """By run and metric: the estimate less the realised value, and whether the interval held it."""
     model, reference_rows, window_rows = CASES[case]
+    metrics = METRICS
+    if model.template.settings.task == "multilabel":  # It has no estimate of accuracy.
+        metrics = ["hamming_loss", *METRICS[1:]]
     errors, covered = np.empty((2, runs, len(metrics)))
     for run in range(runs):
         rng = np.random.default_rng([zlib.crc32(case.encode()), run])
