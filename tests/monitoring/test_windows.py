@@ -406,3 +406,13 @@ def test_memory_is_flat_over_thirty_days(rng):
     finally:
         tracemalloc.stop()
     assert max(held[20:]) < 1.1 * max(held[5:15])
+
+
+def test_a_job_that_loads_updates_and_saves_once_a_day_retires_old_panes():
+    clock = Clock()
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h", "2d", clock=clock)
+    for _ in range(40):
+        clock.now += 86_400
+        monitor = monitor.empty().merge(ss.from_bytes(monitor.to_bytes())).update(1, 0.5)
+    assert (monitor.window("2d").rows, monitor.rows) == (2, 40)
+    assert len(monitor.contents().stack) < 20

@@ -111,7 +111,8 @@ def _check_header(header: Mapping[str, Any], grid: Grid) -> None:
     require(all(type(rows) is int and rows > 0 for rows in newest.values()), "a time has no rows")
     times = [*newest, header["reached"]]
     require(all(type(time) is int and as_datetime(time) for time in times), "a time is not a time")
-    require(live_from is None or type(live_from) is int, "a time is not a time")
+    for time in (live_from, header["jumped_to"]):
+        require(time is None or type(time) is int, "a time is not a time")
     require(("daily_horizon" in header) == bool(grid.kept_days), "its days and keep_daily disagree")
     for pane in (header["horizon"], header.get("daily_horizon", 0)):
         is_possible = type(pane) is int and (pane == RETIRED + 1 or abs(pane) < _PAST_ANY_DATE)

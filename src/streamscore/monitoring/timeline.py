@@ -27,6 +27,7 @@ from ..kernels.types import Ints
 from .grid import Grid, Horizon
 from .progress import Progress
 from .slots import FARTHEST_PANE
+from .trust import Trust
 
 Clock: TypeAlias = Literal["auto", "event"] | Callable[[], Any]
 
@@ -51,8 +52,7 @@ class Timeline:
         self._progress = Progress(self.max_ahead + self.step, {})
         self._reached = BEGINNING  # What was now when the last rows were counted.
         self._arrival = 0  # The wall clock when the rows that are not yet counted came.
-        self._trusted: int | None = None
-        self._jumped_to: int | None = None
+        self._trust = Trust()
 
     def options(self) -> dict[str, Any]:
         """A monitor's arguments that have to do with time, with spans in seconds."""
@@ -71,6 +71,7 @@ class Timeline:
             "newest": list(map(list, self._progress.rows_at.items())),
             "live_from": self._progress.live_from,
             "reached": self._reached,
+            "jumped_to": self._trust.jumped_to,
         }
 
     def merge(self, header: Mapping[str, Any]) -> None:
@@ -79,6 +80,9 @@ class Timeline:
         progress = self._progress.merged(header["newest"], live_from)
         wall = max(self._reached, header["reached"]) if progress.is_live else self.wall()
         self._progress, self._reached = progress, _reached(progress, wall)
+        # A job that loads, updates and saves once a day sees its clock run on only through this.
+        if self._trust == Trust():
+            self._trust = Trust(None, header["jumped_to"])
 
     def wall(self) -> int:
         """The wall clock."""
@@ -103,18 +107,10 @@ class Timeline:
         if wall // self.step != self._arrival // self.step:
             flush()
         self._arrival = wall
-        self._weigh(wall)
-
-    def _weigh(self, wall: int) -> None:
-        """Trust a clock that jumps ahead only once it has run on from there for ``max_ahead``."""
-        known = self._reached if self._trusted is None and self._progress.is_live else self._trusted
-        if known is None or wall <= known + self.max_ahead + self.step:
-            self._trusted, self._jumped_to = wall, None
-        elif self._jumped_to is None or wall < self._jumped_to:
-            self._trusted, self._jumped_to = known, wall
-        elif wall >= self._jumped_to + self.max_ahead:
-            self._trusted, self._jumped_to = self._jumped_to, None
-            self._weigh(wall)
+        trust = self._trust
+        if trust.time is None and self._progress.is_live:
+            trust = trust._replace(time=self._reached)
+        self._trust = trust.after(wall, self.step, self.max_ahead)
 
     def plain_time(self, time: Any, flush: Callable[[], None]) -> int | None:
         """One row's time, unless it is bad, or may end a replay and so make earlier rows late."""
@@ -165,7 +161,8 @@ class Timeline:
             elif newest >= self._recent_from():
                 live_from = self._recent_from()
         progress = self._progress.after(ticks, live_from)
-        wall = self._trusted if progress.is_live and self._trusted is not None else self._arrival
+        trusted = self._trust.time
+        wall = trusted if progress.is_live and trusted is not None else self._arrival
         return progress, _reached(progress, wall)
 
     def advance(self, ticks: Ints) -> int:

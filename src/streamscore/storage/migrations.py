@@ -20,8 +20,8 @@ def upgrade(header: dict[str, Any], arrays: dict[str, Array]) -> None:
         _from_version_1(header)
         _without_nodes(arrays)
         _weigh_weightless_cells(arrays)
-    if "latest" in header:
-        _from_latest_time(header)
+        if header["kind"] == "monitor":
+            _from_latest_time(header)
 
 
 def _from_latest_time(header: dict[str, Any]) -> None:
@@ -34,6 +34,7 @@ def _from_latest_time(header: dict[str, Any]) -> None:
     header["newest"] = [[time, 1] for time in times]
     header["reached"] = _YEAR_1 if latest is None else latest
     header["live_from"] = _YEAR_1 if live else None
+    header["jumped_to"] = None
 
 
 def _without_nodes(arrays: dict[str, Array]) -> None:
