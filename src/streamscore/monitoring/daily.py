@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..kernels.types import Ints
+from ..state.counting import numbered
 from ..state.settings import Settings
 from ..state.stack import Stack
 from ..state.store import Run, Store
 from .calendar import Calendar
 from .grid import Grid
+from .retraction import Retraction
 from .slots import (
     first_slot,
     places_of,
@@ -62,6 +64,18 @@ class DailyPanes(NamedTuple):
     def regrouped(self, groups: Ints, target: int) -> DailyPanes:
         """With all rows of some groups moved to another."""
         return self._replace(store=regrouped(self.store, groups, target))
+
+    def minus(self, retraction: Retraction, oldest: int) -> DailyPanes:
+        """Without some retired rows. No day that starts before ``oldest`` is here."""
+        if self.calendar is None or not len(retraction.rows.truth):
+            return self
+        assert retraction.rows.times is not None
+        panes, positions = numbered(retraction.rows.times)
+        starts = self.calendar.day_starts(panes)[positions]
+        is_held = starts >= oldest
+        return self._replace(
+            store=retraction.only(is_held).taken_from(self.store, starts[is_held])[0]
+        )
 
     def window(self, span: range, group: int) -> list[Stack]:
         """One state with the days that start in these panes, or none if they have no rows."""

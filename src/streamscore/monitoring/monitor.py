@@ -375,6 +375,11 @@ class Monitor(Saveable, Generic[A]):
             raise ValueError("this monitor already belongs to a label join; make a new one")
         self._feed = feed
 
+    def unfollow(self) -> None:
+        """Catch up with the store for the last time."""
+        with self._settled():
+            self._feed = None
+
     def restore(self, contents: Saved) -> None:
         """For a feed: replace all rows with these."""
         with self.intake.lock:
@@ -396,6 +401,11 @@ class Monitor(Saveable, Generic[A]):
             self.timeline.note_arrival(arrival, self.intake.flush)
             numbering = None if groups is None else self._vocabulary.numbering(groups)
             self.intake.accept(Checked([batch], None, numbering, times=batch.times))
+
+    def retract(self, batch: Batch, groups: Groups | None) -> None:
+        """For a feed: take out labelled rows that it had counted."""
+        with self.intake.lock:
+            self._recording.retract(batch, groups)
 
     def merge(self, other: Monitor[A]) -> Self:
         """Add the rows of another replica, pane by pane, and return this monitor."""

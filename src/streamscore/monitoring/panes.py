@@ -19,6 +19,7 @@ from ..state.waiting import Waiting
 from .contents import Side
 from .daily import DailyPanes
 from .grid import Grid, Horizon, Reach
+from .retraction import Retraction
 from .slots import (
     ALL_GROUPS,
     ALL_PANES,
@@ -95,6 +96,22 @@ class Panes:
         days = self._days.plus([other.days], self._horizon.held.day)
         self._kept, self._retired, self._days, self._settled_at = kept, retired, days, _UNLIMITED
         self.rows += rows
+
+    def retract(self, retraction: Retraction) -> None:
+        """Take out rows that were added earlier."""
+        self._settle()
+        panes, held = retraction.rows.times, self._horizon.held
+        assert panes is not None
+        is_kept = panes >= held.pane
+        old = retraction.only(~is_kept)
+        kept, recent_rows = retraction.only(is_kept).taken_from(self._kept, panes[is_kept])
+        retired, old_rows = old.taken_from(self._retired, np.zeros_like(panes[~is_kept]))
+        days = self._days.minus(old, held.day)
+        for level, index in list(self._remembered):
+            if (panes // _BLOCK**level == index).any():
+                del self._remembered[level, index]
+        self._kept, self._retired, self._days = kept, retired, days
+        self.rows -= recent_rows + old_rows
 
     def regroup(self, groups: Ints, target: int) -> None:
         """Move all rows of some groups to another."""

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..inputs.groups import Groups
 from ..inputs.intake import Checked
+from ..inputs.keys import OVERFLOW
 from ..inputs.roster import UNGROUPED, Numbering
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Ints
@@ -18,6 +20,7 @@ from .admission import NEVER, Admission
 from .contents import LABELLED, OBSERVED, Places, saved_monitor
 from .grid import Horizon, Reach
 from .panes import Panes
+from .retraction import Retraction
 from .slots import FARTHEST_PANE, RETIRED
 from .timeline import Timeline
 
@@ -78,6 +81,17 @@ class Recording:
         )
         if batch.labelled:
             self.late_rows += late
+
+    def retract(self, batch: Batch, groups: Groups | None) -> None:
+        """Take out labelled rows that were added earlier."""
+        assert batch.times is not None
+        overflow = self._vocabulary.groups.number(OVERFLOW) or UNGROUPED
+        numbers = np.full(len(batch.times), UNGROUPED)
+        if groups is not None:
+            numbers = self._vocabulary.numbering(groups).numbers
+            numbers[numbers < 0] = overflow
+        rows = batch._replace(groups=numbers, times=batch.times // self._timeline.step)
+        self.sides[LABELLED].retract(Retraction(rows.without_skipped(), overflow))
 
     def _follow_timeline(self, *given_up: Reach) -> None:
         """Move both horizons. Neither goes back to where a row was retired, here or elsewhere."""

@@ -144,6 +144,18 @@ class Store(NamedTuple):
             runs.append(run if is_unmoved else _settled(Run.of(slots, run.stack)))
         return Store(self.settings, tuple(runs))
 
+    def without(self, slots: Ints) -> tuple[Run, Store]:
+        """The states of these ascending slots, and a store of all others."""
+        chosen, others = [], []
+        for run in self.runs:
+            if not len(states := run.at(slots)):
+                others.append(run)
+                continue
+            chosen.append(Run(run.slots[states], run.stack.reordered(states)))
+            if len(rest := np.delete(np.arange(len(run.slots)), states)):
+                others.append(Run(run.slots[rest], run.stack.reordered(rest)))
+        return Run.merged(self.settings, chosen), Store(self.settings, tuple(others))
+
     def is_within(self, states: Sequence[Ints], size: int) -> bool:
         """Whether the chosen states of each run come to this size at most."""
         chosen = [(run, some) for run, some in zip(self.runs, states, strict=True) if len(some)]
