@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 
 import numpy as np
+import postgres
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -53,3 +54,25 @@ def real():
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    pytest.importorskip("psycopg")
+    if postgres.programs() is None:
+        pytest.skip("the PostgreSQL server is not installed")
+    with postgres.running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def new_store(request, tmp_path_factory):
+    """Gives the path or the URL of a place for a label join."""
+    if request.param == "sqlite":
+        return lambda: str(tmp_path_factory.mktemp("join") / "labels.db")
+    return request.getfixturevalue("postgres_server").new_database
+
+
+@pytest.fixture
+def store(new_store):
+    return new_store()

@@ -14,6 +14,7 @@ LAYERS = [
     {"accumulators"},
     {"monitoring"},
     {"loading"},
+    {"joining"},
     {"__init__"},
     {"files", "integrations", "plots"},
     {"cli"},

@@ -22,16 +22,22 @@ from .monitoring.rolling import Rolling
 from .storage.errors import StateError
 
 if TYPE_CHECKING:
+    from .joining.join import LabelJoin
+    from .joining.notes import JoinCounts
     from .monitoring.alerts import Alert, AlertStatus
-    from .monitoring.join import JoinCounts, LabelJoin
 else:
     # These bring in logging and SQLite, which most programs need not wait for.
-    _LAZY = {"Alert": "alerts", "AlertStatus": "alerts", "JoinCounts": "join", "LabelJoin": "join"}
+    _LAZY = {
+        "Alert": "monitoring.alerts",
+        "AlertStatus": "monitoring.alerts",
+        "JoinCounts": "joining.notes",
+        "LabelJoin": "joining.join",
+    }
 
     def __getattr__(name: str) -> Any:
         if name not in _LAZY:
             raise AttributeError(f"module 'streamscore' has no attribute {name!r}")
-        return getattr(importlib.import_module(f".monitoring.{_LAZY[name]}", __name__), name)
+        return getattr(importlib.import_module(f".{_LAZY[name]}", __name__), name)
 
 
 __version__ = "0.1.0"

@@ -12,6 +12,7 @@ from .accumulators.multiclass import MulticlassMetrics
 from .accumulators.multilabel import MultilabelMetrics
 from .inputs.vocabulary import Vocabulary
 from .monitoring.monitor import Monitor
+from .state.settings import Settings
 from .state.snapshot import Snapshot
 from .storage import container
 from .storage.errors import StateError
@@ -25,6 +26,11 @@ _BY_TASK: dict[str, type[Accumulator]] = {
 }
 
 
+def template_for(settings: Settings) -> Accumulator:
+    """An empty accumulator with these settings."""
+    return _BY_TASK[settings.task].holding(Snapshot.empty(settings), Vocabulary())
+
+
 def from_bytes(data: bytes, max_bytes: int | None = None) -> Any:
     """Rebuild what ``to_bytes`` was called on. No code in the data is run.
 
@@ -35,11 +41,10 @@ def from_bytes(data: bytes, max_bytes: int | None = None) -> Any:
     if max_bytes is None:
         max_bytes = container.allowance(data)
     with opened(data, max_bytes) as saved:
-        kind = _BY_TASK[saved.settings.task]
+        template = template_for(saved.settings)
         vocabulary = Vocabulary.from_header(saved.header, saved.settings)
         if saved.kind == "accumulator":
-            return kind.holding(saved.only_snapshot(), vocabulary)
-        template = kind.holding(Snapshot.empty(saved.settings), Vocabulary())
+            return template.holding(saved.only_snapshot(), vocabulary)
         if saved.kind == "grouped":
             return Grouped.holding(template, vocabulary, saved.stack)
         if saved.kind == "monitor":

@@ -61,7 +61,7 @@ def test_more_bins_than_the_budget_are_coarsened_however_they_arrive(rng):
     assert grouped[1] == new == new.empty().update(y, scores)
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", VERSIONS)
 def test_a_label_join_opens_and_goes_on(version, tmp_path):
     shutil.copy(FIXTURES / f"format-{version}" / "join.db", tmp_path)
     with ss.LabelJoin(tmp_path / "join.db", known.monitor()) as join:

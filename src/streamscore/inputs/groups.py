@@ -32,7 +32,7 @@ _ROUNDED = Fault(
     "floats this large stand for several ids each",
     "read the ids as integers or text",
 )
-_MOST_PARTS = 16
+MOST_PARTS = 16
 """No key has more. A longer tuple holds a key for each row, as ``zip(*rows)`` gives."""
 
 
@@ -94,9 +94,9 @@ def read_groups(group: Any, layout: Layout) -> Groups:
         raise ValueError(
             "group must be one key, a list or array with a key per row, or a dict of several such"
         )
-    if len(given) > _MOST_PARTS:
+    if len(given) > MOST_PARTS:
         raise ValueError(
-            f"group has {len(given):,} parts, and a key may have {_MOST_PARTS}; a tuple is one "
+            f"group has {len(given):,} parts, and a key may have {MOST_PARTS}; a tuple is one "
             "key of several parts, so give a key for each row as a list or an array"
         )
     parts = list(map(_Part.of, given))

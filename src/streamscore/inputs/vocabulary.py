@@ -72,7 +72,7 @@ class Vocabulary:
 
     def numbering(self, arriving: Groups) -> Numbering:
         """Look up a batch's groups, unless it is grouped by something else."""
-        self._require_same_grouping(arriving.grouped_by, "add these rows")
+        self.require_same_grouping(arriving.grouped_by, "add these rows")
         if arriving.from_text:
             self.match_by_spelling()
         return self.groups.numbering(arriving)
@@ -101,7 +101,8 @@ class Vocabulary:
             map(str.casefold, other)
         )
 
-    def _require_same_grouping(self, other: tuple[str, ...] | None, action: str) -> None:
+    def require_same_grouping(self, other: tuple[str, ...] | None, action: str) -> None:
+        """Refuse keys from columns of other names."""
         if not self.has_same_grouping(other):
             mine, theirs = ", ".join(self.grouped_by or ()), ", ".join(other or ())
             raise ValueError(
@@ -138,7 +139,7 @@ class Vocabulary:
                 f"cannot merge: one side has the negative label {self.negative!r} and the other "
                 f"{other.negative!r}, which with the positive label makes three"
             )
-        self._require_same_grouping(other.grouped_by, "merge")
+        self.require_same_grouping(other.grouped_by, "merge")
         if other.from_text:
             self.match_by_spelling()
         return self.groups.numbering_of(other.groups)

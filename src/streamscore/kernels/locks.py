@@ -26,6 +26,7 @@ _PATIENCE = 60
 
 _awaited: set[weakref.ref[Lock]] = set()
 _not_awaited: set[weakref.ref[Lock]] = set()
+_connections: dict[weakref.WeakMethod[Callable[[], None]], Lock] = {}
 _taken: list[Lock] = []
 _forking = threading.RLock()
 
@@ -45,6 +46,17 @@ def new_lock(*, delays_forks: bool = True) -> Lock:
     return lock
 
 
+def guard_connection(close: Callable[[], None]) -> Lock:
+    """A lock for a database connection, and a method that closes it before each fork.
+
+    SQLite's locks go wrong in a child that inherits an open file, even one that it never uses.
+    This lock may be taken inside one that delays forks, but not around one.
+    """
+    lock = threading.RLock()
+    _connections[weakref.WeakMethod(close, _connections.pop)] = lock
+    return lock
+
+
 def cached_property(method: Callable[[Any], T]) -> functools.cached_property[T]:
     """A cached property. Python 3.11 gives each a lock, which a fork must not leave held."""
     cached = functools.cached_property(method)
@@ -59,9 +71,18 @@ def _alive(registry: set[weakref.ref[Lock]]) -> list[Lock]:
 
 def _take_all() -> None:
     _forking.acquire()
-    for lock in [*_alive(_awaited), COMPILER]:
-        if lock.acquire(timeout=_PATIENCE):
-            _taken.append(lock)
+    for lock in _alive(_awaited):
+        _take(lock)
+    for reference, lock in _connections.copy().items():
+        if _take(lock) and (close := reference()) is not None:
+            close()
+    _take(COMPILER)
+
+
+def _take(lock: Lock) -> bool:
+    if is_taken := lock.acquire(timeout=_PATIENCE):
+        _taken.append(lock)
+    return is_taken
 
 
 def _release_all() -> None:
@@ -73,7 +94,7 @@ def _release_all() -> None:
 def _release_in_child() -> None:
     _release_all()
     lock: Any
-    for lock in [*_alive(_awaited), *_alive(_not_awaited), COMPILER]:
+    for lock in [*_alive(_awaited), *_alive(_not_awaited), *_connections.values(), COMPILER]:
         if lock.acquire(blocking=False):
             lock.release()
         else:  # Its holder did not come along. This is how logging frees its own locks.

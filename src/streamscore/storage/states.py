@@ -58,7 +58,7 @@ class Saved(NamedTuple):
         facts = map(Facts.of, flags.tolist())
         header = {
             "kind": self.kind,
-            "settings": _encode_settings(self.settings),
+            "settings": encode_settings(self.settings),
             "facts": [{**f._asdict(), "number_formats": sorted(f.number_formats)} for f in facts],
         }
         tables, shifts = stack.bins.in_one_piece()
@@ -79,7 +79,7 @@ def opened(data: bytes, max_bytes: int) -> Iterator[Saved]:
     """What was saved, checked. Whatever goes wrong in rebuilding from it is a StateError too."""
     with container.unpacked(data, max_bytes) as (header, arrays):
         migrations.upgrade(header, arrays)
-        settings = _decode_settings(header["settings"])
+        settings = decode_settings(header["settings"])
         container.check_size(_overhead(settings, arrays), max_bytes)
         flags = _flags(header["facts"], arrays.pop("facts"))
         cells = _tables("cells", _CELL_SUMS, arrays, len(flags)).narrowed()
@@ -113,7 +113,8 @@ def _bins(settings: Settings, arrays: dict[str, Array], states: int) -> BinSets:
     return BinSets(settings.score_type, shape, tables.emptied(coarse), apart)
 
 
-def _encode_settings(settings: Settings) -> dict[str, Any]:
+def encode_settings(settings: Settings) -> dict[str, Any]:
+    """The settings as JSON can hold them."""
     entries = settings.arguments()
     if settings.threshold is not None:  # As text, since JSON has no infinity.
         entries["threshold"] = list(map(repr, settings.threshold))
@@ -124,7 +125,7 @@ def _encode_settings(settings: Settings) -> dict[str, Any]:
     return entries
 
 
-def _decode_settings(entries: Mapping[str, Any]) -> Settings:
+def decode_settings(entries: Mapping[str, Any]) -> Settings:
     """The settings, through the same checks as a constructor's arguments."""
     require(entries["task"] in TASKS, "the task is unknown")
     require(entries["task"] == "multiclass" or not entries["top_k"], "top_k needs classes")

@@ -1,0 +1,124 @@
+"""The arguments of a call to a label join, as checked and packed events."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..inputs.groups import MOST_PARTS, read_groups
+from ..inputs.keys import Key, spelling
+from ..inputs.layout import Layout
+from ..kernels.types import Array, Ints
+from ..state.batch import Batch
+from ..state.counting import numbered
+from ..state.precision import FORMATS
+from .ids import key_digest, key_text
+from .ledger import EVENTS, Keys, Parcel, keys_used
+from .records import FIRST_HAND, NO_SCORES, Records
+
+_PLAIN = (str, int)
+
+
+class Placed(NamedTuple):
+    """The keys of some rows."""
+
+    keys: list[Key]
+    positions: Ints | int
+    """That of each row's key, or 0 if they all have the one."""
+    grouped_by: tuple[str, ...] | None = None
+    from_text: bool = False
+
+    @classmethod
+    def of(cls, group: Any, layout: Layout) -> Placed:
+        """From a ``group`` or ``model`` argument."""
+        if (plain := _one_plain_key(group)) is not None:
+            return plain
+        groups = read_groups(group, layout)
+        examples, positions = groups.fingerprints.distinct()
+        return cls(groups.keys_at(examples), positions, groups.grouped_by, groups.from_text)
+
+    def then(self, later: Placed | None) -> Placed:
+        """Keys that start with a row's model, and go on with the parts of its ``later`` key."""
+        if later is None:
+            return self._replace(grouped_by=("model",))
+        width = len(later.keys)
+        pairs = self.positions * width + later.positions
+        used, positions = (np.array([0]), 0) if isinstance(pairs, int) else numbered(pairs)
+        keys: list[Any] = [
+            (self.keys[pair // width], *_parts(later.keys[pair % width])) for pair in used.tolist()
+        ]
+        names = later.grouped_by and ("model", *later.grouped_by)
+        return Placed(keys, positions, names, self.from_text or later.from_text)
+
+    def spread(self, values: list[int]) -> Array | int:
+        """Each row's value, given each key's."""
+        return values[0] if isinstance(self.positions, int) else np.array(values)[self.positions]
+
+
+def _parts(key: Key) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
+def _one_plain_key(group: Any) -> Placed | None:
+    """A short cut for a key as a web service has it, which the general path is slow for."""
+    if type(group) in _PLAIN:
+        return Placed([group], 0)
+    if type(group) is not dict or not group or len(group) > MOST_PARTS:
+        return None
+    parts = tuple(group.values())
+    if all(type(part) in _PLAIN for part in parts) and all(type(n) is str and n for n in group):
+        return Placed([parts if len(parts) > 1 else parts[0]], 0, tuple(group))
+    return None
+
+
+def read_models(model: Any, layout: Layout) -> Placed:
+    """Which model made each prediction."""
+    models = Placed.of(model, layout)
+    if any(isinstance(key, tuple) for key in models.keys):
+        raise ValueError("model must be one name or number, or a list or array with one per row")
+    return models
+
+
+def packed(records: Records, batches: Iterable[Batch], layout: Layout, logged: int) -> Array:
+    """An event for each row, with whichever of its prediction and its label were given."""
+    events, given = np.zeros(math.prod(layout.rows), records.entry), layout.arguments
+    events["logged"], events["label_time"] = logged, FIRST_HAND
+    events["has_label"] = given.truth is not None
+    events["has_prediction"] = given.scores is not None or given.predicted is not None
+    start = 0
+    for batch in batches:
+        rows = events["row"][start : start + len(batch.truth)]
+        start += len(rows)
+        rows["label"], rows["weight"] = batch.truth, batch.weights if len(batch.weights) else 1.0
+        if batch.number_format is None:
+            rows["format"] = NO_SCORES
+        else:
+            rows["format"], rows["scores"] = FORMATS.index(batch.number_format), batch.scores
+        if batch.predicted is not None:
+            rows["has_predicted"], rows["predicted"] = True, batch.predicted
+    return events
+
+
+def set_models(events: Array, models: Placed) -> None:
+    """Tell the predictions of one id apart. A file's 7 and "7" are the same model."""
+    events["model"] = models.spread([key_digest(str(spelling(key))) for key in models.keys])
+
+
+def set_groups(events: Array, groups: Placed) -> Keys:
+    """Put the events in their groups, and return the keys."""
+    texts = list(map(key_text, groups.keys))
+    digests = list(map(key_digest, texts))
+    events["row"]["group"] = groups.spread(digests)
+    return dict(zip(map(str, digests), texts, strict=True))
+
+
+def parcels(records: Records, events: Array, keys: Keys) -> Iterator[Parcel]:
+    """The events in pieces that are matched at a time."""
+    for start in range(0, len(events), records.per_piece):
+        piece = events[start : start + records.per_piece]
+        own = keys if len(piece) == len(events) else keys_used(keys, piece["row"])
+        yield Parcel(EVENTS, json.dumps(own), piece.tobytes())

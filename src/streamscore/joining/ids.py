@@ -1,0 +1,77 @@
+"""Ids and group keys as digests of a fixed width, the same in every process and every release."""
+
+from __future__ import annotations
+
+import decimal
+import json
+import math
+import re
+import uuid
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+
+from ..inputs.arrays import column
+from ..inputs.errors import Fault, InputError
+from ..inputs.keys import Key
+from ..inputs.layout import Layout
+from ..kernels.types import Ints
+
+_NOT_AN_ID = Fault("not_an_id", "an id must be text, an integer or a UUID", "convert it to one")
+_is_whole_number = re.compile(r"0|-?[1-9][0-9]*").fullmatch
+_WORD_ENDS = 2**63
+_MOST_DIGITS = len(str(-_WORD_ENDS))
+_ID_BYTES = 16
+"""At this width, the chance that any two of a trillion ids collide is under 1e-14."""
+
+
+def read_ids(ids: Any, layout: Layout) -> Ints:
+    """Two words for each row's id. 42 and "42" are the same."""
+    rows = math.prod(layout.rows)
+    if type(ids) is str and rows == 1:
+        return digests([ids])
+    source = column("ids", ids)
+    if source.values.size != rows:
+        raise ValueError(f"there are {source.values.size:,} ids for {rows:,} rows")
+    values = layout.per_row(source, source.plain())
+    if values.dtype.kind == "i":
+        words = np.zeros((rows, 2), np.int64)
+        words[:, 0] = values
+        return words
+    items = values.tolist()
+    if set(map(type, items)) != {str}:
+        items = [as_text(item, row) for row, item in enumerate(items)]
+    return digests(items)
+
+
+def as_text(item: Any, row: int = 0) -> str:
+    """One id. A float is none, as it may have lost an id's last digits."""
+    if isinstance(item, decimal.Decimal) and item.is_finite() and item == int(item):
+        item = int(item)
+    if not isinstance(item, str | int | np.integer | uuid.UUID):
+        raise InputError("ids", (row,), item, _NOT_AN_ID)
+    return str(item)
+
+
+def digests(ids: list[str]) -> Ints:
+    """Whole numbers stand for themselves, so that rising ones stay together in the index."""
+    words = [
+        int(text).to_bytes(8, "little", signed=True).ljust(_ID_BYTES, b"\0")
+        if len(text) <= _MOST_DIGITS
+        and _is_whole_number(text)
+        and -_WORD_ENDS <= int(text) < _WORD_ENDS
+        else blake2b(text.encode(errors="surrogatepass"), digest_size=_ID_BYTES).digest()
+        for text in ids
+    ]
+    return np.frombuffer(b"".join(words), "<i8").reshape(-1, 2)
+
+
+def key_text(key: Key) -> str:
+    """A group's key as the store holds it."""
+    return json.dumps(key)
+
+
+def key_digest(text: str) -> int:
+    """One word for such a text. It is odd, which leaves 0 for no group."""
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), "little", signed=True) | 1
