@@ -27,7 +27,8 @@ def expected(job: Job, role: str) -> str:
         return f"one of {classes}" if job.classes and job.task != "multilabel" else "a label"
     if role == "y_score" and job.vector_width() > 1:
         return f"{job.vector_width()} scores"
-    return {"group": "a group", "time": "a time"}.get(role, "a number")
+    others = {"group": "a group", "model": "a model", "ids": "an id", "time": "a time"}
+    return others.get(role, "a number")
 
 
 def remedy(job: Job, role: str, name: str, cell: pyarrow.Array) -> str | None:
@@ -48,7 +49,7 @@ def remedy(job: Job, role: str, name: str, cell: pyarrow.Array) -> str | None:
         return "the cells are in no known form of time; give it as in --time-format '%d/%m/%Y'"
     if role == "sample_weight":
         return _for_numbers(text)
-    if role == "group":
+    if role in ("group", "model", "ids"):
         return "the cells hold several values; name a column with one value in a row"
     if job.holds_label_lists(role):
         return (

@@ -16,6 +16,7 @@ from ..files.chunk import Dialect
 from ..files.folders import data_files
 from ..storage.files import write_atomically
 from .job import Job
+from .live_commands import serve, watch
 from .options import job_options, list_option, output_options
 from .paths import check_outputs, distinct, expand
 from .results import Requirement, Result, side_by_side
@@ -122,48 +123,8 @@ def report(states: Sequence[str], as_json: bool, html: str | None, require: Sequ
     _present(results, ", ".join(paths), as_json, html, requirements)
 
 
-@streamscore.command()
-@job_options
-@click.option("--step", default="5min", show_default=True, help="The length of a pane.")
-@click.option("--keep", default="7d", show_default=True, help="How far back windows reach.")
-@click.option("--max-groups", default=1000, show_default=True, help="Any more count as one.")
-@click.option("--checkpoint", metavar="STATE", help="Resume from this file, and save to it.")
-@click.option("--checkpoint-every", default="1min", show_default=True, metavar="SPAN")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), help="Serve Prometheus metrics on this port."
-)
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to serve on.")
-@click.option(
-    "--window", multiple=True, default=["1h"], show_default=True, help="Windows to serve."
-)
-@click.option("--delay", metavar="SPAN", help="End the windows this long ago, for late labels.")
-def watch(
-    step: str,
-    keep: str,
-    max_groups: int,
-    checkpoint: str | None,
-    checkpoint_every: str,
-    port: int | None,
-    host: str,
-    window: Sequence[str],
-    delay: str | None,
-    **options: Any,
-) -> None:
-    """Monitor JSON Lines from standard input, until it ends or SIGTERM comes."""
-    from .. import Monitor
-    from .watch import Watcher
-
-    job = Job(**options)
-    job.settle_spellings()
-    if len(job.models()) > 1:
-        raise click.UsageError("watch takes one model, so one --score column.")
-    check_outputs([checkpoint])
-    monitor = Monitor(job.template(), step, keep, max_groups=max_groups)
-    watcher = Watcher(job, monitor, checkpoint, checkpoint_every)
-    if port is not None:
-        watcher.serve(host, port, window, delay)
-    watcher.run()
-    click.echo(monitor.total().report())
+streamscore.add_command(watch)
+streamscore.add_command(serve)
 
 
 def _present(

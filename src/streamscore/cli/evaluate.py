@@ -30,7 +30,8 @@ def score_files(
 ) -> tuple[dict[str, Any], int]:
     """Each model's state, and the number of rows skipped."""
     states = {name: _empty_state(job, every) for name in job.models()}
-    scorer, tally = Scorer(job, states), _Tally(skip_missing)
+    scorer = Scorer(job, {name: state.update for name, state in states.items()})
+    tally = _Tally(skip_missing)
     size = sum(os.path.getsize(path) for path in paths if path != "-")
     quiet = not sys.stderr.isatty() or "-" in paths
     with click.progressbar(length=size, file=sys.stderr, hidden=quiet) as progress:

@@ -14,6 +14,8 @@ from ..files.spelling import Classes, fold, read_label
 from ..inputs.column_names import class_order, stems
 from ..state.labels import Label
 
+Roles = dict[str, list[str]]
+
 _BIN_WORDS = {"auto": "auto", "none": None}
 # Services that order each row's scores in their own way put the classes' names in a list beside.
 _NAMES_BESIDE = {
@@ -66,10 +68,19 @@ class Job:
     time: str | None
     time_format: str | None
     decimal: str | None
+    id: str | None = None
+    model: str | None = None
+    corrected: str | None = None
+    is_stream: bool = False
+    """Whether the rows never end, so that nothing may be learnt from the first of them."""
 
     def __post_init__(self) -> None:
         if not (self.score or self.pred):
             raise click.UsageError("Give --score, --pred or both.")
+        if self.id is not None and self.pred:
+            raise click.UsageError("--id joins labels to a --score, and takes no --pred.")
+        if self.id is None and (self.model or self.corrected):
+            raise click.UsageError("--model and --corrected need --id.")
         self.task_given = self.task is not None
         self.task = self.task or self._implied_task()
         one_label = self.task == "multilabel" and len(self.label) == 1
@@ -95,6 +106,8 @@ class Job:
             )
         if self.time_format is not None:
             _check_time_format(self.time_format)
+        if self.is_stream:
+            self._settle_spellings()
 
     def _implied_task(self) -> str:
         if len(self.label) > 1:
@@ -119,7 +132,7 @@ class Job:
         elif self.task == "multiclass" and len(self.score) < 2:
             raise click.UsageError("Name the classes with --classes, or give a --score for each.")
 
-    def settle_spellings(self) -> None:
+    def _settle_spellings(self) -> None:
         """Settle what a file's first rows would, so that no bad line can spoil the later ones."""
         if self.task == "binary" and not self.classes:
             if self.pos_label and read_label(self.pos_label) not in (0, 1):
@@ -132,7 +145,16 @@ class Job:
     def columns(self) -> list[str]:
         """Every column that the job reads, once."""
         named = [*self.label, *self.score, *self.pred, self.weight, *self.by, self.time]
+        named += [self.id, self.model, self.corrected]
         return list(dict.fromkeys(name for name in named if name is not None))
+
+    def roles(self, score: list[str]) -> Roles:
+        """The columns for each argument that takes a row, given one model's score columns."""
+        roles = {"y_true": self.label, "y_score": score, "y_pred": self.pred, "group": self.by}
+        singles = {"sample_weight": self.weight, "time": self.time}
+        singles |= {"ids": self.id, "model": self.model}
+        roles |= {role: [name] for role, name in singles.items() if name}
+        return {role: names for role, names in roles.items() if names}
 
     def models(self) -> dict[str, list[str]]:
         """The score columns of each model to evaluate, by its name."""

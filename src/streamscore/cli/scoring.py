@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import heapq
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from ..kernels.types import Array
 from ..state.labels import is_missing
 from ..state.settings import SUM_TOLERANCE
 from . import advice
-from .job import Job
+from .job import Job, Roles
 
 _REMEDIES = {  # By the code of an InputError, where the library's remedy names a Python argument.
     "not_a_probability": "for other scores pass --score-type logit or raw",
@@ -53,10 +53,21 @@ def wanted_columns(job: Job) -> Wanted:
 
 
 class Scorer:
-    """Feeds each model's state from chunks, and says which rows it could not count."""
+    """Feeds each model's state from chunks, and says which rows it could not count.
 
-    def __init__(self, job: Job, states: dict[str, Any]) -> None:
-        self._job, self._states = job, states
+    Args:
+        job: What the columns hold.
+        sinks: What takes each model's rows, such as its state's ``update``.
+        roles: Given a model's score columns, those for each argument. By default the job's.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        sinks: Mapping[str, Callable[..., object]],
+        roles: Callable[[list[str]], Roles] | None = None,
+    ) -> None:
+        self._job, self._sinks, self._roles = job, sinks, roles or job.roles
         positive = as_text(job.template().settings.positive)
         self._lists = ClassLists([positive] if job.task == "binary" else job.class_names())
         self._names_beside = job.class_name_columns()
@@ -70,7 +81,7 @@ class Scorer:
     def start_file(self) -> None:
         """Forget how the last file wrote its numbers and dates."""
         self._numbers = Numbers(self._job.decimal)
-        self._dates = Dates(self._job.time_format)
+        self._dates = Dates(self._job.time_format, alone=self._job.is_stream)
 
     def _label(self, value: Any) -> Any:
         """The label that a single value stands for, or None."""
@@ -149,8 +160,10 @@ class Scorer:
             if self._job.holds_label_lists(role):
                 return self._lists.matrix(values)
             return coded(joined(values), self._label_in_cell)
-        if role == "group":
+        if role in ("group", "model"):
             return coded(values, _group)
+        if role == "ids":
+            return coded(values, _id)
         if role == "time":
             times = self._dates(values)
             return Converted(times, np.isnat(times))
@@ -158,13 +171,6 @@ class Scorer:
             return self._scores(name, chunk)
         numbers = self._numbers(values, chunk.semicolons)
         return Converted(numbers, np.isnan(numbers))
-
-    def _roles(self, score: list[str]) -> dict[str, list[str]]:
-        job = self._job
-        roles = {"y_true": job.label, "y_score": score, "y_pred": job.pred, "group": job.by}
-        for role, name in (("sample_weight", job.weight), ("time", job.time)):
-            roles[role] = [name] if name else []
-        return {role: names for role, names in roles.items() if names}
 
     def add(self, chunk: Chunk) -> tuple[int, Iterator[Problem]]:
         """Count the rows that can be read. Return how many could not, and a description of each.
@@ -189,12 +195,12 @@ class Scorer:
                 role: _argument(role, {name: converted[role, name] for name in names}, kept)
                 for role, names in roles.items()
             }
-            if self._job.task == "binary" and score and arguments["y_score"].ndim == 2:
+            if self._job.task == "binary" and np.ndim(arguments.get("y_score", ())) == 2:
                 arguments["y_score"] = self._named_pairs(arguments["y_score"], score[0])
-            if len(score) > 1 and self._sums_to_one:
+            if len(roles.get("y_score", ())) > 1 and self._sums_to_one:
                 _require_one_model(arguments["y_score"], score)
             try:
-                self._states[model].update(**arguments)
+                self._sinks[model](**arguments)
             except InputError as error:
                 row, *column = error.index
                 names = roles[error.argument]
@@ -262,6 +268,13 @@ def _group(value: Any) -> Key | None:
         value = as_text(value)
     text = tidy(value)
     return int(text) if _WHOLE_NUMBER.fullmatch(text) else text or None
+
+
+def _id(value: Any) -> str | None:
+    """An id as text, unless it is empty or a float that may have been rounded."""
+    if is_missing(value) or (isinstance(value, float) and abs(value) >= FLOATS_SKIP_IDS):
+        return None
+    return as_text(value) or None
 
 
 def _argument(role: str, columns: dict[str, Converted], kept: Array | slice) -> Any:

@@ -12,14 +12,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
-import filelock
+import numpy as np
 
-from .. import Monitor, load
+from .. import StateError
 from ..files.chunk import Chunk
 from ..files.json_lines import LineParser
-from ..files.spelling import fold
-from ..inputs.times import SECOND, duration
-from ..storage.container import NO_LIMIT
+from ..kernels.types import Array
+from .destinations import Destination
 from .job import Job
 from .scoring import Scorer, wanted_columns
 
@@ -29,26 +28,14 @@ _MESSAGES_PER_MINUTE = 20
 
 
 class Watcher:
-    """Feeds a monitor from standard input. No line can stop it."""
+    """Feeds a destination from standard input. No line can stop it."""
 
-    def __init__(self, job: Job, monitor: Monitor[Any], checkpoint: str | None, every: str) -> None:
-        self._monitor, self._checkpoint = monitor, checkpoint
-        self._every = duration("--checkpoint-every", every) / SECOND
-        self._parser = LineParser(wanted_columns(job))
-        self._scorer = Scorer(job, dict.fromkeys(job.models(), monitor))
-        self._malformed = self._messages = self._minute = 0
+    def __init__(self, job: Job, destination: Destination) -> None:
+        self._destination, self._parser = destination, LineParser(wanted_columns(job))
+        self._counted = self._malformed = self._messages = self._minute = 0
         self._stopping = False
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
-        self._lock = _claim(checkpoint) if checkpoint else None
-        if checkpoint and os.path.exists(checkpoint):
-            try:
-                saved = load(checkpoint, max_bytes=NO_LIMIT)
-                monitor.merge(saved)
-                _require_same_groups(saved, job.by)
-            except (ValueError, TypeError) as error:
-                raise ValueError(f"cannot resume from {checkpoint}: {error}") from None
-            click.echo(f"Resumed from {checkpoint} with {monitor.rows:,} rows.", err=True)
 
     def serve(self, host: str, port: int, windows: Sequence[str], delay: str | None) -> None:
         """Start the Prometheus endpoint."""
@@ -57,7 +44,7 @@ class Watcher:
         from ..integrations.prometheus import MonitorCollector
 
         registry = CollectorRegistry()
-        registry.register(MonitorCollector(self._monitor, windows, delay=delay))
+        registry.register(MonitorCollector(self._destination.source, windows, delay=delay))
         registry.register(self)
         server, _ = start_http_server(port, host, registry)
         click.echo(f"Serving http://{host}:{server.server_port}/metrics", err=True)
@@ -70,9 +57,8 @@ class Watcher:
         return [CounterMetricFamily("streamscore_malformed_lines", text, self._malformed)]
 
     def run(self) -> None:
-        """Read until the input ends or a signal comes, then save."""
-        pipe, saved_at, saved_rows = sys.stdin.fileno(), time.monotonic(), self._monitor.rows
-        data, resumed_rows = None, saved_rows
+        """Read until the input ends or a signal comes, then close the destination."""
+        pipe, data = sys.stdin.fileno(), None
         while data != b"":
             last_round = self._stopping  # One more read takes what was sent before the signal.
             if select.select([pipe], [], [], 0 if last_round else _PATIENCE)[0]:
@@ -80,35 +66,45 @@ class Watcher:
                 self._add(self._parser.feed(data))
             if last_round:
                 break
-            if time.monotonic() - saved_at >= self._every and self._monitor.rows != saved_rows:
-                try:
-                    self._save()
-                    saved_rows = self._monitor.rows
-                except OSError as error:  # Stopping would lose the rows. The next try may work.
-                    click.echo(f"Could not save the checkpoint: {error}", err=True)
-                saved_at = time.monotonic()
-        self._save()
+            self._destination.tick()
+        self._destination.close()
         click.echo(f"Stopped. Malformed lines: {self._malformed:,}.", err=True)
-        if self._malformed and self._monitor.rows == resumed_rows:
+        if self._malformed and not self._counted:
             keys = ", ".join(map(repr, self._parser.keys)) or "none"
             raise ValueError(f"no line could be counted; the keys seen were {keys}")
 
-    def _save(self) -> None:
-        if self._checkpoint:
-            self._monitor.save(self._checkpoint)
-
     def _add(self, chunk: Chunk) -> None:
-        """Count a chunk. If it is refused, halve it until the lines at fault stand alone."""
         self._complain(len(chunk.broken), chunk.broken)
+        for lines, scorer in self._destination.routes(chunk):
+            if lines.any():
+                self._count(_only(chunk, lines.nonzero()[0]), scorer)
+
+    def _count(self, chunk: Chunk, scorer: Scorer) -> None:
+        """If a chunk is refused, halve it until the lines at fault stand alone."""
         try:
-            self._complain(*self._scorer.add(chunk._replace(broken=())))
+            skipped, problems = self._patiently(chunk, scorer)
+        except StateError:  # The store is at fault, and not a line.
+            raise
         except ValueError as error:
-            middle = len(chunk.rows) // 2
-            if not middle:
+            if len(chunk.rows) == 1:
                 self._complain(1, [error])
                 return
-            for half in (slice(middle), slice(middle, None)):
-                self._add(Chunk({n: c[half] for n, c in chunk.columns.items()}, chunk.rows[half]))
+            for half in np.array_split(np.arange(len(chunk.rows)), 2):
+                self._count(_only(chunk, half), scorer)
+        else:
+            self._counted += len(chunk.rows) - skipped
+            self._complain(skipped, problems)
+
+    def _patiently(self, chunk: Chunk, scorer: Scorer) -> tuple[int, Iterable[object]]:
+        """The lines have left the pipe, so they wait here for a store that is out of reach."""
+        while True:
+            try:
+                return scorer.add(chunk)
+            except (ConnectionError, TimeoutError) as error:
+                if self._stopping:
+                    raise
+                click.echo(f"Waiting for the store: {error}", err=True)
+                time.sleep(_PATIENCE)
 
     def _complain(self, count: int, problems: Iterable[object]) -> None:
         self._malformed += count
@@ -120,22 +116,9 @@ class Watcher:
             click.echo(f"Skipped: {problem}", err=True)
 
 
-def _require_same_groups(saved: Monitor[Any], by: list[str]) -> None:
-    """Refuse now, and not line by line. Old checkpoints know only whether they have groups."""
-    if saved.grouped_by is None:
-        same = not saved.rows or bool(saved.groups()) == bool(by)
-    else:
-        same = list(map(fold, saved.grouped_by)) == list(map(fold, by))
-    if not same:
-        before = ", ".join(saved.grouped_by or ["other columns" if saved.groups() else "nothing"])
-        raise ValueError(f"it is grouped by {before}; pass the same --by, or a new --checkpoint")
-
-
-def _claim(checkpoint: str) -> filelock.BaseFileLock:
-    """Lock a file beside the checkpoint for as long as the result is kept."""
-    lock = filelock.FileLock(f"{os.path.realpath(checkpoint)}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise ValueError(f"another watch is saving to {checkpoint}; give each its own") from None
-    return lock
+def _only(chunk: Chunk, lines: Array) -> Chunk:
+    """Some of the lines that could be parsed."""
+    if len(lines) == len(chunk.rows):
+        return chunk._replace(broken=())
+    columns = {name: values.take(lines) for name, values in chunk.columns.items()}
+    return Chunk(columns, chunk.rows[lines])

@@ -25,13 +25,17 @@ _EPOCH, _NOT_A_TIME = np.datetime64("1970", "us"), np.datetime64("NaT", "us")
 _LEAST_SECONDS = 1e8  # In 1973. Smaller numbers are day numbers or the digits of a date.
 _LEAST_MILLISECONDS = 1e12  # In 2001.
 _YEAR = 366 * 86_400
+_EITHER_ORDER = "the day or the month may come first; pass --time-format, as in '%d/%m/%Y %H:%M'"
 
 
 class Dates:
-    """Reads one column of one file, and remembers whether it puts the day or the month first."""
+    """Reads one column of one file, and remembers whether it puts the day or the month first.
 
-    def __init__(self, time_format: str | None) -> None:
-        self._format = time_format
+    In an endless stream one odd date must not decide that, so there each is read ``alone``.
+    """
+
+    def __init__(self, time_format: str | None, *, alone: bool = False) -> None:
+        self._format, self._alone = time_format, alone
         self._day_first: bool | None = None
 
     def __call__(self, values: pyarrow.Array) -> Array:
@@ -86,15 +90,16 @@ class Dates:
             "the year is unclear; pass --time-format, as in '%d/%m/%y'",
         )
         only_by_day, only_by_month = by_day & ~by_month, by_month & ~by_day
+        order_matters = (by_day | by_month) & (day_first != month_first)
+        undotted = ~matches(text, r"^\d+\.")  # Dots go with the day first.
+        if self._alone:
+            Ambiguous.refuse(order_matters & by_day & by_month & undotted, _EITHER_ORDER)
+            return np.where(np.isnat(plain), np.where(by_day, day_first, month_first), plain)
         if self._day_first is None and only_by_day.any() != only_by_month.any():
             self._day_first = bool(only_by_day.any())
-        order_matters = (by_day | by_month) & (day_first != month_first)
         if self._day_first is None and order_matters.any():
-            Ambiguous.refuse(
-                order_matters & ~matches(text, r"^\d+\."),
-                "the day or the month may come first; pass --time-format, as in '%d/%m/%Y %H:%M'",
-            )
-            self._day_first = True  # Dots go with the day first.
+            Ambiguous.refuse(order_matters & undotted, _EITHER_ORDER)
+            self._day_first = True
         contrary = only_by_month if self._day_first else only_by_day
         Ambiguous.refuse(contrary, "other dates have day and month the other way round")
         return np.where(np.isnat(plain), day_first if self._day_first else month_first, plain)

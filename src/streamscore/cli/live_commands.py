@@ -1,0 +1,154 @@
+"""The commands that run until they are stopped, and their options."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from ..files.spelling import Classes, read_label
+from ..inputs.times import SECOND, duration
+from .job import Job
+from .options import job_options
+from .paths import check_outputs
+
+_PORT = click.IntRange(0, 65535)
+_host = click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The address to serve on."
+)
+_windows = click.option(
+    "--window", "windows", multiple=True, metavar="SPAN", help="Windows to serve.  [default: 1h]"
+)
+_delay = click.option(
+    "--delay", metavar="SPAN", help="End the windows this long ago, for late labels."
+)
+
+
+@click.command()
+@job_options
+@click.option("--step", default="5min", show_default=True, help="The length of a pane.")
+@click.option("--keep", default="7d", show_default=True, help="How far back windows reach.")
+@click.option("--keep-daily", metavar="SPAN", help="How far back whole days reach, such as 400d.")
+@click.option("--zone", help="At whose midnight days break, such as Europe/Paris.  [default: UTC]")
+@click.option("--max-groups", default=1000, show_default=True, help="Any more count as one.")
+@click.option("--checkpoint", metavar="STATE", help="Resume from this file, and save to it.")
+@click.option("--checkpoint-every", default="1min", show_default=True, metavar="SPAN")
+@click.option(
+    "--store", metavar="STORE", help="Log to this label join: a file or a PostgreSQL URL."
+)
+@click.option("--id", metavar="COL", help="Join lines that have a score to those with a label.")
+@click.option("--model", metavar="COL", help="Which model made it, if several score an id.")
+@click.option("--corrected", metavar="COL", help="When a label that replaces another was given.")
+@click.option("--wait", metavar="SPAN", help="How long an id waits for its other half.")
+@click.option("--default-label", metavar="LABEL", help="For predictions that never get a label.")
+@click.option("--default-after", metavar="SPAN", help="How long to wait before giving that one.")
+@click.option("--port", type=_PORT, help="Serve Prometheus metrics on this port.")
+@_host
+@_windows
+@_delay
+def watch(
+    step: str,
+    keep: str,
+    keep_daily: str | None,
+    zone: str | None,
+    max_groups: int,
+    checkpoint: str | None,
+    checkpoint_every: str,
+    store: str | None,
+    wait: str | None,
+    default_label: str | None,
+    default_after: str | None,
+    port: int | None,
+    host: str,
+    windows: Sequence[str],
+    delay: str | None,
+    **options: Any,
+) -> None:
+    """Monitor JSON Lines from standard input, until it ends or SIGTERM comes."""
+    from .. import LabelJoin, Monitor
+    from .destinations import Destination, InMemory, InStore
+    from .watch import Watcher
+
+    job = Job(**options, is_stream=True)
+    if len(job.models()) > 1:
+        raise click.UsageError("watch takes one --score column. For several models, see --model.")
+    if store and checkpoint:
+        raise click.UsageError("A --store keeps every line, so it needs no --checkpoint.")
+    if job.id and not store:
+        raise click.UsageError("--id needs a --store, in which predictions wait for their labels.")
+    if (wait or default_label or default_after) and not job.id:
+        raise click.UsageError("--wait, --default-label and --default-after need --id.")
+    check_outputs([checkpoint])
+    monitor = Monitor(
+        job.template(), step, keep, keep_daily=keep_daily, zone=zone, max_groups=max_groups
+    )
+    destination: Destination
+    if store:
+        label = None if default_label is None else _label(job, default_label)
+        join = LabelJoin(
+            store, monitor, wait=wait, default_label=label, default_after=default_after
+        )
+        destination = InStore(job, join)
+    else:
+        destination = InMemory(job, monitor, checkpoint, checkpoint_every)
+    watcher = Watcher(job, destination)
+    if port is not None:
+        watcher.serve(host, port, windows or ["1h"], delay)
+    _log_to_standard_error()
+    watcher.run()
+    click.echo(monitor.total().report())
+
+
+def _label(job: Job, text: str) -> Any:
+    found = Classes(job.declared_labels()).find(text)
+    return found[0] if len(found) == 1 else read_label(text)
+
+
+@click.command()
+@click.argument("store", envvar="STREAMSCORE_STORE")
+@click.option("--config", metavar="FILE", help="What to export, and alerts to check, in TOML.")
+@click.option("--port", type=_PORT, default=9464, show_default=True, help="The port to serve on.")
+@_host
+@_windows
+@_delay
+@click.option(
+    "--check-every",
+    default="1min",
+    show_default=True,
+    metavar="SPAN",
+    help="How often to check the alerts, beside at each scrape.",
+)
+def serve(
+    store: str,
+    config: str | None,
+    port: int,
+    host: str,
+    windows: Sequence[str],
+    delay: str | None,
+    check_every: str,
+) -> None:
+    """Serve the metrics of a label join's STORE to Prometheus, and check its alerts.
+
+    STORE is a file or a PostgreSQL URL, and may be given as STREAMSCORE_STORE.
+    """
+    from .config import Config
+    from .serve import Server
+
+    chosen = Config.read(config) if config else Config({}, [])
+    given = {"windows": windows, "delay": delay}
+    chosen.collector.update({name: value for name, value in given.items() if value})
+    seconds = duration("--check-every", check_every) / SECOND
+    _log_to_standard_error()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Uvicorn passes it on once it is done.
+    with contextlib.suppress(KeyboardInterrupt):
+        Server(store, chosen).run(host, port, seconds)
+
+
+def _log_to_standard_error() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("streamscore").setLevel(logging.INFO)
