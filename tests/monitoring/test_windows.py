@@ -416,3 +416,10 @@ def test_a_job_that_loads_updates_and_saves_once_a_day_retires_old_panes():
         monitor = monitor.empty().merge(ss.from_bytes(monitor.to_bytes())).update(1, 0.5)
     assert (monitor.window("2d").rows, monitor.rows) == (2, 40)
     assert len(monitor.contents().stack) < 20
+
+
+def test_groups_go_quiet_also_when_no_rows_come_at_all():
+    monitor = ss.Monitor(ss.BinaryMetrics(), keep="1d", clock=(clock := Clock()))
+    assert monitor.update(1, 0.5, group="fr").groups() == ["fr"]
+    clock.now += 2 * 86_400
+    assert (monitor.groups(), monitor.total("fr").rows) == ([], 1)

@@ -21,7 +21,7 @@ from .contents import LABELLED, OBSERVED, Places, saved_monitor
 from .grid import Horizon, Reach
 from .panes import Panes
 from .retraction import Retraction
-from .slots import FARTHEST_PANE, RETIRED
+from .slots import RETIRED
 from .timeline import Timeline
 
 
@@ -41,9 +41,18 @@ class Recording:
         labelled, observed = self.sides
         return observed if observed.rows else labelled
 
-    def active_groups(self, since: int = FARTHEST_PANE) -> Ints:
-        """The groups with a row in any pane that is shown, or since an earlier one, in order."""
-        return self._admission.active(min(since, self._timeline.horizon().shown.pane))
+    def active_groups(self, since: int | None = None) -> Ints:
+        """The groups with a row in any pane that is shown, or since an earlier one, in order.
+
+        By default, only those within ``keep`` of now, which goes on when no rows come at all.
+        """
+        timeline = self._timeline
+        shown = timeline.horizon().shown.pane
+        if since is None:
+            return self._admission.active(
+                max(shown, timeline.now() // timeline.step - timeline.kept)
+            )
+        return self._admission.active(min(since, shown))
 
     def make_room(self, update: Checked) -> Checked:
         """The update, with any groups that do not fit under the cap dealt with."""
