@@ -1,7 +1,6 @@
-"""Monitors and the label join."""
+"""Monitors."""
 
 import datetime as dt
-import tempfile
 import tracemalloc
 
 import numpy as np
@@ -61,28 +60,6 @@ def single_events(row):
     row("Single events", f"{mine:.2f} µs, {river / mine:.1f}x river's `TimeRolling`")
 
 
-def joining(row, rows=500_000):
-    y, p, _ = shapes.binary("balanced", rows)
-    random_ids = np.array([f"{i:016x}" for i in np.random.default_rng(0).integers(0, 2**63, rows)])
-    for kind, ids in (("rising", np.arange(rows)), ("random", random_ids)):
-
-        def job(parts=batches(10_000, ids, y, p)):  # noqa: B008
-            with (
-                tempfile.TemporaryDirectory() as folder,
-                ss.LabelJoin(f"{folder}/db", monitor()) as join,
-            ):
-                for names, _, scores in parts:
-                    join.log_predictions(names, scores)
-                for names, labels, _ in parts:
-                    join.log_labels(names, labels)
-                assert join.monitor.rows == rows
-
-        row(
-            f"Label join, batches of 10,000, {kind} ids",
-            f"{rows / best_time(job)[0]:,.0f} pairs/s",
-        )
-
-
 def polling(row):
     m, polls = monitor(), []
     for pane in range(288 + 32):
@@ -122,7 +99,6 @@ def run():
     for groups, text in ((100, False), (100, True), (1000, False)):
         in_batches(row, 5 * 10**6, groups, text)
     single_events(row)
-    joining(row)
     polling(row)
     for daily_bins, days_late in ((1024, 0), (256, 0), (1024, 60)):
         thirteen_months(row, daily_bins, days_late)

@@ -11,7 +11,17 @@ import warnings
 
 import streamscore
 
-SUITES = ["peers", "everyday", "scale", "paths", "reads", "adapters", "monitors", "command"]
+SUITES = [
+    "peers",
+    "everyday",
+    "scale",
+    "paths",
+    "reads",
+    "adapters",
+    "monitors",
+    "store",
+    "command",
+]
 LIBRARIES = "numpy numba torch torchmetrics torcheval keras river scikit-learn scors duckdb pyspark"
 
 if __name__ == "__main__":
