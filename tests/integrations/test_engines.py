@@ -291,3 +291,66 @@ def test_partitions_that_cannot_be_merged_get_a_clear_error(spark):
     frame = spark.range(2, numPartitions=2).selectExpr("if(id = 0, 'ham', 'egg') y", "id / 2 p")
     with pytest.raises(ValueError, match=r"ham.*egg|egg.*ham"):
         evaluate(frame, ss.BinaryMetrics(pos_label="spam"), label="y", score="p")
+
+
+@pytest.fixture
+def stream(spark, rows, tmp_path):
+    """Run a query over two files, a micro-batch each, until it has read them or fails."""
+    (folder := tmp_path / "rows").mkdir()
+    for number, part in enumerate((rows[:1000], rows[1000:])):
+        part.to_parquet(folder / f"{number}.parquet")
+    reader = spark.readStream.schema(spark.read.parquet(str(folder)).schema)
+    writer = reader.option("maxFilesPerTrigger", 1).parquet(str(folder)).writeStream
+
+    def run(callback, checkpoint):
+        writer.option("checkpointLocation", str(tmp_path / checkpoint))
+        writer.foreachBatch(callback).trigger(availableNow=True).start().awaitTermination()
+
+    return run
+
+
+def test_a_streaming_batch_counts_once_through_a_restart(stream, rows, tmp_path):
+    from pyspark.errors import StreamingQueryException
+
+    from streamscore.integrations.spark import log_batches
+
+    template, delivered = ss.Monitor(ss.BinaryMetrics(threshold=0.3), step="1h"), []
+
+    def run(checkpoint):
+        with ss.LabelJoin(tmp_path / "labels.db", template.empty()) as join:
+            log = log_batches(join, time="seconds", by="country", **COLUMNS["binary"])
+
+            def fail_once_after_logging(frame, batch_id):
+                log(frame, batch_id)
+                delivered.append(batch_id)
+                if len(delivered) == 1:
+                    raise OSError("lost before the commit")
+
+            stream(fail_once_after_logging, checkpoint)
+            return join.monitor.copy()
+
+    with pytest.raises(StreamingQueryException, match="lost before the commit"):
+        run("first")
+    once = monitored(template, rows, rows.seconds, rows.country)
+    assert run("first") == once
+    assert delivered == [0, 0, 1]
+    assert run("fresh") == once + once
+
+
+def test_one_query_logs_under_several_names(stream, spark, rows, tmp_path):
+    from streamscore.integrations.spark import log_batches
+
+    with ss.LabelJoin(tmp_path / "labels.db", ss.Monitor(ss.BinaryMetrics())) as join:
+        logs = [
+            log_batches(join, label="y0", score=score, time="seconds", name=score)
+            for score in ("p.0", "p.1")
+        ]
+
+        def log_both(frame, batch_id):
+            for log in logs:
+                log(frame, batch_id)
+
+        stream(log_both, "checkpoint")
+        assert join.monitor.rows == 2 * len(rows)
+        with pytest.raises(ValueError, match="foreachBatch"):
+            log_both(spark.createDataFrame(rows), 0)

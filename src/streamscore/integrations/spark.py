@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import Accumulator, Monitor, from_bytes
 from ..extras import needs
@@ -17,8 +17,14 @@ with needs("spark"):
     from pyspark.ml.linalg import VectorUDT
     from pyspark.sql import DataFrame, Row, functions
 
+if TYPE_CHECKING:
+    from .. import LabelJoin
+
 _SCHEMA = "state binary, error string"
 _FAN_IN = 16
+"""The most states that one task, or the driver, merges."""
+_QUERY_ID = "sql.streaming.queryId"
+"""Spark keeps this id in the checkpoint: a restart has the same one, and a new query another."""
 
 
 def evaluate(
@@ -60,6 +66,51 @@ def evaluate(
     if isinstance(total, str):
         raise ValueError(total)
     return result.merge(total)
+
+
+def log_batches(
+    join: LabelJoin[Any],
+    *,
+    label: str | list[str],
+    score: str | list[str] | None = None,
+    pred: str | list[str] | None = None,
+    weight: str | None = None,
+    by: str | list[str] | None = None,
+    time: str,
+    name: str = "spark",
+) -> Callable[[DataFrame, int], None]:
+    """A function for ``foreachBatch``, which counts each micro-batch in a label join once.
+
+    A batch is known by its query's id and its own, so a retry or a restart from the same
+    checkpoint adds nothing, provided that it comes within the join's ``wait``.
+
+    Args:
+        join: Where the rows are counted, with its settings. Only the driver uses it.
+        label, score, pred, weight, by, time: Column names, as for ``evaluate``.
+        name: Tells apart several of these functions that log to one join from one query.
+    """
+
+    def log(frame: DataFrame, batch_id: int) -> None:
+        query_id = frame.sparkSession.sparkContext.getLocalProperty(_QUERY_ID)
+        if query_id is None:
+            raise ValueError(
+                "this is not the thread of a streaming query; pass the function to foreachBatch, "
+                "or for other frames pass the result of evaluate to join.log_monitor"
+            )
+        monitor = evaluate(
+            frame,
+            join.empty_monitor(),
+            label=label,
+            score=score,
+            pred=pred,
+            weight=weight,
+            by=by,
+            time=time,
+        )
+        if monitor.rows:
+            join.log_monitor(f"{name}/{query_id}/{batch_id}", monitor)
+
+    return log
 
 
 def _column(frame: DataFrame, name: str, template: Accumulator) -> Any:
