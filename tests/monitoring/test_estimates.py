@@ -155,6 +155,19 @@ def test_neither_the_order_of_rows_nor_the_scale_of_weights_matters(task, rng):
     assert reports[2]["estimated_f1_ci_lower"] == pytest.approx(reports[0]["estimated_f1_ci_lower"])
 
 
+def test_the_interval_of_a_quadrillion_rows_still_holds_their_value():
+    reference = labelled("binary", 3000)
+    for _ in range(39):
+        reference += reference
+    monitor = ss.Monitor(reference.empty()).observe(sample("binary", 3000)[1])
+    for _ in range(39):
+        monitor += monitor
+    lower, upper = estimator.estimate(monitor, "1h", reference, None, None).confidence_interval(
+        "roc_auc"
+    )
+    assert lower < reference.roc_auc() < upper < lower + 0.001
+
+
 AWKWARD = {
     "one score": [0.3] * 6,
     "the ends": [0, 1, 0, 1, 1.005, -0.005],

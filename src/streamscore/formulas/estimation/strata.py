@@ -20,6 +20,8 @@ _MIDDLE_SLOPE, _FARTHEST_LOG_ODDS = 3.0, 14.0
 _CLUSTER_SHARE, _CLUSTER_BINS = 1 / 16, 16
 """A bin with this share of the rows, and as many as so many bins have on average, may hide a tight
 cluster, so its detail is used. For a bin that is only wide, its mean score says more."""
+_MOST_ROWS = 1e8
+"""More of a class count as so many, or an interval would be narrower than strata are exact."""
 _LARGEST_LOG_ODDS = 700.0
 """Its exponential is still finite."""
 
@@ -137,7 +139,7 @@ def _row_weights(sums: Floats, flagged: Floats) -> Floats:
     unflagged = np.delete(sums, YES, axis=0).sum(axis=0)
     each = np.array([unflagged, sums[YES], unflagged + sums[YES]]).T
     with np.errstate(invalid="ignore"):
-        below, above, overall = each[WEIGHT] / effective_rows(each)
+        below, above, overall = each[WEIGHT] / np.minimum(effective_rows(each), _MOST_ROWS)
     usual = overall if overall > 0 else 1.0
     below, above = (weight if weight > 0 else usual for weight in (below, above))
     return np.asarray((1 - flagged) * below + flagged * above)
