@@ -12,14 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...kernels.types import Floats
+from ...kernels.types import Floats, Ints
 from .strata import Strata, expit, logit, mid_ranks, middles, run_starts
 
-_KNOTS_BY_RANK, _KNOTS_BY_SCORE = 48, 12
+_KNOTS_BY_RANK, _KNOTS_BY_SCORE = 44, 11
 """The first go where the rows are, and the second fill any gaps between them."""
 _KNOTS_OUTSIDE = np.array([0.25, 1.0, 3.0, 10.0])
 """How far past the reference's last score they lie, in deviations of its scores."""
 MOST_KNOTS = _KNOTS_BY_RANK + _KNOTS_BY_SCORE + 2 * len(_KNOTS_OUTSIDE)
+_BLOCKS_OF_DRAWS = 8
+"""With these and under 64 knots, OpenBLAS multiplies on one thread. On a busy machine, waiting for
+its others made an estimate four times slower."""
 _LINEAR_WITHIN = 4.0
 """Farther scores are drawn in by a logarithm, so that a heavy tail cannot steer the line."""
 _LARGEST_SCORE = 1e150
@@ -77,10 +80,40 @@ class Axis(NamedTuple):
         return np.asarray(near / self.scale + np.copysign(beyond, distance))
 
 
-def _interpolation(knots: Floats, positions: Floats) -> Floats:
-    """The matrix that takes values at the knots to values at the positions."""
-    place = np.interp(positions, knots, np.arange(len(knots)))
-    return np.asarray(np.maximum(1 - abs(place[:, None] - np.arange(len(knots))), 0.0))
+class _Between(NamedTuple):
+    """Some positions, as the knot below each and the share of the way to the next."""
+
+    knots: int
+    below: Ints
+    share: Floats
+
+    @classmethod
+    def of(cls, knots: Floats, positions: Floats) -> _Between:
+        place = np.interp(positions, knots, np.arange(len(knots)))
+        below = np.minimum(place.astype(np.int64), len(knots) - 2)
+        return cls(len(knots), below, place - below)
+
+    def values(self, at_knots: Floats) -> Floats:
+        """The values at the positions, along the first axis."""
+        low, high = at_knots[self.below].T, at_knots[self.below + 1].T
+        return np.asarray(low + self.share * (high - low)).T
+
+    def variances(self, errors: Floats) -> Floats:
+        """Their variances, given errors at the knots as in ``Curve``."""
+        covariance, share = errors @ errors.T, self.share
+        own, with_next = covariance.diagonal(), covariance.diagonal(1)[self.below]
+        variances = (1 - share) ** 2 * own[self.below] + share**2 * own[self.below + 1]
+        return np.asarray(np.maximum(variances + 2 * share * (1 - share) * with_next, 0.0))
+
+    def sums(self, values: Floats, power: int = 1) -> Floats:
+        """At each knot, the values times its share in their positions, to some power."""
+        low = np.bincount(self.below, values * (1 - self.share) ** power, self.knots)
+        return np.asarray(low + np.bincount(self.below + 1, values * self.share**power, self.knots))
+
+    def sums_of_products(self, values: Floats) -> Floats:
+        """For each pair of knots, the values times both their shares."""
+        with_next = np.bincount(self.below, values * self.share * (1 - self.share), self.knots - 1)
+        return np.diag(self.sums(values, 2)) + np.diag(with_next, 1) + np.diag(with_next, -1)
 
 
 class Curve(NamedTuple):
@@ -96,9 +129,10 @@ class Curve(NamedTuple):
         """The likeliest."""
         return np.asarray(np.interp(positions, self.knots, self.mean))
 
-    def errors_at(self, positions: Floats) -> Floats:
-        """As ``errors``, with a line for each position."""
-        return _interpolation(self.knots, positions) @ self.errors
+    def drawn_errors(self, positions: Floats, noise: Floats) -> Floats:
+        """By position and draw, from noise by knot and draw."""
+        blocks = [self.errors @ block for block in np.hsplit(noise, _BLOCKS_OF_DRAWS)]
+        return _Between.of(self.knots, positions).values(np.hstack(blocks))
 
 
 def fit_curve(strata: Strata) -> Curve:
@@ -107,7 +141,7 @@ def fit_curve(strata: Strata) -> Curve:
     positions = axis.positions(strata.log_odds)
     knots = _knots(positions, strata.weights)
     line, bend = _prior_covariances(knots, positions, strata.weights)
-    labels = _Labels(strata, _interpolation(knots, positions))
+    labels = _Labels(strata, _Between.of(knots, positions))
 
     priors = np.linalg.cholesky(line + _BENDS[:, None, None] ** 2 * bend)
     trial = labels.posterior(priors[len(_BENDS) // 2], labels.first_guess())
@@ -165,14 +199,14 @@ class _Belief(NamedTuple):
 class _Labels:
     """The likelihood of a reference's labels, given the log-odds at the knots."""
 
-    def __init__(self, strata: Strata, design: Floats) -> None:
-        self._design, self._positives, self._rows = design, strata.positive_rows, strata.rows
+    def __init__(self, strata: Strata, between: _Between) -> None:
+        self._between, self._positives, self._rows = between, strata.positive_rows, strata.rows
         # Where one class was sampled down and weighted up, its rows are rarer than its weight.
         self._offsets = np.log(strata.negative_weight) - np.log(strata.positive_weight)
 
     def first_guess(self) -> _Belief:
         """The same chance everywhere."""
-        knots, rows = self._design.shape[1], self._rows.sum()
+        knots, rows = self._between.knots, self._rows.sum()
         level = logit((self._positives.sum() + 0.5) / (rows + 1)) - self._offsets.mean()
         return _Belief(np.full(knots, level), np.zeros((knots, knots)))
 
@@ -182,25 +216,22 @@ class _Labels:
         It is averaged over the belief and not taken at its peak. Otherwise a curve's errors would
         add positives wherever they are rare, since a chance has more room to rise than to fall.
         """
-        log_odds, (points, shares) = self._design @ mean + self._offsets, _quadrature()
+        log_odds, (points, shares) = self._between.values(mean) + self._offsets, _quadrature()
         chances = expit(log_odds[:, None] + np.sqrt(variances)[:, None] * points)
         surprise = self._positives - self._rows * (chances @ shares)
         weights = self._rows * ((chances * (1 - chances)) @ shares)
-        information = (self._design.T * weights) @ self._design
-        return self._design.T @ surprise + information @ mean, information
-
-    def _variances(self, errors: Floats) -> Floats:
-        return np.asarray(np.square(self._design @ errors).sum(axis=1))
+        information = self._between.sums_of_products(weights)
+        return self._between.sums(surprise) + information @ mean, information
 
     def posterior(self, prior: Floats, start: _Belief) -> _Belief:
         """The closest normal distribution, given the Cholesky factor of the prior's covariance."""
-        mean, variances = start.mean, self._variances(start.errors)
+        mean, variances = start.mean, self._between.variances(start.errors)
         for _ in range(_MOST_STEPS):
             pull, information = self._quadratic(mean, variances)
             errors = prior @ np.linalg.inv(_precision_factor(prior, information)).T
             step = errors @ (pull @ errors) - mean
-            mean = mean + step / max(abs(self._design @ step).max() / _LONGEST_STEP, 1.0)
-            change = self._variances(errors) - variances
+            mean = mean + step / max(abs(self._between.values(step)).max() / _LONGEST_STEP, 1.0)
+            change = self._between.variances(errors) - variances
             variances = variances + change / 2  # All of it at once could swing to and fro.
             if (
                 step @ information @ step < _SETTLED
@@ -211,7 +242,7 @@ class _Labels:
 
     def log_evidence(self, priors: Floats, near: _Belief) -> Floats:
         """How well each of some priors explains the labels, but for a constant."""
-        pull, information = self._quadratic(near.mean, self._variances(near.errors))
+        pull, information = self._quadratic(near.mean, self._between.variances(near.errors))
         factors = _precision_factor(priors, information)
         explained = np.linalg.solve(factors, (pull @ priors)[..., None])[..., 0]
         volume = np.log(np.diagonal(factors, axis1=-2, axis2=-1)).sum(axis=-1)

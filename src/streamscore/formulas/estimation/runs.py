@@ -50,7 +50,7 @@ class Runs(NamedTuple):
         curve = fit.curve
         positions = curve.axis.positions(strata.log_odds)
         likeliest = logit(mean_of(expit(curve.log_odds(positions))))
-        errors = curve.errors_at(mean_of(positions)) @ noise.curve(len(curve.knots))
+        errors = curve.drawn_errors(mean_of(positions), noise.curve(len(curve.knots)))
         return cls(
             strata.scores[middle],
             (np.diff(starts, append=len(positions)) == 1) & strata.is_tie[middle],
