@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import expit, softmax
 
 import streamscore as ss
-from streamscore.monitoring.estimator import estimate as estimate_of
 
 T0 = 1_700_000_000 // 86_400 * 86_400
 METRICS = ["accuracy", "f1", "roc_auc", "average_precision"]
@@ -120,7 +119,7 @@ def simulate(case, runs):
         reference = model.template.empty().update(y, scores, sample_weight=weights)
         y, scores, weights = model.rows(rng, window_rows, True)
         monitor = ss.Monitor(model.template, "1d").observe(scores, sample_weight=weights, time=T0)
-        estimate = estimate_of(monitor, "1d", reference, None, None)
+        estimate = monitor.estimate("1d", reference)
         realised = model.template.empty().update(y, scores, sample_weight=weights)
         for column, name in enumerate(metrics):
             value, (lower, upper) = realised.read(name), estimate.confidence_interval(name)

@@ -16,7 +16,10 @@ from .inputs.keys import OVERFLOW
 from .kernels.threads import get_threads, set_threads
 from .loading import from_bytes, load
 from .metrics.reading import BinningWarning
+from .monitoring.calibration import Calibration
 from .monitoring.drift import Drift, Scores, drift
+from .monitoring.estimate import Estimate
+from .monitoring.estimate_checks import EstimateCheck
 from .monitoring.monitor import Monitor
 from .monitoring.rolling import Rolling
 from .storage.errors import StateError
@@ -49,7 +52,10 @@ __all__ = [
     "AlertStatus",
     "BinaryMetrics",
     "BinningWarning",
+    "Calibration",
     "Drift",
+    "Estimate",
+    "EstimateCheck",
     "Grouped",
     "InputError",
     "JoinCounts",

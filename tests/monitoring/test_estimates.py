@@ -16,8 +16,6 @@ import streamscore as ss
 from streamscore.formulas.estimation import reference as fitting
 from streamscore.kernels.draws import draw_shares
 from streamscore.metrics.table import METRICS
-from streamscore.monitoring import estimator
-from streamscore.monitoring.calibration import Calibration
 
 RUNS = {
     "Small reference": 120,
@@ -50,7 +48,7 @@ def test_over_all_cases_each_metrics_interval_covers_90_to_98_percent():
 
 def estimate_of(scores, reference, template=None, **options):
     monitor = ss.Monitor(template or reference.empty(), "1d").observe(scores, time=T0, **options)
-    return estimator.estimate(monitor, "1d", reference, None, None)
+    return monitor.estimate("1d", reference)
 
 
 def labelled(task, rows=5000, **options):
@@ -162,9 +160,7 @@ def test_the_interval_of_a_quadrillion_rows_still_holds_their_value():
     monitor = ss.Monitor(reference.empty()).observe(sample("binary", 3000)[1])
     for _ in range(39):
         monitor += monitor
-    lower, upper = estimator.estimate(monitor, "1h", reference, None, None).confidence_interval(
-        "roc_auc"
-    )
+    lower, upper = monitor.estimate("1h", reference).confidence_interval("roc_auc")
     assert lower < reference.roc_auc() < upper < lower + 0.001
 
 
@@ -287,7 +283,7 @@ def test_what_cannot_be_estimated_is_refused(task, name):
 )
 def test_a_reference_that_cannot_serve_is_refused(template, reference, message):
     with pytest.raises(ValueError, match=message):
-        estimator.estimate(ss.Monitor(template), "1h", reference, None, None)
+        ss.Monitor(template).estimate("1h", reference)
 
 
 def two_countries(hours=4, rows=3000, drop_at=None, seed=0):
@@ -305,19 +301,16 @@ def test_each_kind_of_reference_gives_a_group_its_own_curve():
     monitor = ss.Monitor(ss.BinaryMetrics(), "1h").observe(scores, time=times, group=country)
     monitor.update(y[past], scores[past], time=times[past], group=country[past])
     groups = monitor.by_group()
-    references = ["3h", groups, groups["fr"], Calibration(groups), Calibration(groups["fr"])]
-    (value,) = {
-        estimator.estimate(monitor, "1h", reference, None, "fr").roc_auc()
-        for reference in references
-    }
+    references = ["3h", groups, groups["fr"], ss.Calibration(groups), ss.Calibration(groups["fr"])]
+    (value,) = {monitor.estimate("1h", reference, group="fr").roc_auc() for reference in references}
     assert value == pytest.approx(groups["fr"].roc_auc(), abs=0.02)
     monitor.observe(0.5, time=times[-1], group="new")
-    assert math.isnan(estimator.estimate(monitor, "1h", groups, None, "new").accuracy())
+    assert math.isnan(monitor.estimate("1h", groups, group="new").accuracy())
 
 
 def test_a_reference_is_fitted_again_only_once_it_has_changed():
     reference, scores = labelled("binary", 777), sample("binary", 100)[1]
-    frozen, first = Calibration(reference), estimate_of(scores, reference).f1()
+    frozen, first = ss.Calibration(reference), estimate_of(scores, reference).f1()
     fits = fitting._curve_of.cache_info().misses
     assert estimate_of(scores, reference).f1() == first
     assert fitting._curve_of.cache_info().misses == fits
@@ -333,9 +326,7 @@ def verdicts(keep, drop_at=None, seed=0, rows=3000, **options):
     known = (times < times[-1]) | keep(y, scores)
     monitor = ss.Monitor(ss.BinaryMetrics(), "1h").observe(scores, time=times)
     monitor.update(y[known], scores[known], time=times[known])
-    checks = estimator.check_estimates(
-        monitor, "1h", "3h", None, None, options.get("metrics"), 0.95
-    )
+    checks = monitor.check_estimates("1h", "3h", **options)
     return checks, {check.verdict for check in checks.values()}
 
 
@@ -454,13 +445,55 @@ def test_an_alerts_name_says_that_it_is_an_estimate():
         ("estimated_f1", {"floor": 0.5}, "needs a reference with labels"),
         ("estimated_f1", {"floor": 0.5, "ceiling": 0.9, "reference": "1d"}, "not both"),
         ("estimated_f1", {"floor": 50, "reference": "1d"}, "from 0 to 1"),
-        ("estimated_f1", {"reference": Calibration(make("binary"))}, "give a floor or a ceiling"),
+        (
+            "estimated_f1",
+            {"reference": ss.Calibration(make("binary"))},
+            "give a floor or a ceiling",
+        ),
         ("estimated_f1", {"reference": make("multiclass")}, "task differs"),
         ("estimated_fn", {"reference": "1d"}, "watch a share"),
         ("estimated_log_loss", {"reference": "1d"}, "cannot be estimated"),
-        ("f1", {"reference": Calibration(make("binary"))}, "is for estimates"),
+        ("f1", {"reference": ss.Calibration(make("binary"))}, "is for estimates"),
     ],
 )
 def test_a_bad_alert_on_an_estimate_is_refused_at_once(metric, arguments, message):
     with pytest.raises(ValueError, match=message):
         ss.Alert(ss.Monitor(ss.BinaryMetrics()), metric, "1h", **arguments)
+
+
+@pytest.mark.parametrize("kind", ["span", "accumulator", "groups", "calibration"])
+def test_each_line_of_a_history_is_that_windows_estimate(kind):
+    y, scores, times, country = two_countries(hours=5, rows=400)
+    past = times < T0 + 3 * 3600
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h").observe(scores, time=times, group=country)
+    monitor.update(y[past], scores[past], time=times[past], group=country[past])
+    groups = monitor.by_group()
+    reference = {"span": "2h", "accumulator": monitor.total(), "groups": groups}.get(
+        kind, ss.Calibration(groups)
+    )
+    table = monitor.history(["f1", "estimated_f1"], by_group=True, level=0.9, reference=reference)
+    assert (len(table["end"]), table["served_rows"].sum()) == (10, 2000)
+    assert np.isnan(table["f1"][6:]).all()
+    assert np.isnan(table["estimated_f1"]).sum() == (2 if kind == "span" else 0)
+    for line, (end, group) in enumerate(zip(table["end"], table["group"], strict=True)):
+        estimate = monitor.estimate("1h", reference, end, group)
+        found = [table[f"estimated_f1{side}"][line] for side in ("", "_ci_lower", "_ci_upper")]
+        np.testing.assert_equal(found, [estimate.f1(), *estimate.confidence_interval("f1", 0.9)])
+
+
+def test_a_history_of_estimates_needs_a_reference_and_no_rows():
+    monitor = ss.Monitor(ss.BinaryMetrics())
+    assert monitor.history("estimated_f1", reference="1h")["estimated_f1"].shape == (0,)
+    with pytest.raises(ValueError, match="needs a reference= with labels"):
+        monitor.history("estimated_f1")
+    with pytest.raises(ValueError, match="cannot be estimated"):
+        monitor.history("estimated_brier_score", reference="1h")
+
+
+def test_days_in_a_zone_are_estimated_from_daily_panes():
+    y, scores, times, _ = two_countries(hours=24 * 12, rows=20)
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h", "2d", keep_daily="30d", zone="Europe/Paris")
+    monitor.update(y, scores, time=times)
+    table = monitor.history(["estimated_roc_auc"], every="1d", reference="5d")
+    assert table["estimated_roc_auc"][6:-1] == pytest.approx(monitor.total().roc_auc(), abs=0.04)
+    assert monitor.estimate("3d", "7d").reference_rows == 7 * 24 * 20

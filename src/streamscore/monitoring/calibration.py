@@ -60,6 +60,7 @@ def is_span(reference: Any) -> bool:
 
 def fit_of(reference: Any, settings: Settings, group: Any) -> Fit:
     """Of any reference but a span."""
+    check_settings(settings)
     if isinstance(reference, Scores):
         raise ValueError(
             "an estimate needs a reference with labels: an accumulator, a Grouped, or a span such "

@@ -11,13 +11,17 @@ import numpy as np
 from ..accumulators.accumulator import Accumulator
 from ..accumulators.grouped import Grouped
 from ..formulas.confusion import ratio
+from ..formulas.estimation.draws import Draws
+from ..formulas.estimation.reference import Fit
 from ..formulas.intervals import critical_value
 from ..inputs.keys import group_names
 from ..inputs.times import Duration
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array
 from ..metrics.columns import Columns, gathered, metric_columns, read_columns
+from ..metrics.estimating import ESTIMATED, Outcomes, estimable, estimable_names
 from ..state.stack import Stack
+from .calibration import fit_of, fitted_once, is_span
 from .drift import DRIFT, Drift, Reference, Scores, drift, fixed_reference
 from .grid import Grid, Reach
 from .panes import Panes
@@ -33,6 +37,7 @@ class Names(NamedTuple):
     metrics: list[str]
     traffic: list[str]
     drift: list[str]
+    estimates: list[str]
 
     @classmethod
     def checked(
@@ -40,15 +45,17 @@ class Names(NamedTuple):
     ) -> Names:
         """By default the usual metrics."""
         if given is None:
-            return cls(template.metric_names(), [], [])
+            return cls(template.metric_names(), [], [], [])
         names = list(dict.fromkeys([given] if isinstance(given, str) else given))
-        metrics = [name for name in names if name not in (*TRAFFIC, *DRIFT)]
+        estimates = [name for name in names if str(name).startswith(ESTIMATED)]
+        metrics = [name for name in names if name not in (*TRAFFIC, *DRIFT, *estimates)]
         try:
             for name in metrics:
                 template.describe(name)
         except ValueError as error:
             raise ValueError(
-                f"{error}. A monitor also has {', '.join((*TRAFFIC, *DRIFT))}"
+                f"{error}. A monitor also has {', '.join((*TRAFFIC, *DRIFT))}, "
+                f"and estimates such as {ESTIMATED}f1"
             ) from None
         template.metric_names(metrics)
         traffic, drift = ([name for name in names if name in kind] for kind in (TRAFFIC, DRIFT))
@@ -56,12 +63,16 @@ class Names(NamedTuple):
             check_traffic_name(name, template.settings)
         if drift and reference is None:
             raise ValueError(f"{drift[0]} needs a reference= to drift from")
-        return cls(metrics, traffic, drift)
+        if estimates:
+            estimable_names(estimates, template.settings)
+            if reference is None:
+                raise ValueError(f"{estimates[0]} needs a reference= with labels to estimate from")
+        return cls(metrics, traffic, drift, estimates)
 
     @property
     def needs_served_rows(self) -> bool:
         """Whether rows without labels bear on it."""
-        return bool(self.traffic or self.drift)
+        return bool(self.traffic or self.drift or self.estimates)
 
 
 class Lines(NamedTuple):
@@ -142,20 +153,21 @@ class History:
             order = recording.active_groups(lines.spans[0].start if lines.spans else FARTHEST_PANE)
             self._keys, self._numbers = vocabulary.groups.keys_of(order), order[:, None].tolist()
 
-    def table(self, names: Names, level: float | None, reference: Reference | None) -> Columns:
+    def table(self, names: Names, level: float | None, reference: Any) -> Columns:
         """A line for each span, or for each span and group."""
         table, labelled = self._places(), self._states(self._labelled)
         table |= metric_columns(self._template.settings, labelled, names.metrics, level or None)
-        if names.traffic:
+        if names.traffic or names.estimates:
             table |= self._traffic(table["rows"], names.traffic, level)
         if names.drift:
-            assert reference is not None
             drifts = [
                 self._drift(span, key, numbers, reference)
                 for span in self._lines.spans
                 for key, numbers in zip(self._keys, self._numbers, strict=True)
             ]
             table |= {name: np.array([getattr(d, name) for d in drifts]) for name in names.drift}
+        if names.estimates:
+            table |= self._estimates(names.estimates, level, fitted_once(reference))
         return table
 
     def _places(self) -> Columns:
@@ -194,11 +206,41 @@ class History:
         """Undefined where a reference span would reach back past the panes kept."""
         if isinstance(reference, Accumulator | Scores | Grouped):
             return drift(self._scores(span, numbers), fixed_reference(reference, key))
-        grid = self._lines.grid
-        before = grid.span_before(span.start, grid.panes_in("reference", reference))
-        if grid.obstacle(before, self._served.reach()):
+        before = self._span_before(span, reference, self._served)
+        if before is None:
             return Drift(math.nan, math.nan)
         return drift(self._scores(span, numbers), self._scores(before, numbers))
+
+    def _span_before(self, span: range, length: Any, panes: Panes) -> range | None:
+        """A line's reference span, or None if that would reach back past the panes kept."""
+        grid = self._lines.grid
+        before = grid.span_before(span.start, grid.panes_in("reference", length))
+        return None if grid.obstacle(before, panes.reach()) else before
+
+    def _estimates(self, names: list[str], level: float | None, reference: Any) -> Columns:
+        """Each estimate, and with a ``level`` its interval."""
+        metrics = {name: estimable(name, self._template.settings) for name in names}
+        suffixes = ["", "_ci_lower", "_ci_upper"] if level else [""]
+        figures: list[float] = []
+        for span in self._lines.spans:
+            for key, numbers in zip(self._keys, self._numbers, strict=True):
+                fit = self._fit(span, key, numbers, reference)
+                draws = Draws(self._served.window(span, numbers).snapshot(0), fit)
+                for named in metrics.values():
+                    outcomes = Outcomes(named, draws)
+                    figures.append(outcomes.value)
+                    figures += outcomes.interval(critical_value(level)) if level else ()
+        titles = [name + suffix for name in names for suffix in suffixes]
+        return dict(zip(titles, np.reshape(figures, (-1, len(titles))).T, strict=True))
+
+    def _fit(self, span: range, key: Any, numbers: list[int], reference: Any) -> Fit:
+        """That of no rows where a reference span would reach back past the panes kept."""
+        if not is_span(reference):
+            return fit_of(reference, self._template.settings, key)
+        before = self._span_before(span, reference, self._labelled)
+        if before is None:
+            return Fit.of(self._template.snapshot())
+        return Fit.of(self._labelled.window(before, numbers).snapshot(0))
 
     def _scores(self, span: range, numbers: list[int]) -> Scores:
         served = self._served.window(span, numbers).snapshot(0)

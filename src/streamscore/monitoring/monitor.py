@@ -12,6 +12,8 @@ import numpy as np
 from ..accumulators.accumulator import A, Accumulator
 from ..accumulators.grouped import Grouped
 from ..formulas.confusion import ratio
+from ..formulas.estimation.draws import Draws
+from ..formulas.estimation.reference import Fit
 from ..inputs.arrays import column
 from ..inputs.groups import Groups
 from ..inputs.intake import Checked, Intake, require_rows
@@ -21,14 +23,18 @@ from ..inputs.times import Duration, as_datetime, duration, duration_text
 from ..inputs.vocabulary import Vocabulary
 from ..inputs.vote import Vote
 from ..kernels.types import Array
+from ..metrics.estimating import estimable_names
 from ..state.batch import Batch
 from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
 from ..state.stack import Stack
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
+from .calibration import Calibration, LabelledReference, fit_of, is_span
 from .contents import Places, check_contents
 from .drift import Drift, Reference, Scores, drift, fixed_reference
+from .estimate import Estimate
+from .estimate_checks import EstimateCheck, check_estimates
 from .grid import Grid
 from .history import History, Lines, Names
 from .panes import Panes
@@ -140,7 +146,7 @@ class Monitor(Saveable, Generic[A]):
     def observe(
         self, y_score: Any, *, sample_weight: Any = None, time: Any = None, group: Any = None
     ) -> Self:
-        """Note predictions as they are served, for ``drift`` and ``coverage`` only."""
+        """Note predictions as they are served, for ``estimate``, ``drift`` and ``coverage``."""
         scores = column("y_score", y_score)
         if self._feed is not None:
             self._feed.write_rows(None, scores, None, sample_weight, group, time)
@@ -217,6 +223,11 @@ class Monitor(Saveable, Generic[A]):
         if obstacle := self.timeline.grid.obstacle(span, panes.reach()):
             raise ValueError(obstacle)
         return span
+
+    def _end_of(self, window: Duration, end: Any) -> dt.datetime:
+        """For several reads of one window, between which the clock may move on."""
+        with self._settled():
+            return as_datetime(self.timeline.span(window, end).stop * self.timeline.step)
 
     def _window(self, panes: Panes, window: Duration, end: Any, group: Any) -> Snapshot:
         span = self._span(panes, window, end)
@@ -295,10 +306,60 @@ class Monitor(Saveable, Generic[A]):
             start = self.timeline.grid.reference_end(window, reference, end, self.timeline.now())
             return self.scores(reference, as_datetime(start), group)
 
+    def estimate(
+        self, window: Duration, reference: LabelledReference, end: Any = None, group: Any = None
+    ) -> Estimate:
+        """The metrics that a window's ``scores`` are likely to have once their labels come.
+
+        The reference shows what each score means, and that is taken to hold in the window. It is
+        an accumulator, a ``Grouped`` with one for each group, a ``Calibration`` of either, or the
+        length of the span just before the window, whose labelled rows are then used.
+        """
+        end = self._end_of(window, end)
+        fit = self.reference_fit(window, reference, end, group)
+        return Estimate(Draws(self.scores(window, end, group).snapshot(), fit))
+
+    def check_estimates(
+        self,
+        window: Duration,
+        reference: LabelledReference,
+        end: Any = None,
+        group: Any = None,
+        *,
+        metrics: str | Iterable[str] | None = None,
+        level: float = 0.95,
+    ) -> dict[str, EstimateCheck]:
+        """Whether each metric's ``estimate`` held, as far as the window's labels have come.
+
+        The rows that have a label are compared with an estimate for those very rows, so it does no
+        harm if high scores get theirs first.
+
+        Args:
+            metrics: Names as for ``Estimate.read``. By default the usual ones.
+            level: How often none of them fails, as long as the reference still holds.
+        """
+        names = estimable_names(metrics, self._template.settings)
+        with self._settled():
+            end = self._end_of(window, end)
+            served, labelled = self.scores(window, end, group), self.window(window, end, group)
+            coverage = self.coverage(window, end, group)
+        fit = self.reference_fit(window, reference, end, group)
+        return check_estimates(served.snapshot(), labelled.snapshot(), coverage, fit, names, level)
+
+    def reference_fit(self, window: Duration, reference: Any, end: Any, group: Any) -> Fit:
+        """What a window's ``estimate`` goes by."""
+        if is_span(reference):
+            with self._settled():
+                start = self.timeline.grid.reference_end(
+                    window, reference, end, self.timeline.now()
+                )
+                reference = self.window(reference, as_datetime(start), group)
+        return fit_of(reference, self._template.settings, group)
+
     def traffic(self, window: Duration, end: Any = None, group: Any = None) -> Traffic:
         """A window's labelled and served rows, its ``coverage``, and the share that was flagged."""
         with self._settled() as (labelled, observed):
-            end = as_datetime(self.timeline.span(window, end).stop * self.timeline.step)
+            end = self._end_of(window, end)
             rows = int(self._window(labelled, window, end, group).rows)
             served = self._window(self._recording.served, window, end, group)
             coverage = ratio(rows, float(served.rows if observed.rows else 0))
@@ -319,13 +380,14 @@ class Monitor(Saveable, Generic[A]):
         level: float | None = None,
         start: Any = None,
         end: Any = None,
-        reference: Reference | None = None,
+        reference: Reference | Calibration | None = None,
     ) -> dict[str, Array]:
         """A table of metrics over the panes kept, as columns that pandas and polars take.
 
         Args:
-            metrics: Names as for ``Accumulator.read``, the fields of ``traffic``, or ``"psi"`` and
-                ``"ks"`` for drift. By default the usual metrics.
+            metrics: Names as for ``Accumulator.read``, the fields of ``traffic``, ``"psi"`` and
+                ``"ks"`` for drift, or estimates such as ``"estimated_f1"``. By default the usual
+                metrics.
             every: The time between lines. By default the step. With a ``zone``, whole days break
                 at its midnight, and a ``date`` column has the local date on which each line starts.
                 Whole days reach back as far as ``keep_daily``.
@@ -334,7 +396,7 @@ class Monitor(Saveable, Generic[A]):
             by_group: Give each group its own lines, and a ``group`` column.
             level: Add ``..._ci_lower`` and ``..._ci_upper``, where a metric has an interval.
             start, end: Only the lines that end after the one, and no later than the other.
-            reference: What drift is measured against, as for ``drift``.
+            reference: What drift is measured against, and what estimates go by.
         """
         names = Names.checked(self._template, metrics, reference)
         with self._settled():

@@ -23,7 +23,6 @@ from ..metrics.reading import true_sums
 from .calibration import fitted_once
 from .drift import DRIFT, N_BINS, Scores
 from .drift import drift as measure_drift
-from .estimator import reference_fit
 from .history import Names
 from .monitor import Monitor
 from .spread import Blocks
@@ -75,7 +74,7 @@ class Signal:
     def baseline(self, window: Duration, end: dt.datetime, group: Key | None) -> Baseline:
         """What the reference gives for a window, if the signal is read with that."""
         if self.is_estimate:
-            return reference_fit(self._monitor, window, self._reference, end, group)
+            return self._monitor.reference_fit(window, self._reference, end, group)
         if self.is_drift:
             return self._monitor.reference_scores(window, self._reference, end, group)
         return None
