@@ -31,7 +31,13 @@ def served():
     monitor.update([0] * 3, [0.1] * 3, group=[1, "1", ""]).update(1, 0.5, time="2020-01-01")
     alert = ss.Alert(monitor, "roc_auc", "1h", floor=0.99, name="auc")
     registry.register(
-        MonitorCollector(monitor, ["1h", "1d"], alerts=[alert], reference=monitor.total())
+        MonitorCollector(
+            monitor,
+            ["1h", "1d"],
+            alerts=[alert],
+            reference=monitor.total(),
+            estimate_from=monitor.total(),
+        )
     )
     return monitor, registry
 
@@ -245,3 +251,36 @@ def test_groups_that_leave_are_dropped_unless_their_alert_is_firing(
     assert (
         alert._announced.keys() == alert._memory.groups.keys() == {("v2", "bad"), ("v2", "stays")}
     )
+
+
+def test_estimates_have_series_of_their_own_and_are_not_delayed():
+    y, scores = sample("binary", 2000)
+    reference = ss.Grouped(ss.BinaryMetrics()).update(y, scores, group="fr")
+    monitor = ss.Monitor(ss.BinaryMetrics()).observe(scores[:600], group=["fr", "new"] * 300)
+    options = {"metrics": ["f1", "log_loss"], "delay": "2d", "estimate_from": reference}
+    collector, estimate = (
+        MonitorCollector(monitor, **options),
+        monitor.estimate("1h", reference, group="fr"),
+    )
+    found = {
+        (entry.labels["metric"], entry.labels["group"], entry.labels.get("side")): entry.value
+        for name in ("value", "bound")
+        for entry in samples(collector, f"streamscore_estimated_{name}")
+    }
+    assert {metric for metric, _, _ in found} == {"f1"}
+    assert found["f1", "fr", None] == estimate.f1()
+    assert (found["f1", "fr", "lower"], found["f1", "fr", "upper"]) == estimate.confidence_interval(
+        "f1"
+    )
+    assert math.isnan(found["f1", "new", None])
+    assert all(math.isnan(entry.value) for entry in samples(collector, "streamscore_value"))
+
+
+def test_rows_without_scores_spoil_no_scrape_and_a_bad_reference_is_refused_at_once():
+    monitor = ss.Monitor(ss.BinaryMetrics()).update([0, 1], y_pred=[0, 1])
+    found = samples(MonitorCollector(monitor, estimate_from="1d"), "streamscore_estimated_value")
+    assert [math.isnan(entry.value) for entry in found] == [True] * 6
+    with pytest.raises(ValueError, match="task differs"):
+        MonitorCollector(monitor, estimate_from=ss.MulticlassMetrics(3))
+    with pytest.raises(ValueError, match="can be estimated"):
+        MonitorCollector(monitor, metrics=["log_loss"], estimate_from="1d")

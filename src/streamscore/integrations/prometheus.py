@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import datetime as dt
 import logging
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .. import Accumulator, Alert, Grouped, JoinCounts, LabelJoin, Monitor, Scores
+from .. import Accumulator, Alert, Calibration, Grouped, JoinCounts, LabelJoin, Monitor, Scores
 from ..extras import needs
 from ._group_labels import GroupLabels
 
@@ -27,6 +28,8 @@ _HELP = {
     "value": "A metric of the window. NaN where it is undefined.",
     "binning_bound": "The exact value for the window's rows is certain to lie within these.",
     "confidence_bound": "The ends of the metric's 95% confidence interval.",
+    "estimated_value": "An estimate of a metric of the window, made without its labels.",
+    "estimated_bound": "The ends of the estimate's 95% interval.",
     "drift": "PSI and KS of the window's scores against the reference.",
     "alert_state": "1 for the state that the alert is in, and 0 for the others.",
     **{
@@ -54,9 +57,11 @@ class MonitorCollector(Collector):
         by_group: Export each group as well as all rows together.
         alerts: Alerts to check, and export, at each scrape.
         delay: End the windows this long ago, where the labels have arrived. What needs no labels,
-            such as drift and the served rows, is not delayed.
+            such as drift, estimates and the served rows, is not delayed.
         reference: What to measure drift against, as for ``Monitor.drift``. Groups get a drift of
             their own only from a ``Grouped`` or a span.
+        estimate_from: Labelled rows, as for ``Monitor.estimate``. With them, each of the metrics
+            that can be estimated without labels is exported as an estimate too.
         namespace: The start of every series' name. Give each monitor in a registry its own.
     """
 
@@ -70,6 +75,7 @@ class MonitorCollector(Collector):
         alerts: Iterable[Alert] = (),
         delay: Duration | None = None,
         reference: Accumulator | Scores | Grouped[Any] | Duration | None = None,
+        estimate_from: Accumulator | Grouped[Any] | Calibration | Duration | None = None,
         namespace: str = "streamscore",
     ) -> None:
         self._source, self._by_group, self._reference = monitor, by_group, reference
@@ -80,6 +86,12 @@ class MonitorCollector(Collector):
         }
         self._delay, self._is_binary = delay, monitor.template.settings.task == "binary"
         self._names = monitor.template.metric_names(metrics)
+        if isinstance(estimate_from, Accumulator | Grouped):
+            estimate_from = Calibration(estimate_from)
+        self._estimate_from = estimate_from
+        self._estimated = [n for n in self._names if monitor.template.describe(n).can_be_estimated]
+        if estimate_from is not None and not self._estimated:
+            raise ValueError(f"none of {self._names} can be estimated; leave estimate_from out")
         self._alerts, self._namespace = list(alerts), namespace
         if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", namespace):
             raise ValueError(
@@ -91,6 +103,8 @@ class MonitorCollector(Collector):
             monitor.check_spans(delay=delay, window=window)
             if reference is not None:
                 monitor.empty().drift(window, reference)
+            if estimate_from is not None:
+                monitor.empty().estimate(window, estimate_from)
 
     def _monitor(self) -> Monitor[Any]:
         return self._source.monitor if isinstance(self._source, LabelJoin) else self._source
@@ -130,10 +144,9 @@ class MonitorCollector(Collector):
         for text, window in self._windows.items():
             for group in [None, *groups] if self._by_group else [None]:
                 scope = {"window": text, **scopes.of(group, groups.get(group, ""))}
-                for name, labels, value in self._labelled(monitor, window, end, group):
-                    yield name, scope | labels, value
-                for name, labels, value in self._served(monitor, window, end, group):
-                    yield name, scope | labels, value
+                for read in (self._labelled, self._served, self._estimates):
+                    for name, labels, value in read(monitor, window, end, group):
+                        yield name, scope | labels, value
         for status in statuses:
             scope = scopes.of(status.group, status.group_name)
             for state in Alert.STATES:
@@ -151,7 +164,7 @@ class MonitorCollector(Collector):
             try:
                 value = m.read(name)
             except ValueError:  # Rows without scores, say. One metric must not fail the scrape.
-                yield "value", {"metric": name}, float("nan")
+                yield "value", {"metric": name}, math.nan
                 continue
             yield "value", {"metric": name}, value
             if m.describe(name).has_bounds:
@@ -171,6 +184,21 @@ class MonitorCollector(Collector):
             with contextlib.suppress(ValueError):  # Rows without scores again.
                 drift = monitor.drift(window, self._reference, now, group)._asdict()
                 yield from (("drift", {"metric": name}, value) for name, value in drift.items())
+
+    def _estimates(
+        self, monitor: Monitor[Any], window: Duration, now: Any, group: Any
+    ) -> Iterator[Sample]:
+        if self._estimate_from is None:
+            return
+        figures = dict.fromkeys(self._estimated, (math.nan, math.nan, math.nan))
+        with contextlib.suppress(ValueError):  # Rows without scores, or without a threshold.
+            estimate = monitor.estimate(window, self._estimate_from, now, group)
+            for name in self._estimated:
+                with contextlib.suppress(ValueError):
+                    figures[name] = estimate.read(name), *estimate.confidence_interval(name)
+        for name, (value, lower, upper) in figures.items():
+            yield "estimated_value", {"metric": name}, value
+            yield from _ends("estimated_bound", name, (lower, upper))
 
 
 def _ends(family: str, metric: str, ends: tuple[float, float]) -> Iterator[Sample]:
