@@ -84,11 +84,7 @@ class Signal:
     ) -> Reading:
         """In a window. Without its baseline, an estimate's metric is read from the labels."""
         if isinstance(baseline, Fit):
-            draws = Draws(self._monitor.scores(window, end, group).snapshot(), baseline)
-            outcomes = Outcomes(self._named, draws)
-            return Reading(
-                outcomes.value, draws.rows, functools.cache(outcomes.population_interval)
-            )
+            return self._estimate(self._monitor.scores(window, end, group), baseline)
         if self.is_metric:
             return self.read_from(self._monitor.window(window, end, group))
         if baseline is not None:
@@ -123,6 +119,10 @@ class Signal:
             return False
         (rows,) = true_sums(monitor.window(window, end, group).snapshot(scores=False))[ROWS]
         return not (rows[YES] and (rows[NO] or self._named.metric.of_positives_alone))
+
+    def _estimate(self, served: Scores, fit: Fit) -> Reading:
+        outcomes = Outcomes(self._named, Draws(served.snapshot(), fit))
+        return Reading(outcomes.value, served.rows, functools.cache(outcomes.population_interval))
 
     def _drift(self, current: Scores, reference: Accumulator | Scores) -> Reading:
         value = getattr(measure_drift(current, reference), self.name)
