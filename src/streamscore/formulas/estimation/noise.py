@@ -16,7 +16,7 @@ DRAWS = 400
 MOST_RUNS = 160
 """The most ranges of scores that labels are drawn for."""
 MOST_CLASSES = 256
-"""Each takes the draws in an order of its own, and all of them take about 200 MB."""
+"""Each takes the draws in an order of its own, and an estimate of so many takes 400 MB."""
 _RUNS_AT_THE_THRESHOLD = 2
 _SEED = 0
 
