@@ -284,3 +284,24 @@ def test_rows_without_scores_spoil_no_scrape_and_a_bad_reference_is_refused_at_o
         MonitorCollector(monitor, estimate_from=ss.MulticlassMetrics(3))
     with pytest.raises(ValueError, match="can be estimated"):
         MonitorCollector(monitor, metrics=["log_loss"], estimate_from="1d")
+
+
+def test_a_quiet_group_leaves_a_full_monitor_while_its_alert_goes_on_firing():
+    now = [1_700_000_000.0]
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h", "3h", max_groups=1, clock=lambda: now[0])
+    alert = ss.Alert(monitor, "roc_auc", "1h", floor=0.8, by_group=True)
+    collector = MonitorCollector(monitor, alerts=[alert], estimate_from="2h")
+    monitor.update(*sample("binary", 900, separation=0), group={"model": "v1", "country": "fr"})
+    for _ in range(12):
+        collector.collect()
+        now[0] += 3600
+        for country in ("fr", "jp"):
+            group = {"model": "v2", "country": country}
+            monitor.update(*sample("binary", 900, separation=4), group=group)
+    on = [entry.labels for entry in samples(collector, "streamscore_alert_state") if entry.value]
+    assert ("v1", "fr") not in monitor.groups()
+    assert {(labels["model"], labels["country"], labels["state"]) for labels in on} == {
+        ("v1", "fr", "firing"),
+        ("v2", "fr", "ok"),
+        (ss.OVERFLOW, "", "ok"),
+    }
