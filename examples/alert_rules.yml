@@ -50,6 +50,12 @@ groups:
         annotations:
           summary: "Labels are expiring without a prediction"
 
+      # They are from a time whose ids have expired, so they could not be told from repeats.
+      - alert: PredictionsLeftOut
+        expr: increase(streamscore_join_stale_predictions_total[1h]) > 0
+        annotations:
+          summary: "Old predictions were left out"
+
       - alert: MetricsAreMissing
         expr: absent_over_time(streamscore_rows_total[10m])
         annotations:

@@ -87,6 +87,17 @@ tests:
         exp_alerts:
           - exp_annotations: { summary: Labels are expiring without a prediction }
 
+  - name: a backfill that was left out pages
+    interval: 5m
+    input_series:
+      - { series: streamscore_join_stale_predictions_total, values: 0x6 500x6 }
+    alert_rule_test:
+      - { alertname: PredictionsLeftOut, eval_time: 30m }
+      - alertname: PredictionsLeftOut
+        eval_time: 45m
+        exp_alerts:
+          - exp_annotations: { summary: Old predictions were left out }
+
   - name: a server that is down pages
     interval: 5m
     input_series:

@@ -41,6 +41,7 @@ def model(payment: Payment) -> float:
 
 
 # These wait for the disk, so they are not async: FastAPI then runs them on its threads.
+# A request fails if its row cannot be stored. To answer all the same, catch OSError.
 
 
 @app.post("/predictions")

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -61,7 +62,7 @@ def test_watch_joins_events_by_id_with_each_other_and_with_pythons(store):
     assert re.search(r"rows +300", second.stdout)
     assert join.monitor.total({"model": "v1"}) == ss.BinaryMetrics().update(y, scores)
     assert join.counts() == (300, 0, 0, 0, 0, 4, 0)
-    assert "grouped by model, country" in watch(options.replace("country", "city"), []).stderr
+    assert "grouped by country" in watch(options.replace("country", "city"), []).stderr
 
 
 def test_watch_stores_whole_rows_without_ids(tmp_path):
@@ -77,7 +78,7 @@ def test_watch_stores_whole_rows_without_ids(tmp_path):
 def test_one_odd_date_does_not_decide_the_order_of_day_and_month(tmp_path, odd):
     times = [odd, "26/03/2024", "02.04.2024", "01/04/2024", "2024-03-30"]
     options = f"--label=y --score=p --time=t --step=1d --keep=30d --checkpoint={tmp_path}/state"
-    done = watch(options, [{"y": 1, "p": 0.5, "t": time} for time in times])
+    done = watch(options, [{"y": 1, "p": 0.5, "t": text} for text in times])
     assert "'01/04/2024': the day or the month may come first" in done.stderr
     history = ss.load(tmp_path / "state").history(["tp"])
     days = history["start"][history["rows"] > 0].astype("M8[D]").astype(str)
@@ -145,3 +146,20 @@ def test_a_mistake_in_the_config_is_named_at_the_start(tmp_path, text, message):
     join = ss.LabelJoin(tmp_path / "db", ss.Monitor(ss.BinaryMetrics()))
     with pytest.raises(ValueError, match=message):
         Config.read(str(tmp_path / "serve.toml")).build(join)
+
+
+def test_watch_takes_what_it_is_not_given_from_the_store(tmp_path):
+    monitor = ss.Monitor(ss.BinaryMetrics(threshold=0.8, max_bins=64), "1h", zone="Asia/Tokyo")
+    join = ss.LabelJoin(tmp_path / "db", monitor)
+    done = watch(f"--store={tmp_path}/db --label=y --score=p", [{"y": 1, "p": 0.6}])
+    assert (done.returncode, join.has_other_settings(), monitor.total().fn()) == (0, False, 1)
+
+
+def test_the_delay_of_a_config_holds_for_the_alerts_that_need_labels(tmp_path):
+    from streamscore.cli.config import Config
+
+    join = ss.LabelJoin(tmp_path / "db", ss.Monitor(ss.BinaryMetrics()))
+    join.monitor.update([1, 0, 1], [0.9] * 3).update(1, 0.9, time=time.time() - 2.5 * 86_400)
+    alerts = [{"metric": name, "window": "1d", "floor": 0.5} for name in ("f1", "flagged_share")]
+    _, alerts = Config({"delay": "2d"}, alerts).build(join)
+    assert [alert.check()[0].rows for alert in alerts] == [1, 3]

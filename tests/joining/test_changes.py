@@ -211,3 +211,103 @@ def test_a_store_stops_growing_once_entries_expire(store, clock, monkeypatch):
         assert run(f"SELECT count(*) FROM streamscore_{table}")[0][0] <= most
     join.log_labels("from the future", 1)
     assert join.counts()[:3] == (1501, 200, 0)
+
+
+def test_a_logged_monitor_cannot_cost_the_store_its_history(store, clock):
+    times, ones = T0 - 9 * HOUR * np.arange(100), np.ones(100)
+    service = opened(store, clock, keep="60d")
+    service.log_rows(range(100), ones, ones, time=times)
+    job = opened(store, clock, keep="2d")
+    with pytest.raises(ValueError, match="keep is shorter"):
+        job.log_monitor("short", job.monitor.empty().update(ones, ones, time=times))
+    job.log_monitor("long", job.empty_monitor().update(ones, ones, time=times))
+
+    clock.now += 365 * DAY
+    ahead = job.empty_monitor().update(ones, ones, time=clock.now - np.arange(100))
+    job.log_monitor("by a wrong clock", ahead)
+    clock.now = T0
+    with pytest.raises(ValueError, match="past the clock"):
+        job.log_monitor("from the future", ahead)
+    for _ in range(2):
+        service.log_rows("later", 1, 0.5)
+        service.checkpoint()
+        for join in (service, opened(store, clock, keep="60d")):
+            assert (join.monitor.window("50d").rows, join.monitor.rows) == (201, 301)
+
+
+def test_the_options_of_several_processes_add_up_to_a_monitor(store):
+    for options in [{"keep_daily": "30d", "daily_bins": 8192}, {"keep": "60d", "clock": "event"}]:
+        join = ss.LabelJoin(store, ss.Monitor(ss.BinaryMetrics(), **options))
+        join.log_predictions("a", 0.5)
+    join.checkpoint()
+    expected = ss.Monitor(ss.BinaryMetrics(), keep="60d", keep_daily="61d", daily_bins=8192)
+    assert ss.LabelJoin(store).monitor.options() == expected.options()
+
+
+def test_a_process_from_before_a_deployment_does_not_undo_it(store, clock):
+    older = [opened(store, clock), ss.LabelJoin(store)]
+    opened(store, clock, ss.BinaryMetrics(threshold=0.8)).log_predictions("a", 0.5)
+    for join in older:
+        join.log_rows("b", 1, 0.5)
+    assert ss.LabelJoin(store).monitor.template.settings.threshold == (0.8,)
+
+
+def test_corrections_of_tied_scores_leave_a_monitor_that_loads(tmp_path, clock, rng):
+    options = {"keep_daily": "30d", "max_groups": 2, "clock": clock}
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h", "1d", **options)
+    join, y = ss.LabelJoin(tmp_path / "db", monitor, wait="99d"), rng.integers(0, 2, 600)
+    scores = rng.choice([0.2, 0.8], 600)
+    for rows in np.arange(600).reshape(20, -1):
+        clock.now += DAY
+        groups = rng.choice(rng.integers(0, 4, 3), 30)
+        join.log_rows(rows, y[rows], scores[rows], group=groups, time=clock.now - rows % 30)
+        monitor.groups()
+    for rows in rng.integers(0, 600, (10, 30)):
+        y[rows] = 1 - y[rows]
+        join.correct_labels(rows, y[rows])
+        assert ss.from_bytes(monitor.to_bytes()).total() == ss.BinaryMetrics().update(y, scores)
+
+
+def test_wait_follows_keep_and_no_reader_shortens_it(store, clock):
+    opened(store, clock)
+    service = opened(store, clock, keep="30d")
+    service.log_predictions("a", 0.9)
+    with ss.LabelJoin(store, wait="1d", default_label=0, default_after="1h") as notebook:
+        assert notebook.monitor.rows == 0
+    clock.now += 10 * DAY
+    service.checkpoint()
+    assert service.counts() == ss.JoinCounts(waiting_predictions=1)
+    opened(store, clock, wait="1d").checkpoint()
+    assert service.counts() == ss.JoinCounts(expired_predictions=1)
+
+
+def test_a_backfill_is_stale_only_where_predictions_have_expired(store, clock, caplog):
+    join = opened(store, clock)
+    join.log_predictions(["a", "b"], [0.5, 0.5], time=[T0 - DAY, T0])
+    clock.now += 3 * DAY
+    join.checkpoint()
+    join.log_rows(["c", "a", "d"], [1] * 3, [0.5] * 3, time=[T0 - 9 * DAY, T0 - DAY, T0 + 1])
+    assert (join.monitor.rows, join.counts().stale_predictions) == (2, 1)
+    assert "left out 1 predictions" in caplog.text
+
+
+def test_a_backfill_ripens_by_its_own_times_and_takes_late_chargebacks(store, clock, monkeypatch):
+    monkeypatch.setattr(records, "_PIECE_ROWS", 10)
+    join = opened(store, clock, keep="120d", default_label=0, default_after="45d")
+    join.log_predictions(range(-200, 0), [0.1] * 200)
+    join.log_predictions(range(60), [0.9] * 60, time=T0 - DAY * np.arange(60) - 1)
+    join.log_rows("settled", 0, 0.9, time=T0 - 70 * DAY)
+    join.log_labels(["settled", 0, 59], 1)
+    for days, rows, tp in [(0, 16, 2), (10, 26, 2), (46, 261, 3)]:
+        clock.now = T0 + days * DAY
+        join.checkpoint()
+        assert (join.monitor.rows, join.monitor.total().tp()) == (rows, tp)
+
+
+def test_the_entries_of_a_clock_that_is_behind_wait_like_their_neighbours(store, clock):
+    join = opened(store, clock)
+    join.log_predictions("before", 0.5)
+    opened(store, lambda: T0 - 30 * DAY).log_predictions("behind", 0.5)
+    join.checkpoint()
+    join.log_labels("behind", 1)
+    assert join.counts() == ss.JoinCounts(joined=1, waiting_predictions=1)

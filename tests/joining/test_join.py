@@ -114,6 +114,12 @@ def test_ids_are_the_same_however_they_are_written(store):
         join.log_labels([str(one) for one in predicted], [1] * len(predicted))
         join.log_labels(["7.0", "+7", "é", "-0"], [1] * 4)
         assert join.counts()[:3] == (len(predicted), 0, 4)
+        join.log_predictions([2**64 - 1, 5], [0.9, 0.9])
+        join.log_labels(np.array([2**64 - 1, 5], np.uint64), 1)
+        assert join.counts()[:3] == (len(predicted) + 2, 0, 4)
+        for ids, shown in (([name.bytes], "b.* at row 0"), (np.array([1, np.nan]), "NaN at row 1")):
+            with pytest.raises(ss.InputError, match=f"ids has {shown}"):
+                join.log_labels(ids, 1)
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -180,7 +186,26 @@ def test_one_label_serves_every_model_that_scored_the_id(store, labels_first):
         assert join.monitor.total(("v2", "jp")) == ss.BinaryMetrics().update(y[1::2], new[1::2])
         assert join.counts() == (120, 0, 0, 0, 0, 1 + 60 * labels_first, 0)
         with pytest.raises(ValueError, match="grouped by model, country and the other by model"):
-            join.log_predictions(0, 0.5, model="v3")
+            join.log_predictions(0, 0.5, model="v3", group={"city": "Oslo"})
+
+
+def test_a_second_model_can_come_to_a_store_that_named_none(store):
+    old, reader, fr = opened(store), ss.LabelJoin(store), {"country": "fr"}
+    old.log_rows("a", 1, 0.9, group=fr)
+    old.checkpoint()
+    old.log_predictions("b", 0.1, group=fr)
+    assert reader.monitor.groups() == ["fr"]
+    opened(store).log_predictions("b", 0.8, group=fr, model="v2")
+    old.log_rows("c", 1, 0.9, group=fr)
+    opened(store).log_rows("d", 1, 0.9, group=fr)
+    old.log_monitor("e", old.empty_monitor().update(1, 0.9, group=fr))
+    old.log_labels("b", 1)
+    old.correct_labels("a", 0)
+    old.checkpoint()
+    for monitor in (reader.monitor, ss.LabelJoin(store).monitor):
+        assert monitor.grouped_by == ("model", "country")
+        found = {key: (m.rows, m.tp()) for key, m in monitor.by_group().items()}
+        assert found == {("(no model)", "fr"): (5, 3), ("v2", "fr"): (1, 1)}
 
 
 @pytest.mark.parametrize(("positive", "stray", "negative"), [(None, -1, 0), ("fraud", "?", "ok")])

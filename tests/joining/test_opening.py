@@ -82,6 +82,9 @@ def test_a_newer_store_is_refused(store):
         "postgresql://owner:x/hunter2@{server}/postgres",
         "postgresql://owner:hunter2/x?a=b@{server}/postgres",
         "postgresql://owner:x@hunter2?sslmode=b@{server}/postgres",
+        "postgresql://127.0.0.1:hunter2%40{server}/postgres",
+        "postgresql://127.0.0.1:hunter2/postgres",
+        "postgresql://owner@{server}/postgres&password=hunter2",
         "postgresql:/owner:hunter2@{server}/postgres",
         "mysql://owner:hunter2@{server}/postgres",
         "host=127.0.0.1 password=hunter2",
@@ -113,6 +116,14 @@ def test_each_schema_holds_a_store_of_its_own(postgres_server):
     second = opened(f"{url}?options=-csearch_path%3Dother")
     first.log_rows("a", 1, 0.9)
     assert (first.monitor.rows, second.monitor.rows) == (1, 0)
+
+
+def test_a_format_1_file_that_was_killed_at_birth_is_a_new_store(tmp_path):
+    old = sqlite3.connect(shutil.copy(FIXTURES / "format-1" / "join.db", tmp_path))
+    old.executescript("DELETE FROM entries; DELETE FROM notes; DELETE FROM checkpoint")
+    old.close()
+    with opened(tmp_path / "join.db") as join:
+        assert join.monitor.update(1, 0.5).rows == 1
 
 
 KILLED_IN_MIGRATION = """

@@ -1,5 +1,6 @@
 """One store for many processes, through forks, kills, restarts and a full disk."""
 
+import concurrent.futures
 import os
 import sys
 import threading
@@ -154,6 +155,38 @@ def test_a_server_that_stays_down_gives_an_error_and_loses_nothing(postgres_serv
         postgres_server.start()
     join.log_labels("a", 1)
     assert join.monitor.total().tp() == 1
+
+
+def test_the_first_calls_of_many_threads_share_one_timeout(postgres_server):
+    join = opened(postgres_server.new_database(), timeout=0.5)
+    postgres_server.crash()
+    try:
+        with concurrent.futures.ThreadPoolExecutor(40) as threads:
+            calls = [threads.submit(join.log_predictions, row, 0.5) for row in range(40)]
+            assert not concurrent.futures.wait(calls, timeout=10).not_done
+        with pytest.raises(KeyboardInterrupt), join:  # And not the error of a last try to save.
+            raise KeyboardInterrupt
+    finally:
+        postgres_server.start()
+    assert all(isinstance(call.exception(), ConnectionError | TimeoutError) for call in calls)
+
+
+def test_a_call_that_has_to_wait_for_the_lock_gives_up_in_time(store):
+    join, other = opened(store, timeout=0.5), opened(store)
+    with other._member.ledger().locked(), pytest.raises(TimeoutError, match="locked"):
+        join.log_labels("a", 0)
+    assert other.counts() == ss.JoinCounts()
+
+
+def test_closing_finishes_the_round_that_is_under_way(store, monkeypatch):
+    monkeypatch.setattr("streamscore.joining.records._PIECE_ROWS", 20)
+    join = opened(store, wait=0.001)
+    join.log_predictions(range(3000), [0.5] * 3000)
+    notes = join._member.ledger().notes
+    while notes().last_round < 0:
+        time.sleep(0.001)
+    join.close()
+    assert ss.LabelJoin(store).counts().expired_predictions == 3000
 
 
 def test_ctrl_c_in_a_read_counts_nothing_twice(store, monkeypatch):

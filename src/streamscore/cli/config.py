@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 from .. import Alert, LabelJoin, load
 from ..inputs.times import duration
 from ..integrations.prometheus import MonitorCollector
+from ..metrics.estimating import ESTIMATED
+from ..monitoring.drift import DRIFT
+from ..monitoring.traffic import OF_SERVED_ROWS
 
 _NOT_FROM_A_FILE = ("monitor", "on_change")
 _REFERENCES = ("reference", "estimate_from")
@@ -43,11 +46,16 @@ class Config(NamedTuple):
         try:
             for number, arguments in enumerate(self.alerts, 1):
                 place = f"{self.name}, alert {number}"
-                alerts.append(Alert(join.monitor, **arguments))
+                delay = self.collector.get("delay") if _needs_labels(arguments["metric"]) else None
+                alerts.append(Alert(join.monitor, **{"delay": delay} | arguments))
             place = self.name
             return MonitorCollector(join, alerts=alerts, **self.collector), alerts
         except (ValueError, TypeError) as error:
             raise ValueError(f"{place}: {error}") from None
+
+
+def _needs_labels(metric: object) -> bool:
+    return metric not in (*OF_SERVED_ROWS, *DRIFT) and not str(metric).startswith(ESTIMATED)
 
 
 def _arguments(entries: dict[str, Any], taker: Callable[..., Any], folder: Path) -> dict[str, Any]:

@@ -74,13 +74,16 @@ class InMemory:
         is_due = time.monotonic() - self._saved_at >= self._every
         if is_due and self._monitor.rows != self._saved_rows:
             try:
-                self.close()
+                self._save()
                 self._saved_rows = self._monitor.rows
             except OSError as error:  # Stopping would lose the rows. The next try may work.
                 click.echo(f"Could not save the checkpoint: {error}", err=True)
             self._saved_at = time.monotonic()
 
     def close(self) -> None:
+        self._save()
+
+    def _save(self) -> None:
         if self._checkpoint:
             self._monitor.save(self._checkpoint)
 
@@ -92,7 +95,8 @@ class InStore:
         self.source: Monitor[Any] | LabelJoin[Any] = join
         self._job, self._join = job, join
         if job.by and (stored := join.monitor.grouped_by):
-            _require_same_names(stored, ["model"] * bool(job.model) + job.by, "another --store")
+            own = stored[1:] if stored[0] == "model" and len(stored) > len(job.by) else stored
+            _require_same_names(own, job.by, "another --store")
 
         def scorer(sink: Callable[..., object], roles: Roles) -> Scorer:
             return Scorer(job, dict.fromkeys(job.models(), sink), lambda _: roles)

@@ -6,17 +6,19 @@ import contextlib
 import logging
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
+from .. import Monitor
 from ..files.spelling import Classes, read_label
 from ..inputs.times import SECOND, duration
 from .job import Job
 from .options import job_options
 from .paths import check_outputs
 
+_MONITOR_OPTIONS = ("step", "keep", "keep_daily", "zone", "max_groups")
 _PORT = click.IntRange(0, 65535)
 _host = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to serve on."
@@ -29,13 +31,24 @@ _delay = click.option(
 )
 
 
+@contextlib.contextmanager
+def _without_traceback() -> Iterator[None]:
+    """A full disk, say, is the user's to mend."""
+    import sqlite3
+
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise OSError(f"the store failed: {error}") from None
+
+
 @click.command()
 @job_options
-@click.option("--step", default="5min", show_default=True, help="The length of a pane.")
-@click.option("--keep", default="7d", show_default=True, help="How far back windows reach.")
+@click.option("--step", metavar="SPAN", help="The length of a pane.  [default: 5min]")
+@click.option("--keep", metavar="SPAN", help="How far back windows reach.  [default: 7d]")
 @click.option("--keep-daily", metavar="SPAN", help="How far back whole days reach, such as 400d.")
 @click.option("--zone", help="At whose midnight days break, such as Europe/Paris.  [default: UTC]")
-@click.option("--max-groups", default=1000, show_default=True, help="Any more count as one.")
+@click.option("--max-groups", type=int, help="Any more count as one.  [default: 1000]")
 @click.option("--checkpoint", metavar="STATE", help="Resume from this file, and save to it.")
 @click.option("--checkpoint-every", default="1min", show_default=True, metavar="SPAN")
 @click.option(
@@ -51,12 +64,8 @@ _delay = click.option(
 @_host
 @_windows
 @_delay
+@_without_traceback()
 def watch(
-    step: str,
-    keep: str,
-    keep_daily: str | None,
-    zone: str | None,
-    max_groups: int,
     checkpoint: str | None,
     checkpoint_every: str,
     store: str | None,
@@ -70,10 +79,11 @@ def watch(
     **options: Any,
 ) -> None:
     """Monitor JSON Lines from standard input, until it ends or SIGTERM comes."""
-    from .. import LabelJoin, Monitor
+    from .. import LabelJoin
     from .destinations import Destination, InMemory, InStore
     from .watch import Watcher
 
+    given = {name: options.pop(name) for name in _MONITOR_OPTIONS}
     job = Job(**options, is_stream=True)
     if len(job.models()) > 1:
         raise click.UsageError("watch takes one --score column. For several models, see --model.")
@@ -84,9 +94,7 @@ def watch(
     if (wait or default_label or default_after) and not job.id:
         raise click.UsageError("--wait, --default-label and --default-after need --id.")
     check_outputs([checkpoint])
-    monitor = Monitor(
-        job.template(), step, keep, keep_daily=keep_daily, zone=zone, max_groups=max_groups
-    )
+    monitor = _monitor(job, {name: v for name, v in given.items() if v is not None}, store)
     destination: Destination
     if store:
         label = None if default_label is None else _label(job, default_label)
@@ -102,6 +110,25 @@ def watch(
     _log_to_standard_error()
     watcher.run()
     click.echo(monitor.total().report())
+
+
+def _monitor(job: Job, given: dict[str, Any], store: str | None) -> Monitor[Any]:
+    """What is left out comes from the store, if there is one, so that defaults change nothing."""
+    from .. import LabelJoin
+
+    template = job.template()
+    if store is None:
+        return Monitor(template, **given)
+    try:
+        stored: Monitor[Any] = LabelJoin(store).empty_monitor()
+    except FileNotFoundError:
+        return Monitor(template, **given)
+    theirs = stored.template.settings
+    if job.task == theirs.task != "multiclass" and not job.threshold:
+        template = template.empty(threshold=theirs.threshold)
+    if job.max_bins == "auto":
+        template = template.empty(max_bins=theirs.max_bins)
+    return Monitor(template, **stored.options() | given)
 
 
 def _label(job: Job, text: str) -> Any:
@@ -123,6 +150,7 @@ def _label(job: Job, text: str) -> Any:
     metavar="SPAN",
     help="How often to check the alerts, beside at each scrape.",
 )
+@_without_traceback()
 def serve(
     store: str,
     config: str | None,

@@ -6,6 +6,7 @@ import ipaddress
 import logging
 import math
 import socket
+import sqlite3
 import threading
 import time
 from typing import Any, NamedTuple
@@ -95,7 +96,7 @@ class Server:
         app = Starlette(
             routes=[Route("/metrics", self.metrics), Route("/alerts", self.alerts)],
             middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)],
-            exception_handlers={OSError: _unavailable},
+            exception_handlers=dict.fromkeys([OSError, sqlite3.Error], _unavailable),
         )
         click.echo(f"Serving http://{shown}:{port}/metrics", err=True)
         threading.Thread(target=self._keep_checking, args=[check_every], daemon=True).start()

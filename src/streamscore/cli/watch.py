@@ -102,7 +102,8 @@ class Watcher:
                 return scorer.add(chunk)
             except (ConnectionError, TimeoutError) as error:
                 if self._stopping:
-                    raise
+                    row = chunk.rows[0]
+                    raise OSError(f"lines from {row} on may not be stored: {error}") from None
                 click.echo(f"Waiting for the store: {error}", err=True)
                 time.sleep(_PATIENCE)
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import abc
+import copy
 import json
 import os
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from ..kernels.locks import guard_connection
 from ..kernels.types import Ints
@@ -68,32 +69,44 @@ class Database(abc.ABC):
 
         Outside a transaction it is durable at once. It may then run twice, if its answer was lost.
         """
+        deadline = time.monotonic() + self.timeout
         with self._lock:
             if self._in_transaction:
                 return self._execute(statement, parameters)
-            deadline = time.monotonic() + self.timeout
-            while True:
-                try:
-                    return self._execute(statement, parameters)
-                except (TimeoutError, ConnectionError):
-                    if time.monotonic() >= deadline:
-                        raise
-                self._pause()
+            return self._execute_by(deadline, statement, parameters)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """All statements inside are durable, or none is. None runs twice."""
+        deadline = time.monotonic() + self.timeout
         with self._lock:
             try:
-                self.run(self.dialect.begin)
+                self._execute_by(deadline, self.dialect.begin, ())
                 self._in_transaction = True
                 yield
-                self.run("COMMIT")
+                self._execute("COMMIT", ())
             except BaseException:
                 self.disconnect()  # This rolls back, whatever state the connection is in.
                 raise
             finally:
                 self._in_transaction = False
+
+    def _execute_by(self, deadline: float, statement: str, parameters: Row) -> list[Row]:
+        """The deadline counts the wait behind other threads, or their timeouts would add up."""
+        failure: OSError = TimeoutError(f"other threads were still waiting for {self.name}")
+        while time.monotonic() < deadline:
+            try:
+                return self._execute(statement, parameters)
+            except (TimeoutError, ConnectionError) as error:
+                failure = error
+            self._pause()
+        raise failure
+
+    def another(self) -> Self:
+        """A second connection to the same database."""
+        twin = copy.copy(self)
+        Database.__init__(twin, self.name, self.timeout)
+        return twin
 
     def disconnect(self) -> None:
         """Close the connection. The next statement opens another."""

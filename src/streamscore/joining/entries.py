@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kernels.types import Array, Ints
 from .database import Database, Row, as_json
-from .records import Records, distinct, joined, unpacked
+from .records import Records, concatenated, distinct, unpacked
 
 _BLOCK_BYTES = 1900
 """PostgreSQL moves a longer value out of its row, and SQLite fits two of these on a page."""
@@ -23,14 +23,14 @@ class Entries:
     def at(self, numbers: Ints) -> Array:
         """Those of these entries that are still there."""
         entries = self._in_blocks(distinct(numbers // self.per_block))
-        return entries[np.isin(entries["number"], numbers)]
+        return entries.compress(np.isin(entries["number"], numbers))
 
     def piece_from(self, number: int) -> Array:
         """The next entries in their order of arrival: as many as a transaction should take."""
         first = number // self.per_block
         query = "SELECT data FROM streamscore_entries WHERE block >= $1 ORDER BY block LIMIT $2"
         entries = self._unpacked(self._run(query, first, 1 + self._blocks_per_piece))
-        return entries[entries["number"] >= number]
+        return entries.compress(entries["number"] >= number)
 
     def _in_blocks(self, blocks: Ints) -> Array:
         if not len(blocks):
@@ -49,7 +49,7 @@ class Entries:
         stored = self._in_blocks(blocks)
         freed = np.zeros(len(removed), self._entry)
         freed["number"] = removed
-        contents = joined(stored, entries, freed)  # Of two with one number, the later stands.
+        contents = concatenated(stored, entries, freed)  # Of two with one number, the later stands.
         block, slot = np.divmod(contents["number"], self.per_block)
         slots = np.zeros((len(blocks), self.per_block), self._entry)
         slots.put(blocks.searchsorted(block) * self.per_block + slot, contents)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..inputs.groups import MOST_PARTS, read_groups
-from ..inputs.keys import Key, spelling
+from ..inputs.keys import OVERFLOW, Key, spelling
 from ..inputs.layout import Layout
 from ..kernels.types import Array, Ints
 from ..state.batch import Batch
@@ -20,6 +20,9 @@ from .ids import key_digest, key_text
 from .ledger import EVENTS, Keys, Parcel, keys_used
 from .records import FIRST_HAND, NO_SCORES, Records
 
+MODEL = "model"
+"""The name of the first part of a key, where predictions say which model made them."""
+_NO_MODEL = "(no model)"
 _PLAIN = (str, int)
 
 
@@ -44,14 +47,14 @@ class Placed(NamedTuple):
     def then(self, later: Placed | None) -> Placed:
         """Keys that start with a row's model, and go on with the parts of its ``later`` key."""
         if later is None:
-            return self._replace(grouped_by=("model",))
+            return self._replace(grouped_by=(MODEL,))
         width = len(later.keys)
         pairs = self.positions * width + later.positions
         used, positions = (np.array([0]), 0) if isinstance(pairs, int) else numbered(pairs)
         keys: list[Any] = [
             (self.keys[pair // width], *_parts(later.keys[pair % width])) for pair in used.tolist()
         ]
-        names = later.grouped_by and ("model", *later.grouped_by)
+        names = later.grouped_by and (MODEL, *later.grouped_by)
         return Placed(keys, positions, names, self.from_text or later.from_text)
 
     def spread(self, values: list[int]) -> Array | int:
@@ -61,6 +64,12 @@ class Placed(NamedTuple):
 
 def _parts(key: Key) -> tuple[Any, ...]:
     return key if isinstance(key, tuple) else (key,)
+
+
+def with_model(key: Any, grouped_by: list[str] | None) -> Any:
+    """A key from before the store had models, or from a process that names none, like the rest."""
+    lacks_one = grouped_by and grouped_by[0] == MODEL and len(_parts(key)) == len(grouped_by) - 1
+    return (_NO_MODEL, *_parts(key)) if lacks_one and key != OVERFLOW else key
 
 
 def _one_plain_key(group: Any) -> Placed | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import decimal
+import itertools
 import json
 import math
 import re
@@ -13,16 +14,16 @@ from typing import Any
 import numpy as np
 
 from ..inputs.arrays import column
+from ..inputs.columns import Column
 from ..inputs.errors import Fault, InputError
 from ..inputs.keys import Key
 from ..inputs.layout import Layout
 from ..kernels.types import Ints
 
 _NOT_AN_ID = Fault("not_an_id", "an id must be text, an integer or a UUID", "convert it to one")
-_is_whole_number = re.compile(r"0|-?[1-9][0-9]*").fullmatch
+_is_whole_number = re.compile(r"0|-?[1-9][0-9]{0,18}").fullmatch
 _WORD_ENDS = 2**63
-_MOST_DIGITS = len(str(-_WORD_ENDS))
-_ID_BYTES = 16
+_ID_WORDS = 2
 """At this width, the chance that any two of a trillion ids collide is under 1e-14."""
 
 
@@ -31,7 +32,7 @@ def read_ids(ids: Any, layout: Layout) -> Ints:
     rows = math.prod(layout.rows)
     if type(ids) is str and rows == 1:
         return digests([ids])
-    source = column("ids", ids)
+    source = _as_column(ids)
     if source.values.size != rows:
         raise ValueError(f"there are {source.values.size:,} ids for {rows:,} rows")
     values = layout.per_row(source, source.plain())
@@ -39,10 +40,23 @@ def read_ids(ids: Any, layout: Layout) -> Ints:
         words = np.zeros((rows, 2), np.int64)
         words[:, 0] = values
         return words
+    if values.dtype.kind == "f" and (is_missing := np.isnan(values)).any():
+        raise InputError("ids", (int(is_missing.argmax()),), math.nan, _NOT_AN_ID)
     items = values.tolist()
     if set(map(type, items)) != {str}:
         items = [as_text(item, row) for row, item in enumerate(items)]
     return digests(items)
+
+
+def _as_column(ids: Any) -> Column:
+    if str(getattr(ids, "type", "")) == "extension<arrow.uuid>":
+        ids = ids.to_pylist()
+    if isinstance(ids, bytes) or (isinstance(ids, list) and ids and isinstance(ids[0], bytes)):
+        raise InputError("ids", (0,), ids if isinstance(ids, bytes) else ids[0], _NOT_AN_ID)
+    source = column("ids", ids)
+    if isinstance(ids, list) and source.values.dtype == float:  # As for 1 beside 2**63.
+        source.values = np.array(ids, object)
+    return source
 
 
 def as_text(item: Any, row: int = 0) -> str:
@@ -56,15 +70,13 @@ def as_text(item: Any, row: int = 0) -> str:
 
 def digests(ids: list[str]) -> Ints:
     """Whole numbers stand for themselves, so that rising ones stay together in the index."""
-    words = [
-        int(text).to_bytes(8, "little", signed=True).ljust(_ID_BYTES, b"\0")
-        if len(text) <= _MOST_DIGITS
-        and _is_whole_number(text)
-        and -_WORD_ENDS <= int(text) < _WORD_ENDS
-        else blake2b(text.encode(errors="surrogatepass"), digest_size=_ID_BYTES).digest()
-        for text in ids
-    ]
-    return np.frombuffer(b"".join(words), "<i8").reshape(-1, 2)
+    encoded = map(str.encode, ids, itertools.repeat("utf-8"), itertools.repeat("surrogatepass"))
+    hashes = b"".join(map(blake2b.digest, map(blake2b, encoded)))
+    words = np.frombuffer(hashes, "<i8").reshape(len(ids), -1)[:, :_ID_WORDS].copy()
+    for row in itertools.compress(itertools.count(), map(_is_whole_number, ids)):
+        if -_WORD_ENDS <= (number := int(ids[row])) < _WORD_ENDS:
+            words[row, 0], words[row, 1] = number, 0
+    return words
 
 
 def key_text(key: Key) -> str:

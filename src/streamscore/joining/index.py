@@ -39,7 +39,10 @@ class Index:
     def __init__(self, database: Database) -> None:
         self._run, self._list = database.run, database.dialect.numbers
         self._as_text = database.dialect.as_text
-        self._first, self._recent = 0, np.empty(0, np.int64)
+        self._start_at(0)
+
+    def _start_at(self, first: int) -> None:
+        self._first, self._recent, self._holes = first, np.empty(0, np.int64), np.empty(0, np.int64)
         self._order: Ints | None = None
 
     def find(self, notes: Notes, ids: Ints) -> Ints:
@@ -47,8 +50,9 @@ class Index:
         wanted, recent = distinct(ids), self._recent_ids(notes)
         sieve = np.zeros(1 << _SIEVE_BITS, bool)
         sieve[_holes(wanted)] = True
-        likely = sieve.take(_holes(recent)).nonzero()[0]
-        numbers: Ints = self._first + likely[np.isin(recent[likely], wanted)]
+        likely = sieve.take(self._holes).nonzero()[0]
+        is_wanted = wanted.take(wanted.searchsorted(recent[likely]), mode="clip") == recent[likely]
+        numbers: Ints = self._first + likely[is_wanted]
         if not (notes.indexed and len(wanted)):
             return numbers
         query = f"SELECT number FROM {self._list} CROSS JOIN streamscore_ids WHERE id = list.value"
@@ -57,11 +61,12 @@ class Index:
     def _recent_ids(self, notes: Notes) -> Ints:
         """The id of each entry from ``notes.indexed`` on."""
         if self._first != notes.indexed:
-            self._first, self._recent, self._order = notes.indexed, self._recent[:0], None
+            self._start_at(notes.indexed)
         if (unread := self._first + len(self._recent)) < notes.entries:
             query = "SELECT data FROM streamscore_recent_ids WHERE first >= $1 ORDER BY first"
-            blobs = (np.frombuffer(data, "<i8") for (data,) in self._run(query, unread))
-            self._recent = np.concatenate([self._recent, *blobs])
+            more = np.frombuffer(b"".join(data for (data,) in self._run(query, unread)), "<i8")
+            self._recent = np.append(self._recent, more)
+            self._holes = np.append(self._holes, _holes(more))
         return self._recent
 
     def is_behind(self, notes: Notes) -> bool:

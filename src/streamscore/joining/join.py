@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Generic, Self
+from typing import Any, Generic, NoReturn, Self
+
+import numpy as np
 
 from ..accumulators.accumulator import A
 from ..inputs.arrays import column
@@ -14,7 +16,7 @@ from ..storage.files import PathLike
 from .member import Member
 from .notes import JoinCounts
 from .opening import database_at, prepare
-from .terms import Waits, adopt, monitor_for, require_fitting
+from .terms import Waits, grown, monitor_for
 
 
 class LabelJoin(Generic[A]):
@@ -28,8 +30,8 @@ class LabelJoin(Generic[A]):
         path: A SQLite file for one host, or a ``postgresql://`` URL for many.
         monitor: An empty monitor, which from now on shows the rows of all processes. It is needed
             to create a store. Left out, one is made with the store's settings.
-        wait: How long an entry is kept after it is logged, by the monitor's wall clock. At first
-            that is the monitor's ``keep``. The store remembers this and the next two.
+        wait: How long an entry is kept after it is logged, by the monitor's wall clock. By default
+            that is the store's ``keep``. The store remembers this and the next two.
         default_label: Where only some predictions ever get a label, the label of all the others.
         default_after: How long to wait before giving it. No prediction counts until then.
         checkpoint_every: How often a thread saves the monitor and expires entries. Nothing is lost
@@ -53,11 +55,11 @@ class LabelJoin(Generic[A]):
         every = duration("checkpoint_every", checkpoint_every)
         patience = duration("timeout", timeout)
         waits = Waits.checked(wait, default_label, default_after)
-        database, for_callers = (database_at(path, patience / SECOND) for _ in range(2))
+        database = database_at(path, patience / SECOND)
         try:
             self._notes_at_opening = notes = prepare(database, monitor, waits)
             self.monitor: Monitor[A] = monitor_for(notes) if monitor is None else monitor
-            self._member = Member(database, for_callers, self.monitor, notes, every)
+            self._member = Member(database, self.monitor, notes, waits, every)
         finally:
             database.disconnect()
         self._name = database.name
@@ -85,14 +87,20 @@ class LabelJoin(Generic[A]):
 
     def log_labels(self, ids: Any, y_true: Any) -> None:
         """Log one label or a batch. The first for an id stands, until it is corrected."""
-        self._member.writer().write(ids, Arguments.of(column("y_true", y_true), None, None, None))
+        self._member.writer().write(ids, self._labels(ids, y_true))
 
     def correct_labels(self, ids: Any, y_true: Any, *, time: Any = None) -> None:
         """Replace labels, also in rows that have counted. The latest correction of an id stands.
 
         Give its ``time`` if an old correction could be delivered again after a newer one.
         """
-        self._member.writer().correct(ids, y_true, time)
+        self._member.writer().write(ids, self._labels(ids, y_true), time=time, is_correction=True)
+
+    def _labels(self, ids: Any, y_true: Any) -> Arguments:
+        """One label may stand for all ids, as for a list of chargebacks."""
+        if np.isscalar(y_true) and not np.isscalar(ids) and hasattr(ids, "__len__"):
+            y_true = [y_true] * len(ids)
+        return Arguments.of(column("y_true", y_true), None, None, None)
 
     def log_rows(
         self,
@@ -112,16 +120,18 @@ class LabelJoin(Generic[A]):
         self._member.writer().write(ids, arguments, time=time, group=group, model=model)
 
     def log_monitor(self, id: Any, monitor: Monitor[A]) -> None:
-        """Add the rows of a monitor, such as a batch job's, unless its id was logged before."""
+        """Add the rows of a monitor, such as a batch job's, once for each id within ``wait``."""
         self._member.writer().write_monitor(id, monitor)
 
     def empty_monitor(self) -> Monitor[A]:
-        """A monitor with this join's settings and no rows, to fill for ``log_monitor``."""
-        return self.monitor.empty()
+        """A monitor with no rows that reaches as far back as the store, for ``log_monitor``."""
+        options = grown(self._notes_at_opening.options, self.monitor.options())
+        options["clock"] = self.monitor.timeline.clock
+        return Monitor(self.monitor.template, **options)
 
     def counts(self) -> JoinCounts:
         """The entries that are joined, waiting, expired or repeats, over all processes."""
-        return self._member.matched().counts
+        return self._member.current_notes().counts
 
     def has_other_settings(self) -> bool:
         """Whether the store's threshold or spans have changed since this join was opened."""
@@ -135,8 +145,7 @@ class LabelJoin(Generic[A]):
     def shrink(self) -> None:
         """Have the store keep no more panes and groups than this join's monitor does."""
         with self._member.ledger().locked() as notes:
-            require_fitting(notes, self.monitor, "shrink this label join")
-            adopt(notes, self.monitor, shrinking=True)
+            notes.options = self.monitor.options()
 
     def close(self) -> None:
         """Bring the monitor up to date for the last time, and let go of the store."""
@@ -145,8 +154,13 @@ class LabelJoin(Generic[A]):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, KeyboardInterrupt | ConnectionError | TimeoutError):
+            self._member.leave()  # Closing would wait for the store again, and nothing is unsaved.
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a LabelJoin cannot be sent to another process; open its store there")
 
     def __repr__(self) -> str:
         return f"<LabelJoin: {self._name}>"

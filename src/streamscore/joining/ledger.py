@@ -18,7 +18,7 @@ from .entries import Entries
 from .index import Index, add_ids
 from .matching import Outcome
 from .notes import Checkpoint, Notes
-from .records import NO_GROUP, Records, distinct, joined
+from .records import NO_GROUP, Records, concatenated, distinct
 
 VERSION = 2
 
@@ -45,6 +45,7 @@ CREATE TABLE streamscore_checkpoints (
 
 _CHECKPOINT_PIECE = 4 << 20
 """Bytes that are written in one transaction, which on SQLite callers have to wait for."""
+_PAGES_PER_DELETE = 16
 
 Keys = dict[str, str]
 """The text of some groups' keys, by their digests written out."""
@@ -55,8 +56,13 @@ class Parcel(NamedTuple):
 
     kind: int
     header: str
-    """The ``Keys`` of its groups as JSON. For a monitor in the inbox, its id."""
+    """The ``Keys`` of its groups as JSON. For a monitor, when it was logged and its id."""
     data: bytes
+
+    def time_and_id(self) -> tuple[int, str]:
+        """A monitor's."""
+        logged, name = self.header.split(" ", 1)
+        return int(logged), name
 
 
 class Listed(NamedTuple):
@@ -169,7 +175,7 @@ class Ledger:
         if len(added):
             added["number"] = add_ids(self.database, notes, added["id"][:, 0])
             self._note_groups(keys_used(keys, added["row"]), notes.entries - 1)
-        self.entries.write(joined(added, updated), removed["number"])
+        self.entries.write(concatenated(added, updated), removed["number"])
         if len(changes):
             header = json.dumps(self._keys_for(changes["row"], keys))
             self.write_page(notes, Parcel(EVENTS, header, changes.tobytes()))
@@ -218,21 +224,21 @@ class Ledger:
             WHERE number BETWEEN $1 AND $2 ORDER BY number"""
         return list(map(Parcel._make, self._run(query, first, last)))
 
-    def delete_pages(self, last: int) -> None:
-        """Delete the pages up to this one."""
-        self._run("DELETE FROM streamscore_journal WHERE number <= $1", last)
+    def delete_pages(self, last: int) -> Iterator[None]:
+        """Delete the pages up to this one, a few at a time."""
+        while old := [page for page in self.journal(0, _PAGES_PER_DELETE) if page.number <= last]:
+            self._run("DELETE FROM streamscore_journal WHERE number <= $1", old[-1].number)
+            yield
 
     # Checkpoints.
 
-    def put_checkpoint(self, position: int, name: int, data: bytes) -> Iterator[Checkpoint]:
-        """Write a saved monitor piece by piece. The last that this yields is all of it."""
-        for piece, start in enumerate(range(0, len(data), _CHECKPOINT_PIECE)):
-            self._run(
-                """INSERT INTO streamscore_checkpoints VALUES ($1, $2, $3, $4)
-                ON CONFLICT DO NOTHING""",
-                *(position, name, piece, data[start : start + _CHECKPOINT_PIECE]),
-            )
-            yield Checkpoint(position, name, piece + 1)
+    def put_checkpoint(self, checkpoint: Checkpoint, pieces: list[memoryview]) -> Iterator[None]:
+        """Write a saved monitor piece by piece. It counts only once the notes name it."""
+        statement = """INSERT INTO streamscore_checkpoints VALUES ($1, $2, $3, $4)
+            ON CONFLICT DO NOTHING"""
+        for number, piece in enumerate(pieces):
+            self._run(statement, checkpoint.position, checkpoint.name, number, piece)
+            yield
 
     def checkpoint(self, wanted: Checkpoint) -> bytes | None:
         """A saved monitor, or None if it has been deleted."""
@@ -253,6 +259,12 @@ class Ledger:
                 *piece,
             )
             yield
+
+
+def checkpoint_pieces(data: bytes) -> list[memoryview]:
+    """A saved monitor as ``put_checkpoint`` takes it."""
+    starts = range(0, len(data), _CHECKPOINT_PIECE)
+    return [memoryview(data)[start : start + _CHECKPOINT_PIECE] for start in starts]
 
 
 def first_batch(listed: list[Listed], most_bytes: int) -> list[int]:

@@ -1,4 +1,7 @@
-"""The join itself, as pure functions of entries: which halves stand, and which rows count."""
+"""The join itself, as pure functions of entries: which halves stand, and which rows count.
+
+Records are picked with ``take`` and ``compress``, as indexing would copy them field by field.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ import numpy as np
 
 from ..kernels.types import Array, Ints
 from .notes import JoinCounts, Notes
-from .records import BY_DEFAULT, FIRST_HAND, LABELLED, RETRACTED, SERVED, Records, joined
+from .records import BY_DEFAULT, COUNTED, FIRST_HAND, RETRACTED, SERVED, Records, concatenated
 
 _NONE = -1
 
@@ -25,21 +28,27 @@ class Outcome(NamedTuple):
 
 def matched(records: Records, notes: Notes, entries: Array, events: Array) -> Outcome:
     """Take in events, in their order of arrival, given all the entries that have their ids."""
-    nameless = events[~events["has_id"]]
+    nameless = events.compress(~events["has_id"])
     at_once = records.changes(SERVED, nameless, nameless["logged"])
-    at_once["kind"][nameless["has_label"]] = LABELLED
-    # An expired id is forgotten, so a prediction that old may be a repeat.
-    is_stale = events["has_prediction"] & (events["row"]["time"] <= notes.forgotten)
-    is_stale &= events["has_id"]
-    events = events[events["has_id"] & ~is_stale]
+    at_once["kind"][nameless["has_label"]] = COUNTED
+    # An expired id is forgotten, so a prediction from its time may be a repeat.
+    times = events["row"]["time"]
+    is_stale = (notes.forgotten_from <= times) & (times <= notes.forgotten_until)
+    is_stale &= events["has_id"] & events["has_prediction"]
+    events = events.compress(events["has_id"] & ~is_stale)
+    if notes.default_label is not None:  # In a backfill, it too gives way to a late label.
+        is_default = _every_label(events["row"]["label"] == notes.default_label)
+        events["label_time"][is_default & events["has_prediction"] & events["has_label"]] = (
+            BY_DEFAULT
+        )
 
-    known = joined(entries, events)
+    known = concatenated(entries, events)
     ids = _numbered(known["id"][:, 0], known["id"][:, 1])
     predictions = _firsts(_numbered(ids, known["model"]), known["has_prediction"])
     labels = _standing_labels(known, ids)
     lone_labels = np.delete(labels, ids[predictions])
     standing = np.sort(np.append(predictions, lone_labels))
-    before, sources = known[standing], labels[ids[standing]]
+    before, sources = known.take(standing), labels[ids[standing]]
     after = _labelled(before, known, sources)
 
     is_new = standing >= len(entries)
@@ -54,31 +63,33 @@ def matched(records: Records, notes: Notes, entries: Array, events: Array) -> Ou
 
     arrival = np.maximum(after["logged"], known["logged"][sources])
     counts_now = is_counted | is_relabelled
-    changes = joined(
+    changes = concatenated(
         at_once,
-        records.changes(SERVED, after[is_served], after["logged"][is_served]),
-        records.changes(RETRACTED, before[is_relabelled], arrival[is_relabelled]),
-        records.changes(LABELLED, after[counts_now], arrival[counts_now]),
+        records.changes(SERVED, after.compress(is_served), after["logged"][is_served]),
+        records.changes(RETRACTED, before.compress(is_relabelled), arrival[is_relabelled]),
+        records.changes(COUNTED, after.compress(counts_now), arrival[counts_now]),
     )
     counts = _moved(entries, after)._replace(
         duplicates=_duplicates(known, ids, predictions, len(entries)),
         stale_predictions=int(is_stale.sum()),
     )
-    removed = np.delete(entries, standing[~is_new])
-    return Outcome(after[is_new], after[is_changed & ~is_new], removed, changes, counts)
+    removed = entries.take(np.delete(np.arange(len(entries)), standing[~is_new]))
+    return Outcome(
+        after.compress(is_new), after.compress(is_changed & ~is_new), removed, changes, counts
+    )
 
 
 def ripened(records: Records, notes: Notes, entries: Array, now: int) -> Outcome:
     """Count the predictions that have waited long enough: with their label, or the default one."""
-    waiting = entries[entries["has_prediction"] & ~entries["counted"]]
+    waiting = entries.compress(entries["has_prediction"] & ~entries["counted"])
     if notes.default_label is not None:
         unlabelled = ~waiting["has_label"]
         waiting["row"]["label"][unlabelled] = notes.default_label
         waiting["label_time"][unlabelled], waiting["has_label"] = BY_DEFAULT, True
-    ripe, none = waiting[waiting["has_label"]], entries[:0]
+    ripe, none = waiting.compress(waiting["has_label"]), entries[:0]
     ripe["counted"] = True
     counts = JoinCounts(joined=len(ripe), waiting_predictions=-len(ripe))
-    return Outcome(none, ripe, none, records.changes(LABELLED, ripe, now), counts)
+    return Outcome(none, ripe, none, records.changes(COUNTED, ripe, now), counts)
 
 
 def expired(records: Records, notes: Notes, entries: Array, now: int) -> Outcome:
@@ -145,7 +156,7 @@ def _standing_labels(known: Array, ids: Ints) -> Ints:
 
 def _labelled(entries: Array, known: Array, sources: Ints) -> Array:
     """The entries, each with the label of its source, if it has one."""
-    after, found = joined(entries), sources != _NONE
+    after, found = concatenated(entries), sources != _NONE
     after["has_label"] = found
     after["label_time"][found] = known["label_time"][sources[found]]
     after["row"]["label"][found] = known["row"]["label"][sources[found]]
@@ -153,8 +164,11 @@ def _labelled(entries: Array, known: Array, sources: Ints) -> Array:
 
 
 def _labels_differ(before: Array, after: Array) -> Array:
-    differs: Array = before["row"]["label"] != after["row"]["label"]
-    return differs if differs.ndim == 1 else np.asarray(differs.any(axis=1))
+    return ~_every_label(before["row"]["label"] == after["row"]["label"])
+
+
+def _every_label(holds: Array) -> Array:
+    return holds if holds.ndim == 1 else np.asarray(holds.all(axis=1))
 
 
 def _duplicates(known: Array, ids: Ints, predictions: Ints, first_event: int) -> int:

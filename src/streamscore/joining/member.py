@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import Any
 
 from ..inputs.layout import Arguments
@@ -12,6 +13,7 @@ from .ledger import Ledger
 from .notes import Notes
 from .records import Records
 from .replica import Replica
+from .terms import Waits
 from .upkeep import Upkeep
 from .writer import NAMELESS, Writer
 
@@ -20,28 +22,30 @@ class Member:
     """Holds no connection and no thread until it is used, so a server may fork its workers first.
 
     Args:
-        database: For reads and upkeep.
-        for_callers: Another connection, so that callers never queue behind those.
+        database: Where the store is.
         monitor: The one to keep up to date.
         notes: The store's, as it was opened.
+        waits: What to change in them, once this process writes.
         every: The microseconds between rounds of upkeep.
     """
 
     def __init__(
         self,
         database: Database,
-        for_callers: Database,
         monitor: Monitor[Any],
         notes: Notes,
+        waits: Waits,
         every: int,
     ) -> None:
         records = Records(monitor.template.settings)
+        for_callers = database.another()  # So that they never queue behind reads and upkeep.
         self._databases, self._monitor = (database, for_callers), monitor
         self._ledger, self._can_write = Ledger(database, records), database.can_write()
         self._writer = Writer(Ledger(for_callers, records), monitor, notes)
         self._replica = Replica(self._ledger, monitor)
         self._upkeep = Upkeep(self._ledger, monitor.timeline.wall, every)
-        self._is_closed = False
+        waits.apply(wanted := dataclasses.replace(notes), monitor)
+        self._new_waits, self._is_closed = None if wanted == notes else waits, False
 
     def ledger(self) -> Ledger:
         """The tables."""
@@ -51,25 +55,32 @@ class Member:
 
     def writer(self) -> Writer:
         """What logs rows. A process that logs also shares in the upkeep."""
-        name = self.ledger().database.name
-        if not self._can_write:
-            raise PermissionError(f"{name} may be read from here, but not changed")
+        self._begin_writing()
         self._upkeep.start()
         return self._writer
 
-    def matched(self) -> Notes:
+    def _begin_writing(self) -> None:
+        ledger = self.ledger()
+        if not self._can_write:
+            raise PermissionError(f"{ledger.database.name} may be read from here, but not changed")
+        if self._new_waits is not None:
+            with ledger.locked() as notes:
+                self._new_waits.apply(notes, self._monitor)
+            self._new_waits = None
+
+    def current_notes(self) -> Notes:
         """The notes, once every call that has returned shows in them."""
         ledger = self.ledger()
         notes, last = ledger.progress()
         if last is None or not self._can_write:
             return notes
-        self._upkeep.run(match_inbox(ledger, last))
+        self._upkeep.carry_out(match_inbox(ledger, last))
         return ledger.notes()
 
     def run_round(self) -> None:
         """Expire entries and save a checkpoint, taking the clock at its word."""
-        self.ledger()
-        self._upkeep.run(self._upkeep.round(self._monitor.timeline.wall()))
+        self._begin_writing()
+        self._upkeep.carry_out(self._upkeep.round(self._monitor.timeline.wall()))
 
     def close(self) -> None:
         """Finish the upkeep, and leave the monitor with all rows so far."""
@@ -83,11 +94,16 @@ class Member:
             for database in self._databases:
                 database.disconnect()
 
+    def leave(self) -> None:
+        """Close without another word to the store."""
+        self._upkeep.cancel()
+        self._is_closed = True
+
     # As a monitor's feed.
 
     def catch_up(self) -> None:
         """Have the monitor count whatever is new."""
-        self._replica.catch_up(self.matched())
+        self._replica.catch_up(self.current_notes())
 
     def write_rows(
         self, y_true: Any, y_score: Any, y_pred: Any, weight: Any, group: Any, time: Any

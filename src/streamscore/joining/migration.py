@@ -16,10 +16,10 @@ from ..storage.container import NO_LIMIT
 from .database import Database, Row
 from .ids import digests, key_digest, key_text
 from .index import Index
-from .ledger import Ledger, create, put_notes
+from .ledger import Ledger, checkpoint_pieces, create, put_notes
 from .matching import Outcome, tally
-from .notes import NEVER, Notes
-from .records import FIRST_HAND, LABELLED, NO_GROUP, SERVED, Records, joined
+from .notes import LONG_AGO, Checkpoint, Notes
+from .records import COUNTED, FIRST_HAND, NO_GROUP, SERVED, Records, concatenated
 from .terms import first_notes
 
 _CARRIED_COUNTS = ("expired_predictions", "expired_labels", "duplicates", "stale_predictions")
@@ -36,7 +36,8 @@ def migrate_from_version_1(database: Database, check: Callable[[Notes], object])
     saved = b"".join(data for (data,) in database.run("SELECT data FROM checkpoint ORDER BY piece"))
     monitor = from_bytes(saved, NO_LIMIT)
     notes = first_notes(monitor)
-    notes.wait, notes.forgotten, notes.negative = old["wait"], old["forgotten"], old["negative"]
+    notes.wait, notes.negative = old["wait"], old["negative"]
+    notes.forgotten_from, notes.forgotten_until = LONG_AGO, old["forgotten"]
     notes.lead = 0 if notes.negative is None else min(max(old["joined"], 1), DECISIVE_LEAD)
     notes.from_text = monitor.contents().header["from_text"]
     check(notes)
@@ -46,7 +47,9 @@ def migrate_from_version_1(database: Database, check: Callable[[Notes], object])
     ledger, texts = Ledger(database, Records(settings)), list(map(key_text, old["groups"]))
     groups = np.array([NO_GROUP, *map(key_digest, texts)])
     keys = dict(zip(map(str, groups[1:].tolist()), texts, strict=True))
-    *_, notes.checkpoint = ledger.put_checkpoint(0, 0, saved)
+    pieces = checkpoint_pieces(saved)
+    notes.checkpoint = Checkpoint(pieces=len(pieces))
+    list(ledger.put_checkpoint(notes.checkpoint, pieces))
     index = Index(database)
     for rows in _old_entries(database, ledger.records.per_piece):
         entries, labelled_at = _converted(ledger.records, settings, rows, groups)
@@ -59,6 +62,16 @@ def migrate_from_version_1(database: Database, check: Callable[[Notes], object])
     carried = {name: old[name] for name in _CARRIED_COUNTS}
     notes.counts = notes.counts._replace(joined=old["joined"], **carried)
     put_notes(database, notes)
+    drop_version_1(database)
+
+
+def is_unborn(database: Database) -> bool:
+    """Whether the process that made a file of format 1 died before it could put anything in."""
+    return not database.run("SELECT 1 FROM checkpoint LIMIT 1")
+
+
+def drop_version_1(database: Database) -> None:
+    """Delete the tables of format 1."""
     for table in ("entries", "notes", "checkpoint"):
         database.run(f"DROP TABLE {table}")
 
@@ -99,7 +112,7 @@ def _converted(
         entries["row"][name][has_prediction] = found[name]
     entries["row"]["group"][has_prediction] = groups[found["group"]]
     entries["row"]["label"][has_label] = np.frombuffer(b"".join(filter(None, labels)), label)
-    return entries, np.where(has_label, labelled_at, NEVER).astype(np.int64)
+    return entries, np.where(has_label, labelled_at, LONG_AGO).astype(np.int64)
 
 
 def _since_checkpoint(records: Records, entries: Array, labelled_at: Array, saved_at: int) -> Array:
@@ -107,7 +120,7 @@ def _since_checkpoint(records: Records, entries: Array, labelled_at: Array, save
     served = entries[entries["has_prediction"] & (entries["logged"] > saved_at)]
     paired_at = np.maximum(entries["logged"], labelled_at)
     is_paired = entries["counted"] & (paired_at > saved_at)
-    return joined(
+    return concatenated(
         records.changes(SERVED, served, served["logged"]),
-        records.changes(LABELLED, entries[is_paired], paired_at[is_paired]),
+        records.changes(COUNTED, entries[is_paired], paired_at[is_paired]),
     )

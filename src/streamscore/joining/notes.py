@@ -6,11 +6,12 @@ import dataclasses
 import json
 from typing import Any, NamedTuple
 
+from ..inputs.times import SECOND
 from ..inputs.vocabulary import Vocabulary
 from ..monitoring.trust import Trust
 from ..state.labels import Label
 
-NEVER = -(2**62)
+LONG_AGO = -(2**62)
 """A time before all others."""
 
 
@@ -44,7 +45,8 @@ class Notes:
     """The template's, as in a saved state."""
     options: dict[str, Any]
     """The monitor's other arguments."""
-    wait: int
+    wait: int | None = None
+    """None if it was never given."""
     default_label: Any = None
     """The code of the label that a prediction takes if none has come by ``default_after``."""
     default_after: int | None = None
@@ -57,12 +59,15 @@ class Notes:
     has_hard_predictions: bool = False
 
     counts: JoinCounts = dataclasses.field(default_factory=JoinCounts)
-    forgotten: int = NEVER
-    """The time of the newest prediction that has expired."""
+    forgotten_from: int = -LONG_AGO
+    forgotten_until: int = LONG_AGO
+    """The times of the oldest and the newest prediction that have expired."""
     entries: int = 0
     """How many there have ever been, which is the next one's number."""
     ripened: int = 0
     """No entry below this number waits for ``default_after`` any more."""
+    backdated: int = 0
+    """From this number on, entries were logged in about the order of their times."""
     indexed: int = 0
     """The ids of the entries below this number are in the tree, and the others are recent."""
     recent_blobs: int = 0
@@ -78,7 +83,7 @@ class Notes:
     """The last page that may have been deleted."""
     checkpoint: Checkpoint = dataclasses.field(default_factory=Checkpoint)
 
-    last_round: int = NEVER
+    last_round: int = LONG_AGO
     """When a process last took on a round of upkeep, by its system's clock."""
     clock: Trust = dataclasses.field(default_factory=Trust)
     """The time by which those rounds expire entries."""
@@ -94,6 +99,11 @@ class Notes:
     def to_json(self) -> str:
         """As the database holds them."""
         return json.dumps(vars(self))
+
+    @property
+    def lifetime(self) -> int:
+        """How long an entry is kept."""
+        return self.wait or max(round(self.options["keep"] * SECOND), self.default_after or 0)
 
     def count(self, more: JoinCounts) -> None:
         """Add to the counts."""

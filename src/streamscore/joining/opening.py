@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..storage.errors import StateError
 from ..storage.files import PathLike
 from .database import Database
 from .ledger import VERSION, create, locked_notes, read_notes
-from .migration import migrate_from_version_1
+from .migration import drop_version_1, is_unborn, migrate_from_version_1
 from .notes import Notes
 from .sqlite import SQLite
 from .terms import Waits, first_notes, require_fitting
@@ -40,19 +41,29 @@ def prepare(database: Database, monitor: Monitor[Any] | None, waits: Waits) -> N
         raise StateError(
             f"{database.name}: this label join is from a newer version; upgrade streamscore"
         )
-    if version == VERSION and waits == Waits():
-        return _agreed(read_notes(database), monitor, waits)
     if version is None and monitor is not None:
         _agreed(first_notes(monitor), monitor, waits)  # Before there is a file.
     if version != VERSION:
-        with database.setting_up(VERSION):
-            version = database.version()  # Another process may have come first.
-            if version is None and monitor is not None:
-                create(database, _agreed(first_notes(monitor), monitor, waits))
-            elif version == 1:
-                migrate_from_version_1(database, lambda notes: _agreed(notes, monitor, waits))
-    with locked_notes(database) as notes:
-        return _agreed(notes, monitor, waits)
+        _set_up(database, monitor, waits)
+    notes = read_notes(database)
+    wanted = _agreed(dataclasses.replace(notes), monitor, waits).lifetime
+    # Only a longer wait holds at once, as it can lose nothing. The rest waits for a first write.
+    if wanted > notes.lifetime and database.can_write():
+        with locked_notes(database) as notes:
+            notes.wait = max(notes.lifetime, wanted)
+    return notes
+
+
+def _set_up(database: Database, monitor: Monitor[Any] | None, waits: Waits) -> None:
+    with database.setting_up(VERSION):
+        version = database.version()  # Another process may have come first.
+        if version == 1 and monitor is not None and is_unborn(database):
+            drop_version_1(database)
+            version = None
+        if version is None and monitor is not None:
+            create(database, _agreed(first_notes(monitor), monitor, waits))
+        elif version == 1:
+            migrate_from_version_1(database, lambda notes: _agreed(notes, monitor, waits))
 
 
 def _agreed(notes: Notes, monitor: Monitor[Any] | None, waits: Waits) -> Notes:

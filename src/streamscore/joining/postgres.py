@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 import time
 from collections.abc import Iterator
@@ -36,8 +37,9 @@ WHERE current_setting('synchronous_commit') = 'off';
 """
 _WITH_BLOBS = ("inbox", "entries", "recent_ids", "journal", "checkpoints")
 _UNREADABLE = (
-    "this PostgreSQL URL cannot be read. Write it as postgresql://user:password@host:port/database,"
-    " with any @ : / ? % or space inside a part percent-encoded"
+    "this PostgreSQL URL cannot be read. Write it as postgresql://user:password@host:port/database "
+    "with only such options as libpq knows, and with any @ : / ? % or space inside the user or the "
+    "password percent-encoded"
 )
 
 
@@ -47,12 +49,15 @@ def _read_url(url: str) -> dict[str, Any]:
     # With a bare @ or / in the password, part of it would be taken for the host, and be shown.
     if not re.search(r"[@/?]", rest.rpartition("@")[0]):
         with contextlib.suppress(psycopg.Error, ValueError):
-            return conninfo_to_dict(f"postgresql://{rest}")
+            parts = conninfo_to_dict(f"postgresql://{rest}")
+            has_port = re.fullmatch(r"[\d,]*", str(parts.get("port", "")))
+            if has_port and not re.search(r"[=@]", f"{parts.get('host')}{parts.get('dbname')}"):
+                return parts
     raise ValueError(_UNREADABLE)
 
 
 class PostgreSQL(Database):
-    """Callers wait neither for each other nor for matching. A lost connection is made again."""
+    """Appending waits for no other caller, nor for matching. A lost connection is made again."""
 
     dialect = Dialect(
         begin="BEGIN",
@@ -77,7 +82,7 @@ class PostgreSQL(Database):
     def _connect(self) -> psycopg.RawCursor[Row]:
         parts: Any = self._parts
         connection = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **parts)
-        connection.execute(_SESSION)
+        connection.execute(f"{_SESSION} SET lock_timeout = {math.ceil(self.timeout * 1000)};")
         self._has_connected = True
         return connection  # type: ignore[return-value]
 
@@ -87,8 +92,11 @@ class PostgreSQL(Database):
             return cursor.fetchall() if cursor.rownumber is not None else []
         except psycopg.Error as error:
             is_lost = self._connection is None or self._connection.closed
+            is_locked = isinstance(error, psycopg.errors.LockNotAvailable)
             reason = str(error).strip()
         # Raised out here, so that nothing refers to psycopg's error, which holds the password.
+        if is_locked:
+            raise TimeoutError(f"another process has kept {self.name} locked")
         if is_lost:
             self.disconnect()
         # A first connection mostly fails for a mistake in the URL, which waiting will not mend.

@@ -9,10 +9,10 @@ import numpy as np
 from ..kernels.types import Array, Ints
 from ..state.settings import Settings
 
-SERVED, LABELLED, RETRACTED = range(3)
+SERVED, COUNTED, RETRACTED = range(3)
 """What a change does: it notes a prediction, counts a row, or takes a counted row out again."""
 
-NO_GROUP = NO_MODEL = 0
+NO_GROUP = 0
 NO_SCORES = 255
 """The number format of a row that has only a hard prediction."""
 
@@ -74,7 +74,7 @@ def unpacked(blobs: Iterable[bytes], kind: np.dtype[np.void]) -> Array:
     return np.frombuffer(bytearray().join(blobs), kind)
 
 
-def joined(*parts: Array) -> Array:
+def concatenated(*parts: Array) -> Array:
     """As ``np.concatenate``, which would copy field by field."""
     return unpacked((part.tobytes() for part in parts), parts[0].dtype)
 

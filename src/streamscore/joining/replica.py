@@ -18,6 +18,7 @@ from ..state.recounting import recounted
 from ..storage.container import NO_LIMIT
 from ..storage.errors import StateError
 from ..storage.states import Saved, opened
+from .events import with_model
 from .ledger import MONITOR, Keys, Ledger, first_batch, keys_of
 from .notes import Notes
 from .records import NO_GROUP, NO_SCORES, RETRACTED, SERVED, unpacked
@@ -32,12 +33,16 @@ class Replica:
     def __init__(self, ledger: Ledger, monitor: Monitor[Any]) -> None:
         self._ledger, self._monitor = ledger, monitor
         self._settings, self._no_rows = monitor.template.settings, monitor.empty().contents()
+        self._grouped_by: list[str] | None = None
         self.position: int | None = None
         """The last page that the monitor holds. None until it is loaded, or if it is torn."""
 
     def catch_up(self, notes: Notes) -> None:
         """Count all pages up to the last that these notes know of."""
-        while self.position != notes.last_page:
+        while self.position != notes.last_page or self._has_other_keys(notes):
+            if self._has_other_keys(notes):
+                self.position = None
+            self._grouped_by = notes.grouped_by
             # A page that is gone, or a database that was set back, calls for a fresh start.
             is_adrift = (
                 self.position is None or not notes.trimmed <= self.position < notes.last_page
@@ -48,6 +53,10 @@ class Replica:
             if (later.checkpoint, later.trimmed) == (notes.checkpoint, notes.trimmed):
                 raise StateError(f"{self._ledger.database.name}: part of this label join is gone")
             notes = later
+
+    def _has_other_keys(self, notes: Notes) -> bool:
+        """Whether the keys have gained a part for the model, since the monitor took its first."""
+        return self._grouped_by not in (None, notes.grouped_by)
 
     def _restore(self, notes: Notes) -> bool:
         """Load the checkpoint, unless another has just replaced it."""
@@ -74,7 +83,7 @@ class Replica:
         self.position = None
         self._monitor.learn(notes.names())
         if pages[0].kind == MONITOR:
-            self._monitor.absorb(self._contents(pages[0].data))
+            self._monitor.count_monitor(self._contents(pages[0].data), pages[0].time_and_id()[0])
         else:
             changes = unpacked((page.data for page in pages), self._ledger.records.change)
             self._apply(changes, keys_of(pages))
@@ -82,22 +91,34 @@ class Replica:
         return True
 
     def _contents(self, data: bytes) -> Saved:
-        """A saved monitor under this one's threshold. The notes say what the negative label is."""
+        """A saved monitor under this one's threshold. The notes have the last word on names."""
         with opened(data, NO_LIMIT) as saved:
             if saved.settings.threshold != self._settings.threshold:
                 saved = saved._replace(stack=recounted(saved.stack, self._settings))
-            return saved._replace(header={**saved.header, "negative": None})
+            groups = [self._key(key) for key in saved.header["groups"]]
+            names = {"negative": None, "grouped_by": None, "groups": groups}
+            return saved._replace(header={**saved.header, **names})
+
+    def _key(self, stored: Any) -> Any:
+        return with_model(as_key(stored), self._grouped_by)
 
     def _apply(self, changes: Array, keys: Keys) -> None:
         """Rows are taken out last, as each was put in by an earlier change."""
-        changes = changes[changes["row"]["weight"] > 0]
+        changes = changes.compress(changes["row"]["weight"] > 0)
         for alike in _split(changes, self._monitor.timeline.step):
             kind, rows = alike["kind"].item(0), alike["row"]
-            batch, groups = self._batch(rows, labelled=kind != SERVED), _groups(rows, keys)
+            batch, groups = self._batch(rows, labelled=kind != SERVED), self._groups(rows, keys)
             if kind == RETRACTED:
                 self._monitor.retract(batch, groups)
             else:
                 self._monitor.count(batch, groups, int(alike["arrival"].max()))
+
+    def _groups(self, rows: Array, keys: Keys) -> Groups | None:
+        if not rows["group"].any():
+            return None
+        digests, positions = np.unique(rows["group"], return_inverse=True)
+        texts = (None if digest == NO_GROUP else keys[str(digest)] for digest in digests.tolist())
+        return Groups.of([text and self._key(json.loads(text)) for text in texts], positions)
 
     def _batch(self, rows: Array, *, labelled: bool) -> Batch:
         """From rows of one form."""
@@ -117,24 +138,13 @@ class Replica:
 
 def _split(changes: Array, step: int) -> list[Array]:
     """Changes of one kind and form that arrived in one pane, from the first pane on."""
-    rows = changes["row"]
-    traits = np.array(
-        [
-            rows["format"],
-            rows["has_predicted"],
-            changes["kind"],
-            changes["arrival"] // step,
-            changes["kind"] == RETRACTED,
-        ]
-    )
-    order = np.lexsort(traits)
-    seams = np.flatnonzero(np.diff(traits[:, order]).any(axis=0)) + 1
-    return np.split(changes[order], seams) if len(changes) else []
-
-
-def _groups(rows: Array, keys: Keys) -> Groups | None:
-    if not rows["group"].any():
-        return None
-    digests, positions = np.unique(rows["group"], return_inverse=True)
-    found = [None if d == NO_GROUP else as_key(json.loads(keys[str(d)])) for d in digests.tolist()]
-    return Groups.of(found, positions)
+    if not len(changes):
+        return []
+    rows, kinds = changes["row"], changes["kind"]
+    traits = rows["format"], rows["has_predicted"], kinds, changes["arrival"] // step
+    varying = [trait for trait in (*traits, kinds == RETRACTED) if (trait != trait[0]).any()]
+    if not varying:
+        return [changes]
+    order = np.lexsort(varying)
+    seams = np.flatnonzero(np.any([np.diff(trait[order]) for trait in varying], axis=0)) + 1
+    return np.split(changes.take(order), seams)

@@ -18,12 +18,14 @@ _PAUSE = 0.001
 """Seconds between tries for the write lock. SQLite's own grow to 0.1, and would starve callers."""
 _LONGEST_LOG = 64 << 20
 """Bytes of write-ahead log from which it is copied into the file and begun again."""
+_LONGEST_STALL = 100
+"""Milliseconds for which that may hold writers up, while it waits for readers to finish."""
 _PRAGMAS = (
     "synchronous = FULL",  # A call that has returned survives a power cut too.
     "wal_autocheckpoint = 0",  # It would run inside a caller's commit.
     f"journal_size_limit = {_LONGEST_LOG}",
     "cache_size = -65536",  # In KiB: the pages that one transaction changes.
-    "mmap_size = 2147418112",  # Any other connection's commit empties the cache.
+    f"mmap_size = {2**31}",  # All that SQLite will map. Any other's commit empties the cache.
     "secure_delete = OFF",  # Some builds overwrite all that is deleted.
     "temp_store = MEMORY",
 )
@@ -122,7 +124,7 @@ class SQLite(Database):
         """
         with self._lock:
             self.run("PRAGMA wal_checkpoint(PASSIVE)")
-            self.run("PRAGMA busy_timeout = 100")
+            self.run(f"PRAGMA busy_timeout = {_LONGEST_STALL}")
             try:
                 self.run("PRAGMA wal_checkpoint(RESTART)")
             finally:

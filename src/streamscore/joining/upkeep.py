@@ -11,23 +11,24 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from ..inputs.times import SECOND
 from ..kernels.locks import new_lock
 from ..kernels.types import Array
 from .inbox import match_inbox
 from .index import sweep
-from .ledger import Ledger
+from .ledger import Ledger, checkpoint_pieces
 from .matching import expired, ripened
-from .notes import Notes
+from .notes import LONG_AGO, Checkpoint, Notes
 from .replica import Replica
 from .terms import monitor_for
 
 Steps = Iterator[None]
-"""A job that yields between its transactions, after any of which it may be left."""
+"""A job that yields between its transactions. A crash after any of them does no harm."""
 
 _BEAT = 1.0
 """Seconds between looks at the inbox. Readers do not wait for it, as they match for themselves."""
-_PAGES_PER_DELETE = 16
 _STALE_IDS = 0.25
 """The share of the index that may point to entries that are gone."""
 _log = logging.getLogger("streamscore.join")
@@ -66,19 +67,21 @@ class Upkeep:
                 self._process = os.getpid()
 
     def stop(self) -> None:
-        """End the thread, and finish its work, as a short-lived job may be all there is."""
+        """End the thread, and do what is due, as a short-lived job may be all there is."""
         if self._thread is not None and self._process == os.getpid():
             self._stopping.set()
             self._thread.join()
             self._next_round = -math.inf
-            self.run(self.due())
+            self.carry_out(self.due())
 
-    def run(self, steps: Steps, stopping: threading.Event | None = None) -> None:
-        """Do a job, unless the event ends it."""
+    def cancel(self) -> None:
+        """Have the thread end, and do not wait for it."""
+        self._stopping.set()
+
+    def carry_out(self, steps: Steps) -> None:
+        """Do a job, and make way for callers between its steps."""
         for _ in steps:
             self._ledger.database.make_way()
-            if stopping is not None and stopping.is_set():
-                return
 
     def due(self) -> Steps:
         """Match what waits, and run a round if no process has of late."""
@@ -105,41 +108,51 @@ class Upkeep:
         notes, last = self._ledger.progress()
         yield from match_inbox(self._ledger, last)  # A label that came in time must not be missed.
         if notes.default_after is not None:
-            yield from self._ripen(now - notes.default_after, now)
-        yield from self._expire(now - notes.wait, now)
+            yield from self._ripen(now - notes.default_after)
+        yield from self._expire(now - notes.lifetime)
         yield from self._sweep_index()
         yield from self._save_checkpoint()
         self._ledger.database.tidy()
 
-    def _ripen(self, before: int, now: int) -> Steps:
+    def _ripen(self, before: int) -> Steps:
+        """Count the predictions from before this time. They are in order, but for backfills."""
         ledger = self._ledger
-        start: int | None = ledger.notes().ripened
-        while start is not None:
+        start, is_done = ledger.notes().ripened, False
+        while not is_done:
             with ledger.locked() as notes:
-                entries = ledger.entries.piece_from(start)
-                is_old = entries["logged"] < before
-                ledger.apply(notes, ripened(ledger.records, notes, entries[is_old], now), {})
+                entries, now = ledger.entries.piece_from(start), self._wall()
+                is_waiting = entries["has_prediction"] & ~entries["counted"]
+                is_old = np.minimum(entries["row"]["time"], entries["logged"]) < before
+                ripe = entries.compress(is_waiting & is_old)
+                ledger.apply(notes, ripened(ledger.records, notes, ripe, now), {})
                 # One that a wrong clock put in the future is passed, and ripens as it expires.
-                is_young = ~is_old & (entries["logged"] <= self._wall() + _max_ahead(notes))
-                passed = entries["number"][is_young.cumsum() == 0]
+                is_young = is_waiting & ~is_old & ~_are_from_the_future(entries, notes, now)
+                is_over = (entries["logged"] < before) | (is_waiting & is_old)
+                passed = entries["number"][is_over & (is_young.cumsum() == 0)]
                 if start == notes.ripened and len(passed):
                     notes.ripened = passed.item(-1) + 1
-            start = _next_piece(entries, before, now)
+            start = int(entries["number"].max(initial=start)) + 1
+            is_past_them = is_young.any() and not len(ripe) and start >= notes.backdated
+            is_done = not len(entries) or bool(is_past_them)
             yield
 
-    def _expire(self, before: int, now: int) -> Steps:
-        ledger = self._ledger
-        start: int | None = 0
-        while start is not None:
+    def _expire(self, before: int) -> Steps:
+        """Forget the entries up to the first that was logged since this time.
+
+        So those of a clock that was behind stay as long as the entries that came before them.
+        """
+        ledger, start, is_done = self._ledger, 0, False
+        while not is_done:
             with ledger.locked() as notes:
-                entries = ledger.entries.piece_from(start)
-                old = entries[entries["logged"] < before]
+                entries, now = ledger.entries.piece_from(start), self._wall()
+                is_old = entries["logged"] < before
+                is_young = ~is_old & ~_are_from_the_future(entries, notes, now)
+                old = entries.compress(is_old & (is_young.cumsum() == 0))
                 ledger.apply(notes, expired(ledger.records, notes, old, now), {})
-                times = old["row"]["time"][old["has_prediction"]].clip(max=before)
-                notes.forgotten = int(times.max(initial=notes.forgotten))
-                notes.expired = int((old["number"] + 1).max(initial=notes.expired))
-                if (start := _next_piece(entries, before, now)) is None:
+                _note_forgotten(notes, old, before)
+                if is_done := not len(entries) or bool(is_young.any()):
                     ledger.forget_groups(notes)
+            start = int(entries["number"].max(initial=start)) + 1
             yield
 
     def _sweep_index(self) -> Steps:
@@ -158,26 +171,28 @@ class Upkeep:
             replica = Replica(ledger, monitor := monitor_for(notes))
             replica.catch_up(notes)
             assert replica.position is not None
-            name, data = secrets.randbits(63), monitor.to_bytes()
-            for checkpoint in ledger.put_checkpoint(replica.position, name, data):  # noqa: B007
-                yield
+            pieces = checkpoint_pieces(monitor.to_bytes())
+            checkpoint = Checkpoint(replica.position, secrets.randbits(63), len(pieces))
+            yield from ledger.put_checkpoint(checkpoint, pieces)
             with ledger.locked() as notes:
                 if checkpoint > notes.checkpoint:
                     # The pages since the last one stay, for readers that are a little behind.
                     notes.trimmed, notes.checkpoint = notes.checkpoint.position, checkpoint
         yield from ledger.delete_checkpoints(notes.checkpoint)
-        while (oldest := ledger.journal(0, _PAGES_PER_DELETE)) and oldest[
-            0
-        ].number <= notes.trimmed:
-            ledger.delete_pages(min(oldest[-1].number, notes.trimmed))
-            yield
+        yield from ledger.delete_pages(notes.trimmed)
 
 
-def _next_piece(entries: Array, before: int, now: int) -> int | None:
-    """Where to go on. Entries are in order of age, but for those of a clock that was off."""
-    if not len(entries) or before <= entries["logged"].min() <= now:
-        return None
-    return int(entries["number"][-1]) + 1
+def _are_from_the_future(entries: Array, notes: Notes, now: int) -> Array:
+    is_ahead: Array = entries["logged"] > now + _max_ahead(notes)
+    return is_ahead
+
+
+def _note_forgotten(notes: Notes, entries: Array, before: int) -> None:
+    times = entries["row"]["time"][entries["has_prediction"]].clip(max=before)
+    times = times[times != LONG_AGO]  # That of a logged monitor.
+    notes.forgotten_from = int(times.min(initial=notes.forgotten_from))
+    notes.forgotten_until = int(times.max(initial=notes.forgotten_until))
+    notes.expired = int((entries["number"] + 1).max(initial=notes.expired))
 
 
 def _max_ahead(notes: Notes) -> int:
@@ -188,7 +203,7 @@ def _beat(reference: weakref.ref[Upkeep], stopping: threading.Event) -> None:
     """The thread. It holds no reference while it waits, so a join that is dropped ends it."""
     while not stopping.wait(_BEAT) and (upkeep := reference()) is not None:
         try:
-            upkeep.run(upkeep.due(), stopping)
+            upkeep.carry_out(upkeep.due())
         except Exception:  # Nothing is lost, and the next beat tries again.
             _log.warning("The upkeep of a label join failed", exc_info=True)
         del upkeep

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.arrays import column
 from ..inputs.layout import Arguments, Layout
 from ..inputs.reader import read_batches
 from ..inputs.shapes import line_up
@@ -20,11 +19,11 @@ from ..kernels.locks import new_lock
 from ..kernels.types import Array, Ints
 from ..monitoring.monitor import Monitor
 from ..state.batch import Batch
-from .events import Placed, packed, parcels, read_models, set_groups, set_models
+from .events import MODEL, Placed, packed, parcels, read_models, set_groups, set_models
 from .ids import as_text, read_ids
 from .ledger import MONITOR, Keys, Ledger, Parcel
 from .notes import Notes
-from .terms import adopt, require_fitting
+from .terms import adopt, require_fitting, require_harmless, would_change
 
 NAMELESS: Any = object()
 """In place of ids, for rows that have none."""
@@ -39,7 +38,7 @@ class Writer:
         self._settings = dataclasses.replace(monitor.template.settings, ranking=True)
         self._notes = notes
         """As last seen. What is settled in them never changes, and the rest is looked up."""
-        self._has_predicted = False
+        self._has_new_settings = would_change(notes, monitor)
         self._clock_lock = new_lock(delays_forks=False)
         self._load_kernels()
 
@@ -58,8 +57,9 @@ class Writer:
         time: Any = None,
         group: Any = None,
         model: Any = None,
+        is_correction: bool = False,
     ) -> None:
-        """Log predictions, labels, or rows that have both."""
+        """Log predictions, labels, or rows that have both. A correction's time is its label's."""
         layout = line_up(self._settings, arguments)
         words = None if ids is NAMELESS else read_ids(ids, layout)
         if not math.prod(layout.rows):
@@ -68,25 +68,18 @@ class Writer:
         groups = None if group is None else Placed.of(group, layout)
         models = None if model is None else read_models(model, layout)
         events = packed(self._ledger.records, self._checked(layout), layout, logged)
-        events["row"]["time"] = times
+        if is_correction:
+            events["label_time"] = times
+        else:
+            events["row"]["time"] = times
         if models is not None:
             set_models(events, models)
             groups = models.then(groups)
         if groups is not None:
-            self._learn_grouping(groups.grouped_by, groups.from_text)
+            self._learn_grouping(groups, has_model=models is not None)
         if arguments.scores or arguments.predicted:
             self._note_predicting(hard=arguments.predicted is not None)
         self._append(events, words, {} if groups is None else set_groups(events, groups))
-
-    def correct(self, ids: Any, y_true: Any, time: Any) -> None:
-        """Log labels that replace earlier ones."""
-        layout = line_up(self._settings, Arguments(column("y_true", y_true), None, None, None))
-        words = read_ids(ids, layout)
-        if len(words):
-            logged, times = self._times(time, layout)
-            events = packed(self._ledger.records, self._checked(layout), layout, logged)
-            events["label_time"] = times
-            self._append(events, words, {})
 
     def write_monitor(self, name: Any, other: Monitor[Any]) -> None:
         """Log all rows of a monitor."""
@@ -97,14 +90,17 @@ class Writer:
         require_fitting(self._notes, other, "log this monitor")
         contents = other.contents()
         theirs = Vocabulary.from_header({**contents.header, "groups": []}, contents.settings)
+        votes, now = 0 if theirs.negative is None else other.rows, self._blank.timeline.wall()
         with self._ledger.locked() as notes:
+            require_harmless(notes, contents, now + self._blank.timeline.max_ahead)
             names = notes.names()
+            if notes.grouped_by and _fits(notes, theirs.grouped_by):
+                theirs.grouped_by = None
             names.merge(theirs)
             notes.learn(names)
-            notes.lead += 0 if theirs.negative is None else contents.stack.rows()
-            adopt(notes, self._blank)
-        header = f"{self._blank.timeline.wall()} {name!a}"
-        self._ledger.append(Parcel(MONITOR, header, contents.to_bytes()))
+            notes.lead += votes
+        self._note_predicting(hard=False)
+        self._ledger.append(Parcel(MONITOR, f"{now} {name!a}", contents.to_bytes()))
 
     def _times(self, time: Any, layout: Layout) -> tuple[int, Ints | int]:
         """The time now, and that of each row."""
@@ -131,24 +127,28 @@ class Writer:
         self._notes = notes
         return notes.negative == ballot.label
 
-    def _learn_grouping(self, grouped_by: tuple[str, ...] | None, from_text: bool) -> None:
-        known = self._notes
-        if (grouped_by and not known.grouped_by) or (from_text and not known.from_text):
-            with self._ledger.locked() as notes:
-                notes.names().require_same_grouping(grouped_by, "log these rows")
-                notes.grouped_by = notes.grouped_by or (list(grouped_by) if grouped_by else None)
-                notes.from_text |= from_text
-            self._notes = notes
-        elif grouped_by and list(grouped_by) != known.grouped_by:
-            known.names().require_same_grouping(grouped_by, "log these rows")
+    def _learn_grouping(self, groups: Placed, has_model: bool) -> None:
+        names, known = list(groups.grouped_by or ()), self._notes
+        is_known = not names or names == known.grouped_by
+        is_known = is_known or bool(known.grouped_by and _fits(known, groups.grouped_by))
+        if is_known and (known.from_text or not groups.from_text):
+            return
+        with self._ledger.locked() as notes:
+            if names and (not notes.grouped_by or (has_model and notes.grouped_by == names[1:])):
+                notes.grouped_by = names  # Models may come to a store that began without them.
+            elif not _fits(notes, groups.grouped_by):
+                notes.names().require_same_grouping(groups.grouped_by, "log these rows")
+            notes.from_text |= groups.from_text
+        self._notes = notes
 
     def _note_predicting(self, *, hard: bool) -> None:
         """The store takes its threshold from whoever predicts, and not from readers."""
-        if not self._has_predicted or (hard and not self._notes.has_hard_predictions):
+        if self._has_new_settings or (hard and not self._notes.has_hard_predictions):
             with self._ledger.locked() as notes:
-                adopt(notes, self._blank)
+                if self._has_new_settings:
+                    adopt(notes, self._blank)
                 notes.has_hard_predictions |= hard
-            self._notes, self._has_predicted = notes, True
+            self._notes, self._has_new_settings = notes, False
 
     def _append(self, events: Array, ids: Ints | None, keys: Keys) -> None:
         if ids is not None:
@@ -160,3 +160,9 @@ class Writer:
         with self._ledger.database.transaction():
             for parcel in (first, *others):
                 self._ledger.append(parcel)
+
+
+def _fits(notes: Notes, grouped_by: tuple[str, ...] | None) -> bool:
+    """Whether keys with these names are the store's, with a model or without."""
+    spellings = grouped_by, (MODEL, *(grouped_by or ()))
+    return any(map(notes.names().has_same_grouping, spellings))

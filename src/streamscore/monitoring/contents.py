@@ -120,8 +120,11 @@ def _check_header(header: Mapping[str, Any], grid: Grid) -> None:
 
 
 def _check_days(stack: Stack, places: Places, horizon: int) -> None:
-    """Days copy retired rows, so no group has more in them than it has retired."""
+    """Days copy retired rows, so no side has more in them than it has retired.
+
+    A group may: a correction can take an equal row from the overflow group in place of its own.
+    """
     rows = np.concatenate([block.snapshots().rows for block in stack.blocks()]).astype(float)
     signs = places.are_retired().astype(int) - places.are_days(horizon)
-    spare = np.bincount(places.groups * len(SIDES) + places.sides, signs * rows)
+    spare = np.bincount(places.sides, signs * rows)
     require((spare >= 0).all(), "its days have rows that its total lacks")

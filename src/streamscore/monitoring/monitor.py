@@ -464,6 +464,13 @@ class Monitor(Saveable, Generic[A]):
             numbering = None if groups is None else self._vocabulary.numbering(groups)
             self.intake.accept(Checked([batch], None, numbering, times=batch.times))
 
+    def count_monitor(self, contents: Saved, arrival: int) -> None:
+        """For a feed: add a monitor that came at ``arrival``, by a clock that may be wrong."""
+        with self.intake.lock:
+            self.timeline.note_arrival(arrival, self.intake.flush)
+            reached = min(contents.header["reached"], self.timeline.believed())
+            self.absorb(contents._replace(header={**contents.header, "reached": reached}))
+
     def retract(self, batch: Batch, groups: Groups | None) -> None:
         """For a feed: take out labelled rows that it had counted."""
         with self.intake.lock:

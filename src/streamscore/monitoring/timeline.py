@@ -112,6 +112,10 @@ class Timeline:
             trust = trust._replace(time=self._reached)
         self._trust = trust.after(wall, self.step, self.max_ahead)
 
+    def believed(self) -> int:
+        """The last reading of the wall clock that is not in doubt."""
+        return self._arrival if self._trust.time is None else self._trust.time
+
     def plain_time(self, time: Any, flush: Callable[[], None]) -> int | None:
         """One row's time, unless it is bad, or may end a replay and so make earlier rows late."""
         self.note_arrival(self.wall(), flush)
@@ -161,8 +165,7 @@ class Timeline:
             elif newest >= self._recent_from():
                 live_from = self._recent_from()
         progress = self._progress.after(ticks, live_from)
-        trusted = self._trust.time
-        wall = trusted if progress.is_live and trusted is not None else self._arrival
+        wall = self.believed() if progress.is_live else self._arrival
         return progress, _reached(progress, wall)
 
     def advance(self, ticks: Ints) -> int:

@@ -14,6 +14,8 @@ from ..state.snapshot import Readable
 
 COUNTS, SHARES = ("rows", "served_rows"), ("coverage", "flagged_share")
 TRAFFIC = (*COUNTS, *SHARES)
+OF_SERVED_ROWS = ("served_rows", "flagged_share")
+"""Those that wait for no label."""
 
 
 def can_flag(settings: Settings) -> bool:
