@@ -229,3 +229,31 @@ def test_a_batch_of_many_pieces_and_groups(store):
         join.log_labels(np.arange(30_000), y)
         assert join.monitor.total((7, 1)) == ss.BinaryMetrics().update(y[7::300], scores[7::300])
         assert join.counts() == ss.JoinCounts(joined=30_000)
+
+
+KEYS = st.sampled_from(["fr", "", "1", 1, 0, 2**70])
+
+
+@given(
+    name=st.text() | st.integers() | st.integers().map(str),
+    score=st.floats(-0.1, 1.1) | st.floats(0, 1, width=32).map(np.float32) | st.just(np.nan),
+    when=st.sampled_from([None, T0 - 5, "2023-01-01", T0 + 5, T0 * 2, "soon"]),
+    group=st.none() | KEYS | st.tuples(KEYS, KEYS) | st.fixed_dictionaries({"country": KEYS}),
+    model=st.none() | KEYS,
+)
+def test_the_short_cut_for_one_prediction_changes_no_outcome(
+    tmp_path_factory, name, score, when, group, model
+):
+    def outcome(ids, scores):
+        monitor = ss.Monitor(ss.BinaryMetrics(), clock=lambda: T0)
+        join = ss.LabelJoin(tmp_path_factory.mktemp("join") / "db", monitor)
+        join._member._upkeep.start = list  # The parcel stays in the inbox.
+        try:
+            join.log_predictions(ids, scores, time=when, group=group, model=model)
+        except ss.InputError as error:
+            return error.code
+        ledger = join._member.ledger()
+        parcels = ledger.take([1])
+        return parcels, ledger.notes().grouped_by
+
+    assert outcome(name, score) == outcome(np.array([name], object), np.array([score]))

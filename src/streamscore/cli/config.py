@@ -46,8 +46,9 @@ class Config(NamedTuple):
         try:
             for number, arguments in enumerate(self.alerts, 1):
                 place = f"{self.name}, alert {number}"
-                delay = self.collector.get("delay") if _needs_labels(arguments["metric"]) else None
-                alerts.append(Alert(join.monitor, **{"delay": delay} | arguments))
+                if _needs_labels(arguments["metric"]):
+                    arguments.setdefault("delay", self.collector.get("delay"))
+                alerts.append(Alert(join.monitor, **arguments))
             place = self.name
             return MonitorCollector(join, alerts=alerts, **self.collector), alerts
         except (ValueError, TypeError) as error:

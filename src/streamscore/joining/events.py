@@ -38,7 +38,7 @@ class Placed(NamedTuple):
     @classmethod
     def of(cls, group: Any, layout: Layout) -> Placed:
         """From a ``group`` or ``model`` argument."""
-        if (plain := _one_plain_key(group)) is not None:
+        if (plain := one_plain_key(group)) is not None:
             return plain
         groups = read_groups(group, layout)
         examples, positions = groups.fingerprints.distinct()
@@ -72,15 +72,17 @@ def with_model(key: Any, grouped_by: list[str] | None) -> Any:
     return (_NO_MODEL, *_parts(key)) if lacks_one and key != OVERFLOW else key
 
 
-def _one_plain_key(group: Any) -> Placed | None:
+def one_plain_key(group: Any) -> Placed | None:
     """A short cut for a key as a web service has it, which the general path is slow for."""
     if type(group) in _PLAIN:
         return Placed([group], 0)
-    if type(group) is not dict or not group or len(group) > MOST_PARTS:
+    if type(group) not in (dict, tuple) or not 0 < len(group) <= MOST_PARTS:
         return None
-    parts = tuple(group.values())
-    if all(type(part) in _PLAIN for part in parts) and all(type(n) is str and n for n in group):
-        return Placed([parts if len(parts) > 1 else parts[0]], 0, tuple(group))
+    names, parts = (None, group) if type(group) is tuple else (tuple(group), tuple(group.values()))
+    if all(type(part) in _PLAIN for part in parts) and all(
+        type(n) is str and n for n in names or ()
+    ):
+        return Placed([parts if len(parts) > 1 else parts[0]], 0, names)
     return None
 
 
@@ -112,17 +114,14 @@ def packed(records: Records, batches: Iterable[Batch], layout: Layout, logged: i
     return events
 
 
-def set_models(events: Array, models: Placed) -> None:
-    """Tell the predictions of one id apart. A file's 7 and "7" are the same model."""
-    events["model"] = models.spread([key_digest(str(spelling(key))) for key in models.keys])
+def model_digest(model: Key) -> int:
+    """What tells the predictions of one id apart. A file's 7 and "7" are the same model."""
+    return key_digest(str(spelling(model)))
 
 
-def set_groups(events: Array, groups: Placed) -> Keys:
-    """Put the events in their groups, and return the keys."""
-    texts = list(map(key_text, groups.keys))
-    digests = list(map(key_digest, texts))
-    events["row"]["group"] = groups.spread(digests)
-    return dict(zip(map(str, digests), texts, strict=True))
+def keys_of_groups(groups: Placed) -> Keys:
+    """The keys as they are stored, in the same order."""
+    return {str(key_digest(text)): text for text in map(key_text, groups.keys)}
 
 
 def parcels(records: Records, events: Array, keys: Keys) -> Iterator[Parcel]:

@@ -7,6 +7,7 @@ import itertools
 import json
 import math
 import re
+import struct
 import uuid
 from hashlib import blake2b
 from typing import Any
@@ -23,6 +24,7 @@ from ..kernels.types import Ints
 _NOT_AN_ID = Fault("not_an_id", "an id must be text, an integer or a UUID", "convert it to one")
 _is_whole_number = re.compile(r"0|-?[1-9][0-9]{0,18}").fullmatch
 _WORD_ENDS = 2**63
+_ENCODING = "utf-8", "surrogatepass"
 _ID_WORDS = 2
 """At this width, the chance that any two of a trillion ids collide is under 1e-14."""
 
@@ -30,8 +32,8 @@ _ID_WORDS = 2
 def read_ids(ids: Any, layout: Layout) -> Ints:
     """Two words for each row's id. 42 and "42" are the same."""
     rows = math.prod(layout.rows)
-    if type(ids) is str and rows == 1:
-        return digests([ids])
+    if type(ids) is str and rows == 1:  # NumPy's text would drop a last NUL.
+        return np.array([digest(ids)])
     source = _as_column(ids)
     if source.values.size != rows:
         raise ValueError(f"there are {source.values.size:,} ids for {rows:,} rows")
@@ -69,14 +71,20 @@ def as_text(item: Any, row: int = 0) -> str:
 
 
 def digests(ids: list[str]) -> Ints:
-    """Whole numbers stand for themselves, so that rising ones stay together in the index."""
-    encoded = map(str.encode, ids, itertools.repeat("utf-8"), itertools.repeat("surrogatepass"))
+    """As ``digest`` for each, with no Python step for those that are hashed."""
+    encoded = map(str.encode, ids, *map(itertools.repeat, _ENCODING))
     hashes = b"".join(map(blake2b.digest, map(blake2b, encoded)))
     words = np.frombuffer(hashes, "<i8").reshape(len(ids), -1)[:, :_ID_WORDS].copy()
-    for row in itertools.compress(itertools.count(), map(_is_whole_number, ids)):
-        if -_WORD_ENDS <= (number := int(ids[row])) < _WORD_ENDS:
-            words[row, 0], words[row, 1] = number, 0
+    if numbers := list(itertools.compress(itertools.count(), map(_is_whole_number, ids))):
+        words[numbers] = [digest(ids[row]) for row in numbers]
     return words
+
+
+def digest(text: str) -> tuple[int, ...]:
+    """Whole numbers stand for themselves, so that rising ones stay together in the index."""
+    if _is_whole_number(text) and -_WORD_ENDS <= int(text) < _WORD_ENDS:
+        return int(text), 0
+    return struct.unpack_from(f"<{_ID_WORDS}q", blake2b(text.encode(*_ENCODING)).digest())
 
 
 def key_text(key: Key) -> str:

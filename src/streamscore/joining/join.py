@@ -82,8 +82,10 @@ class LabelJoin(Generic[A]):
             model: Where several models score the same ids, which one this is. It becomes the first
                 part of the group's key, and one label serves all models.
         """
-        arguments = Arguments.of(None, column("y_score", y_score), None, sample_weight)
-        self._member.writer().write(ids, arguments, time=time, group=group, model=model)
+        writer = self._member.writer()
+        if sample_weight is not None or not writer.write_plain(ids, y_score, time, group, model):
+            arguments = Arguments.of(None, column("y_score", y_score), None, sample_weight)
+            writer.write(ids, arguments, time=time, group=group, model=model)
 
     def log_labels(self, ids: Any, y_true: Any) -> None:
         """Log one label or a batch. The first for an id stands, until it is corrected."""

@@ -12,7 +12,7 @@ from ..state.settings import Settings
 SERVED, COUNTED, RETRACTED = range(3)
 """What a change does: it notes a prediction, counts a row, or takes a counted row out again."""
 
-NO_GROUP = 0
+NO_GROUP = NO_MODEL = 0
 NO_SCORES = 255
 """The number format of a row that has only a hard prediction."""
 

@@ -13,16 +13,18 @@ import numpy as np
 from ..inputs.layout import Arguments, Layout
 from ..inputs.reader import read_batches
 from ..inputs.shapes import line_up
+from ..inputs.times import instant
 from ..inputs.vocabulary import Vocabulary
 from ..inputs.vote import Ballot, Vote, read_ballot
 from ..kernels.locks import new_lock
 from ..kernels.types import Array, Ints
 from ..monitoring.monitor import Monitor
 from ..state.batch import Batch
-from .events import MODEL, Placed, packed, parcels, read_models, set_groups, set_models
+from .events import MODEL, Placed, keys_of_groups, model_digest, packed, parcels, read_models
 from .ids import as_text, read_ids
 from .ledger import MONITOR, Keys, Ledger, Parcel
 from .notes import Notes
+from .single_calls import is_plain, plain_place, prediction
 from .terms import adopt, require_fitting, require_harmless, would_change
 
 NAMELESS: Any = object()
@@ -73,13 +75,30 @@ class Writer:
         else:
             events["row"]["time"] = times
         if models is not None:
-            set_models(events, models)
+            events["model"] = models.spread(list(map(model_digest, models.keys)))
             groups = models.then(groups)
+        keys: Keys = {}
         if groups is not None:
             self._learn_grouping(groups, has_model=models is not None)
+            keys = keys_of_groups(groups)
+            events["row"]["group"] = groups.spread(list(map(int, keys)))
         if arguments.scores or arguments.predicted:
             self._note_predicting(hard=arguments.predicted is not None)
-        self._append(events, words, {} if groups is None else set_groups(events, groups))
+        self._append(events, words, keys)
+
+    def write_plain(self, name: Any, score: Any, time: Any, group: Any, model: Any) -> bool:
+        """Log one plain prediction by a short cut, or return False."""
+        if not is_plain(self._settings, name, score) or not (place := plain_place(group, model)):
+            return False
+        now = self._blank.timeline.wall()
+        tick = now if time is None else instant(time)
+        if tick is None or tick > now:
+            return False
+        if place.groups is not None:
+            self._learn_grouping(place.groups, has_model=model is not None)
+        self._note_predicting(hard=False)
+        self._ledger.append(prediction(name, score, place, now, tick))
+        return True
 
     def write_monitor(self, name: Any, other: Monitor[Any]) -> None:
         """Log all rows of a monitor."""
