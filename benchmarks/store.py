@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 import time
 
 import numpy as np
@@ -45,6 +46,20 @@ def pairs_per_second(join, ids):
     return len(ids) / (time.perf_counter() - start)
 
 
+def longest_call_in_a_round(join, store):
+    """In milliseconds, while another thread expires every entry and saves a checkpoint."""
+    other = ss.LabelJoin(store, wait="1s")
+    upkeep, waits = threading.Thread(target=other.checkpoint), []
+    upkeep.start()
+    while upkeep.is_alive():
+        start = time.perf_counter()
+        join.log_predictions(random_ids(1)[0], 0.3)
+        waits.append(time.perf_counter() - start)
+        time.sleep(0.001)
+    assert join.counts().expired_predictions >= WAITING
+    return max(waits) * 1e3
+
+
 def measure(row, name, store):
     with ss.LabelJoin(store, ss.Monitor(ss.BinaryMetrics()), checkpoint_every="1d") as join:
         pairs_per_second(join, random_ids(20_000))  # Compiles.
@@ -57,6 +72,7 @@ def measure(row, name, store):
             rising = np.arange(PAIRS) + waiting
             rates = (pairs_per_second(join, ids) for ids in (random_ids(PAIRS), rising))
             row(name, f"{waiting:,}", cpu, *np.percentile(waits, [50, 99]), *rates)
+        return longest_call_in_a_round(join, store)
 
 
 def run():
@@ -66,9 +82,12 @@ def run():
         *("99th percentile, µs", "Pairs/s, random ids", "Pairs/s, rising ids"),
     )
     with tempfile.TemporaryDirectory() as folder:
-        measure(row, "SQLite", os.path.join(folder, "labels.db"))
+        longest = {"SQLite": measure(row, "SQLite", os.path.join(folder, "labels.db"))}
     if postgres.programs() is None:
         print("\nThe PostgreSQL server is not installed.")
-        return
-    with postgres.running() as server:
-        measure(row, "PostgreSQL", server.new_database())
+    else:
+        with postgres.running() as server:
+            longest["PostgreSQL"] = measure(row, "PostgreSQL", server.new_database())
+    row = table("While 14 million entries expire", "Database", "The longest call, ms")
+    for name, milliseconds in longest.items():
+        row(name, milliseconds)
