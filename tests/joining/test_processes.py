@@ -11,6 +11,7 @@ import pytest
 from support import eventually, python, sample
 
 import streamscore as ss
+from streamscore.monitoring.engine import Engine
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these tests fork and kill")
 
@@ -190,7 +191,7 @@ def test_closing_finishes_the_round_that_is_under_way(store, monkeypatch):
 
 
 def test_ctrl_c_in_a_read_counts_nothing_twice(store, monkeypatch):
-    join, count = opened(store), ss.Monitor.count
+    join, count = opened(store), Engine.count
     join.log_rows(range(12), np.arange(12) % 2, np.arange(12) / 12)
 
     def interrupted(*arguments):
@@ -198,7 +199,7 @@ def test_ctrl_c_in_a_read_counts_nothing_twice(store, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(ss.Monitor, "count", interrupted)
+        patch.setattr(Engine, "count", interrupted)
         with pytest.raises(KeyboardInterrupt):
             join.monitor.total()
     assert join.monitor.traffic("1h")[:2] == (12, 12)

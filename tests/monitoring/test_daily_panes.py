@@ -220,7 +220,7 @@ def test_contents_of_other_lengths_keep_the_total_and_the_days_that_both_had(
     changed, options, first_day
 ):
     saved, opened = (new(**options), new()) if changed == "saved" else (new(), new(**options))
-    opened.restore(fed(saved).contents())
+    opened.engine.restore(fed(saved).engine.contents())
     assert opened.total() == of_rows(slice(None))
     assert ss.from_bytes(opened.to_bytes()) == opened
     table = opened.history(["f1"], every="1d")

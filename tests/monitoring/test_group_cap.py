@@ -44,7 +44,7 @@ def add(monitor, keys, time, how="batch"):
     else:
         truth, ticks = y.astype(np.uint8)[:, None], times * 10**6
         batch = Batch(truth, None, scores[:, None], UNWEIGHTED, None, ticks, None, "float64")
-        monitor.count(batch, Groups.of(keys, np.arange(len(keys))), monitor.timeline.wall())
+        monitor.engine.count(batch, Groups.of(keys, np.arange(len(keys))), monitor.timeline.wall())
     return monitor
 
 
@@ -195,7 +195,8 @@ def test_a_million_distinct_keys_leave_little_behind():
 def test_contents_with_a_larger_cap_keep_their_active_groups_apart():
     row = np.arange(100)
     larger = add(new(100), (row // 10).tolist(), T0 + DAY * (row // 10) + row)
-    monitor = new(3).absorb(larger.contents())
+    monitor = new(3)
+    monitor.engine.absorb(larger.engine.contents())
     assert (monitor.groups(), monitor.total()) == ([8, 9], of_rows(row))
 
 

@@ -415,7 +415,7 @@ def test_a_job_that_loads_updates_and_saves_once_a_day_retires_old_panes():
         clock.now += 86_400
         monitor = monitor.empty().merge(ss.from_bytes(monitor.to_bytes())).update(1, 0.5)
     assert (monitor.window("2d").rows, monitor.rows) == (2, 40)
-    assert len(monitor.contents().stack) < 20
+    assert len(monitor.engine.contents().stack) < 20
 
 
 def test_groups_go_quiet_also_when_no_rows_come_at_all():

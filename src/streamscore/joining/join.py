@@ -63,7 +63,7 @@ class LabelJoin(Generic[A]):
         finally:
             database.disconnect()
         self._name = database.name
-        self.monitor.follow(self._member)
+        self.monitor.engine.follow(self._member)
 
     def log_predictions(
         self,

@@ -88,7 +88,7 @@ class Member:
             return
         try:
             self._upkeep.stop()
-            self._monitor.unfollow()
+            self._monitor.engine.unfollow()
         finally:
             self._is_closed = True
             for database in self._databases:

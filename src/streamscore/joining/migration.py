@@ -39,7 +39,7 @@ def migrate_from_version_1(database: Database, check: Callable[[Notes], object])
     notes.wait, notes.negative = old["wait"], old["negative"]
     notes.forgotten_from, notes.forgotten_until = LONG_AGO, old["forgotten"]
     notes.lead = 0 if notes.negative is None else min(max(old["joined"], 1), DECISIVE_LEAD)
-    notes.from_text = monitor.contents().header["from_text"]
+    notes.from_text = monitor.engine.contents().header["from_text"]
     check(notes)
     create(database, notes)
 

@@ -31,8 +31,8 @@ class Replica:
     """Whoever calls it keeps other threads from the monitor meanwhile."""
 
     def __init__(self, ledger: Ledger, monitor: Monitor[Any]) -> None:
-        self._ledger, self._monitor = ledger, monitor
-        self._settings, self._no_rows = monitor.template.settings, monitor.empty().contents()
+        self._ledger, self._engine, self._step = ledger, monitor.engine, monitor.timeline.step
+        self._settings, self._no_rows = monitor.template.settings, monitor.empty().engine.contents()
         self._grouped_by: list[str] | None = None
         self.position: int | None = None
         """The last page that the monitor holds. None until it is loaded, or if it is torn."""
@@ -64,8 +64,8 @@ class Replica:
         if data is None:
             return False
         self.position = None
-        self._monitor.restore(self._contents(data) if data else self._no_rows)
-        self._monitor.learn(notes.names())
+        self._engine.restore(self._contents(data) if data else self._no_rows)
+        self._engine.learn(notes.names())
         self.position = notes.checkpoint.position
         return True
 
@@ -81,9 +81,9 @@ class Replica:
         if len(pages) < len(numbers):
             return False
         self.position = None
-        self._monitor.learn(notes.names())
+        self._engine.learn(notes.names())
         if pages[0].kind == MONITOR:
-            self._monitor.count_monitor(self._contents(pages[0].data), pages[0].time_and_id()[0])
+            self._engine.count_monitor(self._contents(pages[0].data), pages[0].time_and_id()[0])
         else:
             changes = unpacked((page.data for page in pages), self._ledger.records.change)
             self._apply(changes, keys_of(pages))
@@ -105,13 +105,13 @@ class Replica:
     def _apply(self, changes: Array, keys: Keys) -> None:
         """Rows are taken out last, as each was put in by an earlier change."""
         changes = changes.compress(changes["row"]["weight"] > 0)
-        for alike in _split(changes, self._monitor.timeline.step):
+        for alike in _split(changes, self._step):
             kind, rows = alike["kind"].item(0), alike["row"]
             batch, groups = self._batch(rows, labelled=kind != SERVED), self._groups(rows, keys)
             if kind == RETRACTED:
-                self._monitor.retract(batch, groups)
+                self._engine.retract(batch, groups)
             else:
-                self._monitor.count(batch, groups, int(alike["arrival"].max()))
+                self._engine.count(batch, groups, int(alike["arrival"].max()))
 
     def _groups(self, rows: Array, keys: Keys) -> Groups | None:
         if not rows["group"].any():

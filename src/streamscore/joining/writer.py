@@ -107,7 +107,7 @@ class Writer:
             raise TypeError(f"cannot merge: a {type(other).__name__} is not a Monitor")
         self._blank.template.settings.require_same(other.template.settings, "log this monitor")
         require_fitting(self._notes, other, "log this monitor")
-        contents = other.contents()
+        contents = other.engine.contents()
         theirs = Vocabulary.from_header({**contents.header, "groups": []}, contents.settings)
         votes, now = 0 if theirs.negative is None else other.rows, self._blank.timeline.wall()
         with self._ledger.locked() as notes:

@@ -2,65 +2,40 @@
 
 from __future__ import annotations
 
-import contextlib
 import datetime as dt
-from collections.abc import Iterable, Iterator
-from typing import Any, Generic, Protocol, Self
-
-import numpy as np
+from collections.abc import Iterable
+from typing import Any, Generic, Self
 
 from ..accumulators.accumulator import A, Accumulator
 from ..accumulators.grouped import Grouped
 from ..formulas.confusion import ratio
 from ..formulas.estimation.draws import Draws
 from ..formulas.estimation.reference import Fit
-from ..inputs.arrays import column
-from ..inputs.groups import Groups
-from ..inputs.intake import Checked, Intake, require_rows
 from ..inputs.keys import Key, group_names
 from ..inputs.roster import UNGROUPED
 from ..inputs.times import Duration, as_datetime, duration, duration_text
-from ..inputs.vocabulary import Vocabulary
-from ..inputs.vote import Vote
 from ..kernels.types import Array
 from ..metrics.estimating import estimable_names
-from ..state.batch import Batch
 from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
-from ..state.stack import Stack
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .calibration import Calibration, LabelledReference, fit_of, is_span
-from .contents import Places, check_contents
+from .contents import check_contents
 from .drift import Drift, Reference, Scores, drift, fixed_reference
+from .engine import Engine
 from .estimate import Estimate
 from .estimate_checks import EstimateCheck, check_estimates
 from .grid import Grid
 from .history import History, Lines, Names
 from .panes import Panes
-from .recording import Recording
 from .slots import chosen_groups
 from .timeline import Clock, Timeline
 from .traffic import Traffic, flagged_share
 
-__all__ = ["Feed", "Monitor", "Reference"]
+__all__ = ["Monitor", "Reference"]
 
 _LARGEST_CAP = 2**20
-
-
-class Feed(Protocol):
-    """A store that a monitor follows. The monitor's rows all come from there, and go there."""
-
-    def catch_up(self) -> None:
-        """Have the monitor count whatever is new."""
-
-    def write_rows(
-        self, y_true: Any, y_score: Any, y_pred: Any, weight: Any, group: Any, time: Any
-    ) -> None:
-        """Store the rows of an ``update``, or with no ``y_true`` those of an ``observe``."""
-
-    def write_monitor(self, other: Monitor[Any]) -> None:
-        """Store the rows of a ``merge``."""
 
 
 class Monitor(Saveable, Generic[A]):
@@ -103,21 +78,9 @@ class Monitor(Saveable, Generic[A]):
         clock: Clock = "auto",
     ) -> None:
         self._template = template.empty()
-        self._vocabulary = Vocabulary(whole_number("max_groups", max_groups, 1, _LARGEST_CAP))
-        grid = Grid(step, keep, zone, keep_daily, daily_bins)
-        self.timeline = Timeline(grid, max_ahead, clock)
-        self._recording = Recording(template.settings, self.timeline, self._vocabulary)
-        self._vote = Vote()
-        self.intake = Intake(
-            template.settings,
-            self._vocabulary,
-            self._recording.add,
-            make_room=self._recording.make_room,
-            timekeeper=self.timeline,
-            vote=self._vote,
-        )
-        self._feed: Feed | None = None
-        self._is_being_read = False
+        max_groups = whole_number("max_groups", max_groups, 1, _LARGEST_CAP)
+        self.timeline = Timeline(Grid(step, keep, zone, keep_daily, daily_bins), max_ahead, clock)
+        self.engine = Engine(template.settings, self.timeline, max_groups)
 
     def update(
         self,
@@ -136,39 +99,15 @@ class Monitor(Saveable, Generic[A]):
                 are UTC), ``datetime64``, ISO text, or seconds since 1970. By default now.
             group: A key for the batch or per row. A tuple, dict or frame gives several keys.
         """
-        if self._feed is None:
-            self.intake.add(y_true, y_score, y_pred, sample_weight, group, time)
-        else:
-            require_rows(y_true, y_score, y_pred)
-            self._feed.write_rows(y_true, y_score, y_pred, sample_weight, group, time)
+        self.engine.update(y_true, y_score, y_pred, sample_weight, group, time)
         return self
 
     def observe(
         self, y_score: Any, *, sample_weight: Any = None, time: Any = None, group: Any = None
     ) -> Self:
         """Note predictions as they are served, for ``estimate``, ``drift`` and ``coverage``."""
-        scores = column("y_score", y_score)
-        if self._feed is not None:
-            self._feed.write_rows(None, scores, None, sample_weight, group, time)
-            return self
-        layout = self.intake.line_up(None, scores, None, sample_weight)
-        with self.intake.lock:
-            self.intake.accept(self.intake.check(layout, group, time))
+        self.engine.observe(y_score, sample_weight, group, time)
         return self
-
-    @contextlib.contextmanager
-    def _settled(self) -> Iterator[tuple[Panes, Panes]]:
-        """The labelled and the observed panes, with every row in them and updates held off."""
-        with self.intake.lock:
-            is_outermost = not self._is_being_read
-            try:
-                self._is_being_read = True
-                if is_outermost and self._feed is not None:
-                    self._feed.catch_up()
-                self.intake.flush()
-                yield self._recording.sides
-            finally:
-                self._is_being_read = not is_outermost
 
     @property
     def template(self) -> A:
@@ -178,25 +117,25 @@ class Monitor(Saveable, Generic[A]):
     @property
     def grouped_by(self) -> tuple[str, ...] | None:
         """The names that came with the keys: of a Series, a frame's columns or a dict's entries."""
-        with self._settled():
-            return self._vocabulary.grouped_by
+        with self.engine.settled():
+            return self.engine.vocabulary.grouped_by
 
     @property
     def rows(self) -> int:
         """The number of labelled rows ever counted."""
-        with self._settled() as (labelled, _):
+        with self.engine.settled() as (labelled, _):
             return labelled.rows
 
     @property
     def late_rows(self) -> int:
         """The labelled rows that were older than ``keep`` when they arrived."""
-        with self._settled():
-            return self._recording.late_rows
+        with self.engine.settled():
+            return self.engine.recording.late_rows
 
     @property
     def is_complete(self) -> bool:
         """Whether windows can still reach every row, as none is older than ``keep``."""
-        with self._settled() as sides:
+        with self.engine.settled() as sides:
             return all(panes.is_complete for panes in sides)
 
     @property
@@ -206,7 +145,7 @@ class Monitor(Saveable, Generic[A]):
 
     def before(self, span: Duration | None, end: Any = None) -> dt.datetime:
         """The time that lies ``span`` before ``end``, or before the end of the current pane."""
-        with self._settled():
+        with self.engine.settled():
             return self.timeline.earlier(end, span)
 
     def check_spans(self, **spans: Duration | None) -> None:
@@ -226,7 +165,7 @@ class Monitor(Saveable, Generic[A]):
 
     def _end_of(self, window: Duration, end: Any) -> dt.datetime:
         """For several reads of one window, between which the clock may move on."""
-        with self._settled():
+        with self.engine.settled():
             return as_datetime(self.timeline.span(window, end).stop * self.timeline.step)
 
     def _window(self, panes: Panes, window: Duration, end: Any, group: Any) -> Snapshot:
@@ -234,10 +173,10 @@ class Monitor(Saveable, Generic[A]):
         return panes.window(span, self._numbers(group)).snapshot(0)
 
     def _numbers(self, group: Any) -> list[int]:
-        return chosen_groups(self._vocabulary, group)
+        return chosen_groups(self.engine.vocabulary, group)
 
     def _accumulator(self, snapshot: Snapshot) -> A:
-        return self._template.holding(snapshot, self._vocabulary)
+        return self._template.holding(snapshot, self.engine.vocabulary)
 
     def window(self, window: Duration, end: Any = None, group: Any = None) -> A:
         """A new accumulator of the rows in ``[end - window, end)``, for one group or for all.
@@ -246,18 +185,18 @@ class Monitor(Saveable, Generic[A]):
         One that is longer than ``keep`` is whole days, and by default takes in the current day.
         Part of a key, as its first parts or a dict, stands for all the groups that have it.
         """
-        with self._settled() as (labelled, _):
+        with self.engine.settled() as (labelled, _):
             return self._accumulator(self._window(labelled, window, end, group))
 
     def total(self, group: Any = None) -> A:
         """A new accumulator of all rows ever counted, late ones included."""
-        with self._settled() as (labelled, _):
+        with self.engine.settled() as (labelled, _):
             return self._accumulator(labelled.total(self._numbers(group)))
 
     def groups(self) -> list[Key]:
         """The groups that have a labelled or an observed row within ``keep``."""
-        with self._settled():
-            return self._vocabulary.groups.keys_of(self._recording.active_groups())
+        with self.engine.settled():
+            return self.engine.vocabulary.groups.keys_of(self.engine.recording.active_groups())
 
     def group_names(self) -> dict[Key, str]:
         """Each group as text, no two the same, for labels and tables."""
@@ -265,18 +204,18 @@ class Monitor(Saveable, Generic[A]):
 
     def by_group(self, window: Duration | None = None, end: Any = None) -> Grouped[A]:
         """The groups that have rows in a window, or with no window in the lifetime total."""
-        with self._settled() as (panes, _):
+        with self.engine.settled() as (panes, _):
             numbers, stack, _ = panes.by_group(
                 None if window is None else self._span(panes, window, end)
             )
             first = int(numbers.searchsorted(UNGROUPED, "right"))
-            vocabulary = self._vocabulary.with_only(numbers[first:])
+            vocabulary = self.engine.vocabulary.with_only(numbers[first:])
         return Grouped.holding(self._template, vocabulary, stack.part(first, len(stack)))
 
     def scores(self, window: Duration, end: Any = None, group: Any = None) -> Scores:
         """The scores passed to ``observe`` in a window. If it was never called, to ``update``."""
-        with self._settled():
-            served = self._window(self._recording.served, window, end, group)
+        with self.engine.settled():
+            served = self._window(self.engine.recording.served, window, end, group)
             return Scores(self._accumulator(served))
 
     def drift(
@@ -302,7 +241,7 @@ class Monitor(Saveable, Generic[A]):
         """What ``drift`` compares a window with."""
         if isinstance(reference, Accumulator | Scores | Grouped):
             return fixed_reference(reference, group)
-        with self._settled():
+        with self.engine.settled():
             start = self.timeline.grid.reference_end(window, reference, end, self.timeline.now())
             return self.scores(reference, as_datetime(start), group)
 
@@ -339,7 +278,7 @@ class Monitor(Saveable, Generic[A]):
             level: How often none of them fails, as long as the reference still holds.
         """
         names = estimable_names(metrics, self._template.settings)
-        with self._settled():
+        with self.engine.settled():
             end = self._end_of(window, end)
             served, labelled = self.scores(window, end, group), self.window(window, end, group)
             coverage = self.coverage(window, end, group)
@@ -349,7 +288,7 @@ class Monitor(Saveable, Generic[A]):
     def reference_fit(self, window: Duration, reference: Any, end: Any, group: Any) -> Fit:
         """What a window's ``estimate`` goes by."""
         if is_span(reference):
-            with self._settled():
+            with self.engine.settled():
                 start = self.timeline.grid.reference_end(
                     window, reference, end, self.timeline.now()
                 )
@@ -358,10 +297,10 @@ class Monitor(Saveable, Generic[A]):
 
     def traffic(self, window: Duration, end: Any = None, group: Any = None) -> Traffic:
         """A window's labelled and served rows, its ``coverage``, and the share that was flagged."""
-        with self._settled() as (labelled, observed):
+        with self.engine.settled() as (labelled, observed):
             end = self._end_of(window, end)
             rows = int(self._window(labelled, window, end, group).rows)
-            served = self._window(self._recording.served, window, end, group)
+            served = self._window(self.engine.recording.served, window, end, group)
             coverage = ratio(rows, float(served.rows if observed.rows else 0))
         return Traffic(rows, int(served.rows), coverage, float(flagged_share(served)))
 
@@ -399,82 +338,21 @@ class Monitor(Saveable, Generic[A]):
             reference: What drift is measured against, and what estimates go by.
         """
         names = Names.checked(self._template, metrics, reference)
-        with self._settled():
-            lines = Lines.of(self.timeline, self._recording, names, every, window, start, end)
+        with self.engine.settled():
+            lines = Lines.of(self.timeline, self.engine.recording, names, every, window, start, end)
             history = History(
-                self._template, self._recording, self._vocabulary, lines, group, by_group
+                self._template,
+                self.engine.recording,
+                self.engine.vocabulary,
+                lines,
+                group,
+                by_group,
             )
         return history.table(names, level, reference)
 
     def options(self) -> dict[str, Any]:
         """The constructor's arguments but the template, as JSON. That leaves a user's clock out."""
-        options = self.timeline.options() | {"max_groups": self._vocabulary.max_groups}
-        return options | {"clock": "auto"} if callable(options["clock"]) else options
-
-    def contents(self) -> Saved:
-        """Everything at one moment."""
-        options = self.options()
-        del options["max_groups"]  # The vocabulary has it.
-        with self._settled():
-            return self._recording.contents({"options": options, **self._vocabulary.to_header()})
-
-    def absorb(self, contents: Saved) -> Self:
-        """Add the contents of a monitor with the same template and step, whatever it kept.
-
-        The total gets every row. Windows then reach back only as far as both monitors had them.
-        """
-        vocabulary = Vocabulary.from_header(contents.header, contents.settings)
-        with self._settled() as (labelled, _):
-            before = labelled.rows
-            self._recording.merge(contents, vocabulary)
-            if vocabulary.negative is not None:
-                self._vote.lead += labelled.rows - before
-        return self
-
-    def follow(self, feed: Feed) -> None:
-        """From now on, write to a store and read from it."""
-        if self._feed is not None:
-            raise ValueError("this monitor already belongs to a label join; make a new one")
-        self._feed = feed
-
-    def unfollow(self) -> None:
-        """Catch up with the store for the last time."""
-        with self._settled():
-            self._feed = None
-
-    def restore(self, contents: Saved) -> None:
-        """For a feed: replace all rows with these."""
-        with self.intake.lock:
-            self._vocabulary = Vocabulary(self._vocabulary.max_groups)
-            self.timeline.restart()
-            self._recording = Recording(self._template.settings, self.timeline, self._vocabulary)
-            self.intake.restart(self._vocabulary, self._recording.add, self._recording.make_room)
-            self.absorb(contents)
-
-    def learn(self, names: Vocabulary) -> None:
-        """For a feed: take over its negative label, and what it knows of how rows are grouped."""
-        self._vocabulary.negative, self._vocabulary.grouped_by = names.negative, names.grouped_by
-        if names.from_text:
-            self._vocabulary.match_by_spelling()
-
-    def count(self, batch: Batch, groups: Groups | None, arrival: int) -> None:
-        """For a feed: count rows that have their times, and were checked at ``arrival``."""
-        with self.intake.lock:
-            self.timeline.note_arrival(arrival, self.intake.flush)
-            numbering = None if groups is None else self._vocabulary.numbering(groups)
-            self.intake.accept(Checked([batch], None, numbering, times=batch.times))
-
-    def count_monitor(self, contents: Saved, arrival: int) -> None:
-        """For a feed: add a monitor that came at ``arrival``, by a clock that may be wrong."""
-        with self.intake.lock:
-            self.timeline.note_arrival(arrival, self.intake.flush)
-            reached = min(contents.header["reached"], self.timeline.believed())
-            self.absorb(contents._replace(header={**contents.header, "reached": reached}))
-
-    def retract(self, batch: Batch, groups: Groups | None) -> None:
-        """For a feed: take out labelled rows that it had counted."""
-        with self.intake.lock:
-            self._recording.retract(batch, groups)
+        return self.engine.options()
 
     def merge(self, other: Monitor[A]) -> Self:
         """Add the rows of another replica, pane by pane, and return this monitor."""
@@ -482,56 +360,35 @@ class Monitor(Saveable, Generic[A]):
             raise TypeError(f"cannot merge: a {type(other).__name__} is not a Monitor")
         self._template.settings.require_same(other._template.settings, "merge")
         self.timeline.require_same(other.timeline, "merge")
-        if self._feed is None:
-            return self.absorb(other.contents())
-        self._feed.write_monitor(other)
+        if self.engine.feed is None:
+            self.engine.absorb(other.engine.contents())
+        else:
+            self.engine.feed.write_monitor(other)
         return self
 
     def empty(self) -> Self:
         """A new monitor with the same settings and no rows."""
         return type(self)(
-            self._template, max_groups=self._vocabulary.max_groups, **self.timeline.options()
+            self._template, max_groups=self.engine.vocabulary.max_groups, **self.timeline.options()
         )
 
     def __eq__(self, other: object) -> bool:
         """The same rows in the same panes. Which of them came late depends on their order."""
         if not isinstance(other, Monitor):
             return NotImplemented
-        (keys, places, stack), (their_keys, their_places, their_stack) = (
-            self._compared(),
-            other._compared(),
-        )
-        return (
-            self.timeline.grid.options() == other.timeline.grid.options()
-            and self._vocabulary.has_same_labels(other._vocabulary)
-            and keys == their_keys
-            and np.array_equal(places, their_places)
-            and stack == their_stack
-        )
-
-    def _compared(self) -> tuple[list[Key], Array, Stack]:
-        """The keys, the places and their states, in an order that does not depend on the rows'."""
-        with self._settled():
-            contents, order = self.contents(), self._vocabulary.groups.order()
-        sides, panes, groups = Places.of(contents)
-        places = np.array([np.append(UNGROUPED, order).argsort()[groups], panes, sides])
-        states = np.lexsort(places)
-        return (
-            self._vocabulary.groups.keys_of(order),
-            places[:, states],
-            contents.stack.reordered(states),
-        )
+        return self.engine.has_same_rows(other.engine)
 
     def to_bytes(self) -> bytes:
         """The settings and all panes, for ``streamscore.from_bytes``. A clock is not saved."""
-        return self.contents().to_bytes()
+        return self.engine.contents().to_bytes()
 
     @classmethod
     def from_saved(cls, template: A, saved: Saved) -> Monitor[A]:
         """The monitor of an opened state."""
         monitor = cls(template, max_groups=saved.header["max_groups"], **saved.header["options"])
         check_contents(saved, monitor.timeline.grid)
-        return monitor.absorb(saved)
+        monitor.engine.absorb(saved)
+        return monitor
 
     def __repr__(self) -> str:
         grid = self.timeline.grid
