@@ -184,7 +184,7 @@ def test_a_history_is_not_confused_by_a_group_that_leaves_meanwhile(monkeypatch)
 def test_a_million_distinct_keys_leave_little_behind():
     y, scores = np.arange(10**6) % 2, np.arange(10**6) % 100 / 100
     keys, monitor = np.arange(10**6).astype(str), new(1000)
-    new().update(y[:9], scores[:9], group=keys[:9]).total()  # Compiles.
+    new(1000).update(y, scores, group=keys).total(ss.OVERFLOW)  # Compiles.
     tracemalloc.start()
     assert monitor.update(y, scores, group=keys).total(ss.OVERFLOW).rows == 999_000
     held, _ = tracemalloc.get_traced_memory()
