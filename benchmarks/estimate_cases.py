@@ -101,6 +101,7 @@ CASES = {  # The model, the reference's rows and the window's.
     "3 classes, small reference": (multiclass(3), 500, 5000),
     "3 classes, large reference": (multiclass(3), 10_000, 500),
     "10 classes, logits": (multiclass(10, "logit"), 2000, 2000),
+    "30 classes": (multiclass(30), 3000, 3000),
     "5 classes, raw": (multiclass(5, "raw"), 1000, 3000),
     "4 labels": (multilabel(4), 1000, 3000),
 }

@@ -12,7 +12,7 @@ import streamscore as ss
 from streamscore.formulas.estimation import reference as fitting
 
 NAMES = ["f1", "roc_auc", "average_precision"]
-RUNS = 1000
+RUNS, FEWER_RUNS = 1000, {"30 classes": 500}
 
 
 def isotonic_fit(y, scores):
@@ -100,11 +100,11 @@ def speed():
 
 def coverage(cases=CASES):
     row = table(
-        f"Over {RUNS:,} runs: the mean error, and how often the 95% interval held",
+        "The mean error, and how often the 95% interval held",
         *("Case", "Reference / window", "Accuracy", "F1", "ROC-AUC", "AP"),
     )
     for case in cases:
-        errors, covered = simulate(case, RUNS)
+        errors, covered = simulate(case, FEWER_RUNS.get(case, RUNS))
         means = zip(errors.mean(axis=0), covered.mean(axis=0), strict=True)
         sizes = " / ".join(f"{rows:,}" for rows in CASES[case][1:])
         row(case, sizes, *(f"{error:+.3f}, {share:.1%}" for error, share in means))

@@ -18,6 +18,9 @@ MOST_RUNS = 160
 MOST_CLASSES = 256
 """Each takes the draws in an order of its own, and an estimate of so many takes 400 MB."""
 _RUNS_AT_THE_THRESHOLD = 2
+_SHARED_VARIANCE = 0.02
+"""Of a curve's error. A fit's bias is about a seventh of its deviation and alike for all classes,
+so it does not cancel in an average over many."""
 _SEED = 0
 
 _ADVANTAGE, _PREDICTIONS, _OWN_SHIFT, _SHARED_SHIFT, _CURVE = range(5)
@@ -53,7 +56,12 @@ class Noise(NamedTuple):
         return np.roll(lines, self.turn, axis=1) if self.turn else lines
 
     def curve(self, knots: int) -> Floats:
-        return self._lines(_normals(), _CURVE, knots)
+        """A little of it is the same for all turns but the first, which a binary task takes."""
+        own = self._lines(_normals(), _CURVE, knots)
+        if not self.turn:
+            return own
+        shared = np.roll(_normals()[_CURVE : _CURVE + knots], MOST_CLASSES, axis=1)
+        return math.sqrt(1 - _SHARED_VARIANCE) * own + math.sqrt(_SHARED_VARIANCE) * shared
 
     def labels(self, runs: int) -> tuple[Floats, Floats]:
         """As normal noise, and the same quantiles as uniform noise."""
