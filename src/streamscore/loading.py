@@ -44,7 +44,7 @@ def from_bytes(data: bytes, max_bytes: int | None = None) -> Any:
         template = template_for(saved.settings)
         vocabulary = Vocabulary.from_header(saved.header, saved.settings)
         if saved.kind == "accumulator":
-            return template.holding(saved.only_snapshot(), vocabulary)
+            return template.holding(saved.only_snapshot(), vocabulary, saved.skipped_rows())
         if saved.kind == "grouped":
             return Grouped.holding(template, vocabulary, saved.stack)
         if saved.kind == "monitor":

@@ -18,7 +18,7 @@ from ..inputs.vocabulary import Vocabulary
 from ..kernels.locks import cached_property, new_lock
 from ..kernels.types import Array, Floats
 from ..metrics.metric import Metric
-from ..metrics.names import NamedMetric, usual_names
+from ..metrics.names import NamedMetric, spelt_out, usual_names
 from ..metrics.reading import Value, read_bounds, read_interval
 from ..metrics.summary import summarise
 from ..state.batch import Batch
@@ -47,6 +47,12 @@ class Deferred(NamedTuple):
     roc_auc: float | None
 
 
+class _Contents(NamedTuple):
+    snapshot: Snapshot
+    vocabulary: Vocabulary
+    skipped_rows: int
+
+
 class Accumulator(ConfusionMetrics, Saveable):
     """The base of ``BinaryMetrics``, ``MulticlassMetrics`` and ``MultilabelMetrics``.
 
@@ -64,10 +70,11 @@ class Accumulator(ConfusionMetrics, Saveable):
         self._intake = Intake(snapshot.settings, vocabulary, self._state.add, any_order=True)
 
     @classmethod
-    def holding(cls, snapshot: Snapshot, vocabulary: Vocabulary) -> Self:
+    def holding(cls, snapshot: Snapshot, vocabulary: Vocabulary, skipped_rows: int = 0) -> Self:
         """A new accumulator with the rows of ``snapshot``, whose labels ``vocabulary`` names."""
         new: Self = cls.__new__(cls)
         new._start(snapshot, vocabulary.without_groups())
+        new._intake.skipped_rows = skipped_rows
         return new
 
     @classmethod
@@ -127,14 +134,16 @@ class Accumulator(ConfusionMetrics, Saveable):
             self._intake.flush()
             return self._state.snapshot(scores=scores)
 
-    def _contents(self) -> tuple[Snapshot, Vocabulary]:
+    def _contents(self) -> _Contents:
         with self._intake.lock:
-            return self.snapshot(), self._intake.vocabulary.without_groups()
+            snapshot, intake = self.snapshot(), self._intake
+            return _Contents(snapshot, intake.vocabulary.without_groups(), intake.skipped_rows)
 
-    def _replace_contents(self, snapshot: Snapshot, vocabulary: Vocabulary) -> None:
+    def _replace_contents(self, contents: _Contents) -> None:
         with self._intake.lock:
-            self._state = State(snapshot)
-            self._intake.restart(vocabulary, self._state.add)
+            self._state = State(contents.snapshot)
+            self._intake.restart(contents.vocabulary, self._state.add)
+            self._intake.skipped_rows = contents.skipped_rows
 
     def merge(self, other: Accumulator) -> Self:
         """Add the rows of ``other``, which is left unchanged, and return this accumulator."""
@@ -142,11 +151,12 @@ class Accumulator(ConfusionMetrics, Saveable):
             raise TypeError(f"cannot merge a {type(other).__name__} into {type(self).__name__}")
         self.settings.require_same(other.settings, "merge")
         # One lock at a time, so that a.merge(b) cannot block b.merge(a).
-        snapshot, vocabulary = other._contents()
+        theirs = other._contents()
         with self._intake.lock:
             self._intake.flush()
-            self._intake.vocabulary.merge(vocabulary)
-            self._state.merge(snapshot)
+            self._intake.vocabulary.merge(theirs.vocabulary)
+            self._state.merge(theirs.snapshot)
+            self._intake.skipped_rows += theirs.skipped_rows
         return self
 
     def copy(self) -> Self:
@@ -160,20 +170,21 @@ class Accumulator(ConfusionMetrics, Saveable):
 
     def reset(self) -> Self:
         """Forget all rows, keep the settings, and return this accumulator."""
-        self._replace_contents(Snapshot.empty(self.settings), Vocabulary())
+        self._replace_contents(_Contents(Snapshot.empty(self.settings), Vocabulary(), 0))
         return self
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Accumulator):
             return NotImplemented
-        (mine, my_labels), (theirs, their_labels) = self._contents(), other._contents()
-        return mine == theirs and my_labels.has_same_labels(their_labels)
+        mine, theirs = self._contents(), other._contents()
+        has_same_labels = mine.vocabulary.has_same_labels(theirs.vocabulary)
+        return mine.snapshot == theirs.snapshot and has_same_labels
 
     def to_bytes(self) -> bytes:
         """The settings and state, for ``streamscore.from_bytes``."""
-        snapshot, vocabulary = self._contents()
-        stack = Stack.of(self.settings, [snapshot])
-        return Saved("accumulator", stack, vocabulary.to_header(), {}).to_bytes()
+        snapshot, vocabulary, skipped_rows = self._contents()
+        header = vocabulary.to_header() | ({"skipped_rows": skipped_rows} if skipped_rows else {})
+        return Saved("accumulator", Stack.of(self.settings, [snapshot]), header, {}).to_bytes()
 
     def state_dict(self) -> dict[str, bytes]:
         """A checkpoint that ``torch.load(weights_only=True)`` accepts."""
@@ -186,16 +197,23 @@ class Accumulator(ConfusionMetrics, Saveable):
         with opened(state_dict["streamscore"], NO_LIMIT) as saved:
             if saved.kind != "accumulator":
                 raise StateError(f"this is the state of a {saved.kind}, not of an accumulator")
-            snapshot = saved.only_snapshot()
+            snapshot, skipped_rows = saved.only_snapshot(), saved.skipped_rows()
             vocabulary = Vocabulary.from_header(saved.header, saved.settings)
         self.settings.require_same(saved.settings, "load this state")
         own = State(Snapshot.empty(self.settings)).merge(snapshot).snapshot()
-        self._replace_contents(own, vocabulary.without_groups())
+        self._replace_contents(_Contents(own, vocabulary.without_groups(), skipped_rows))
 
     @property
     def rows(self) -> int:
         """The number of rows counted, whatever their weights."""
         return int(self.snapshot(scores=False).rows)
+
+    @property
+    def skipped_rows(self) -> int:
+        """The number of rows that ``skip_nan`` has left out."""
+        with self._intake.lock:
+            self._intake.flush()
+            return self._intake.skipped_rows
 
     @property
     def weight(self) -> float:
@@ -323,10 +341,16 @@ class Accumulator(ConfusionMetrics, Saveable):
         return named.metric, snapshot, average if named.average == "auto" else named.average
 
     def metric_names(self, names: str | Iterable[str] | None = None) -> list[str]:
-        """``names``, checked against these settings, or the usual metrics that they allow."""
+        """``names``, checked against these settings, or the usual metrics that they allow.
+
+        A name such as ``"f1/*"`` stands for one for each class.
+        """
         if names is None:
             return usual_names(self.settings)
-        names = list(dict.fromkeys([names] if isinstance(names, str) else names))
+        given = [names] if isinstance(names, str) else names
+        names = list(
+            dict.fromkeys(each for name in given for each in spelt_out(name, self.settings))
+        )
         for name in names:
             self.empty().read(name)
         return names

@@ -28,6 +28,8 @@ class BinaryMetrics(Accumulator):
         class_axis: The axis that holds both classes, for scores or one-hot labels that have one.
         max_bins: The most bins to keep; 65,536 by default. None keeps every distinct score.
         ranking: False keeps the confusion matrix alone.
+        soft_labels: Count a mixup or smoothed label as the nearer of 0 and 1.
+        skip_nan: Leave out rows with a NaN score, and count them in ``skipped_rows``.
 
     >>> m = BinaryMetrics().update([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     >>> m.roc_auc(), m.recall()
@@ -45,6 +47,8 @@ class BinaryMetrics(Accumulator):
         class_axis: int | None = None,
         max_bins: int | Literal["auto"] | None = "auto",
         ranking: bool = True,
+        soft_labels: bool = False,
+        skip_nan: bool = False,
     ) -> None:
         super().__init__(
             Settings.checked(
@@ -57,6 +61,8 @@ class BinaryMetrics(Accumulator):
                 class_axis=class_axis,
                 max_bins=max_bins,
                 ranking=ranking,
+                soft_labels=soft_labels,
+                skip_nan=skip_nan,
             )
         )
 

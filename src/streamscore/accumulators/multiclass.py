@@ -31,6 +31,8 @@ class MulticlassMetrics(OneVsRest):
         top_k: One ``k`` or several, to count for ``top_k_accuracy``.
         max_bins: The most bins to keep per class. None keeps every distinct score.
         ranking: False keeps the confusion matrix alone, which suits very many classes.
+        soft_labels: Count a row of mixup or smoothed labels as its largest class.
+        skip_nan: Leave out rows with a NaN score, and count them in ``skipped_rows``.
 
     >>> m = MulticlassMetrics(["cat", "dog", "owl"])
     >>> m.update(["cat", "owl"], [[0.7, 0.2, 0.1], [0.1, 0.5, 0.4]]).accuracy()
@@ -48,6 +50,8 @@ class MulticlassMetrics(OneVsRest):
         top_k: int | Iterable[int] | None = None,
         max_bins: int | Literal["auto"] | None = "auto",
         ranking: bool = True,
+        soft_labels: bool = False,
+        skip_nan: bool = False,
     ) -> None:
         super().__init__(
             Settings.checked(
@@ -60,6 +64,8 @@ class MulticlassMetrics(OneVsRest):
                 top_k=top_k,
                 max_bins=max_bins,
                 ranking=ranking,
+                soft_labels=soft_labels,
+                skip_nan=skip_nan,
             )
         )
 

@@ -23,6 +23,8 @@ class MultilabelMetrics(OneVsRest):
         class_axis: The axis that holds the labels, if there are more than two.
         max_bins: The most bins to keep per label. None keeps every distinct score.
         ranking: False keeps the confusion matrices alone.
+        soft_labels: Count a mixup or smoothed entry as the nearer of 0 and 1.
+        skip_nan: Leave out rows with a NaN score, and count them in ``skipped_rows``.
 
     >>> m = MultilabelMetrics(["news", "sport"])
     >>> m.update([[1, 0], [1, 1]], [[0.9, 0.2], [0.6, 0.4]]).hamming_loss()
@@ -40,6 +42,8 @@ class MultilabelMetrics(OneVsRest):
         class_axis: int | None = None,
         max_bins: int | Literal["auto"] | None = "auto",
         ranking: bool = True,
+        soft_labels: bool = False,
+        skip_nan: bool = False,
     ) -> None:
         super().__init__(
             Settings.checked(
@@ -52,6 +56,8 @@ class MultilabelMetrics(OneVsRest):
                 class_axis=class_axis,
                 max_bins=max_bins,
                 ranking=ranking,
+                soft_labels=soft_labels,
+                skip_nan=skip_nan,
             )
         )
 

@@ -104,6 +104,8 @@ class Intake:
         self.keep_row = self._single.keep
         """For a sink to which order is nothing: keeps a plain binary row, or returns False."""
         self._queue, self._device_batches = DeviceQueue(), 0
+        self.skipped_rows = 0
+        """Those that were left out for a NaN score."""
 
     def add(
         self,
@@ -175,6 +177,9 @@ class Intake:
         for batch in update.batches:
             rows = slice(start, start + len(batch.truth))
             start = rows.stop
+            if batch.skipped_rows:
+                self.skipped_rows += batch.skipped_rows
+                batch = batch._replace(skipped_rows=0)
             if update.times is not None:
                 batch = batch._replace(times=update.times[rows])
             if update.groups is not None:

@@ -30,12 +30,15 @@ _LOOK_UPS_PER_LABEL = 4
 """Sorting the known labels for a search costs about this many look-ups for each."""
 
 _SOFT_LABEL = Fault(
-    "soft_label", "labels must be hard classes, not scores or soft labels", "y_true comes first"
+    "soft_label",
+    "labels must be hard classes, not scores or soft labels",
+    "y_true comes first; for mixup or smoothed labels, pass soft_labels=True",
 )
 _NOT_ONE_HOT = Fault(
     "not_one_hot",
     "a one-hot row must hold a single 1 among zeros",
-    "give the row sample_weight 0 or, if these are the labels of masks or sequences, flatten them",
+    "give the row sample_weight 0, pass soft_labels=True for mixup or smoothed labels or, if these "
+    "are the labels of masks or sequences, flatten them",
 )
 
 

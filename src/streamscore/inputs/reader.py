@@ -20,6 +20,7 @@ from .errors import Fault, InputError
 from .labels import binary_codes, class_positions, stand_in_truth
 from .layout import Arguments, Layout
 from .numbers import checked_scores, checked_weights, number_format, positive_scores
+from .training_rows import hardened, may_be_soft, without_nan_rows
 
 _FLOATS = frozenset(map(np.dtype, ("f2", "f4", "f8")))
 _MOST_LABELS_HELD = 4 * WINDOW
@@ -154,10 +155,16 @@ def _checked(
 
     if weightless is not None and not multiclass:
         weightless = weightless[:, None]
-    if given.truth:
-        truth = read_labels(given.truth, weightless, true=True)
-    else:
+    if not given.truth:
         truth = stand_in_truth(settings, rows, weightless)
+    elif may_be_soft(settings, given.truth):
+        truth = read_labels(hardened(settings, given.truth, weightless), weightless, true=True)
+    else:
+        truth = read_labels(given.truth, weightless, true=True)
+    batch = Batch(truth, None, None, weights, labelled=given.truth is not None)
+    if settings.skip_nan and given.scores:
+        batch = without_nan_rows(batch, given.scores)
+        truth = batch.truth
 
     predicted = scores = scores_format = None
     if given.predicted:
@@ -169,7 +176,4 @@ def _checked(
             column = positive_scores(column, kind, lambda: truth == skipped)
         scores = checked_scores(column, settings, lambda: truth == skipped)
         scores_format = number_format(column)
-    labelled = given.truth is not None
-    return Batch(
-        truth, predicted, scores, weights, number_format=scores_format, labelled=labelled
-    ), negative
+    return batch._replace(predicted=predicted, scores=scores, number_format=scores_format), negative

@@ -12,11 +12,12 @@ from typing import Any, cast
 
 import numpy as np
 
-from ..state.settings import Settings
+from ..state.settings import SUM_TOLERANCE, Settings
 from .column_names import class_order, column_named
 from .columns import Column, require_aligned
 from .layout import Arguments, Layout, Shape, alike
 from .sequences import end_to_end, indicator_matrix, lists_labels
+from .training_rows import may_be_soft
 
 _TWO_LABELS = [
     (0, 1),
@@ -229,7 +230,9 @@ def _refuse_if_one_hot(axes: _Axes, given: Arguments) -> bool:
         axis for axis in {1, len(shape) - 1} if 0 < axis < len(shape) and shape[axis] == axes.width
     ]
     for axis in suspects if labels else ():
-        if all(c.values.shape == shape and _one_hot_share(c, axis) >= _MOSTLY for c in labels):
+        if all(
+            c.values.shape == shape and _one_hot_share(axes, c, axis) >= _MOSTLY for c in labels
+        ):
             padded = (
                 ", with no ignore_label,"
                 if axes.settings.ignore_labels and not given.scores
@@ -243,10 +246,12 @@ def _refuse_if_one_hot(axes: _Axes, given: Arguments) -> bool:
     return bool(suspects)
 
 
-def _one_hot_share(labels: Column, axis: int) -> float:
+def _one_hot_share(axes: _Axes, labels: Column, axis: int) -> float:
     if labels.is_text():
         return 0.0
     values = np.where(labels.missing(), 0, labels.plain())
+    if may_be_soft(axes.settings, labels):
+        return float((abs(values.sum(axis) - 1) <= SUM_TOLERANCE).mean())
     return float((((values == 1).sum(axis) == 1) & ((values != 0).sum(axis) == 1)).mean())
 
 

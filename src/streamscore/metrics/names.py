@@ -94,6 +94,15 @@ def _nameable(name: str, task: Task) -> Metric | None:
     return None if metric.is_count and task != "binary" else metric
 
 
+def spelt_out(name: str, settings: Settings) -> list[str]:
+    """A name for each class, if this one is like ``"f1/*"`` and no class is called ``*``."""
+    is_for_each = str(name).endswith("/*") and settings.task != "binary"
+    if not is_for_each or settings.position_of_text("*") is not None:
+        return [name]
+    classes = zip(settings.names or settings.classes, settings.averaged, strict=True)
+    return [f"{name[:-1]}{label}" for label, counts in classes if counts]
+
+
 def usual_names(settings: Settings) -> list[str]:
     """The usual metrics that these settings allow."""
     decided = settings.task == "multiclass" or settings.threshold is not None

@@ -38,6 +38,8 @@ class Batch(NamedTuple):
     """False for scores whose labels are unknown. Their ``truth`` only says which rows count."""
     repeats: bool = False
     """Whether each weight is the number of equal rows that its row stands for."""
+    skipped_rows: int = 0
+    """How many were left out for a NaN score. The intake takes this off again."""
 
     def counted(self) -> Array:
         """Which rows count: those neither ignored nor of weight 0."""

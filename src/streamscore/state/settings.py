@@ -70,6 +70,9 @@ class Settings:
     top_k: tuple[int, ...]
     class_axis: int | None = dataclasses.field(compare=False)
     """It says how arrays are laid out and not what is counted, so it need not be shared."""
+    soft_labels: bool = dataclasses.field(compare=False)
+    skip_nan: bool = dataclasses.field(compare=False)
+    """Nor need these two, which say what becomes of rows that would otherwise be refused."""
 
     @classmethod
     def checked(
@@ -86,6 +89,8 @@ class Settings:
         ranking: bool,
         class_axis: int | None = None,
         top_k: int | Iterable[int] | None = None,
+        soft_labels: bool = False,
+        skip_nan: bool = False,
     ) -> Settings:
         """Settings from constructor arguments, with defaults filled in."""
         if score_type not in get_args(ScoreType):
@@ -120,6 +125,8 @@ class Settings:
             bool(ranking),
             _top_k(top_k, len(labels)),
             None if class_axis is None else whole_number("class_axis", class_axis, -32, 31),
+            bool(soft_labels),
+            bool(skip_nan),
         )
 
     @property
@@ -159,7 +166,7 @@ class Settings:
         if other is self or other == self:
             return
         mine, theirs = self.arguments(), other.arguments()
-        del mine["class_axis"]
+        del mine["class_axis"], mine["soft_labels"], mine["skip_nan"]
         if self._mergeable_max_bins == other._mergeable_max_bins:
             del mine["max_bins"]
         for name in mine:

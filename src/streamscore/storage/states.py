@@ -51,6 +51,12 @@ class Saved(NamedTuple):
         require(len(self.stack) == 1, "an accumulator has one state")
         return self.stack.snapshot(0)
 
+    def skipped_rows(self) -> int:
+        """How many an accumulator left out."""
+        skipped = self.header.get("skipped_rows", 0)
+        require(type(skipped) is int and skipped >= 0, "a count is not a count")
+        return int(skipped)
+
     def to_bytes(self) -> bytes:
         """The sealed container."""
         stack = self.stack
