@@ -56,6 +56,7 @@ def test_the_reference_names_everything_public():
         "accumulators.grouped",
         "accumulators.multiclass",
         "accumulators.multilabel",
+        "accumulators.readout",
         "monitoring.monitor",
         "monitoring.rolling",
     ],

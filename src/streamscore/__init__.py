@@ -9,6 +9,7 @@ from .accumulators.grouped import Grouped
 from .accumulators.multiclass import MulticlassMetrics
 from .accumulators.multilabel import MultilabelMetrics
 from .accumulators.operating_point import OperatingPoint
+from .accumulators.readout import Readout
 from .accumulators.report import Report
 from .formulas.thresholds import UnreachableError
 from .inputs.errors import InputError
@@ -64,6 +65,7 @@ __all__ = [
     "MulticlassMetrics",
     "MultilabelMetrics",
     "OperatingPoint",
+    "Readout",
     "Report",
     "Rolling",
     "Scores",
