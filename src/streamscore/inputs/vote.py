@@ -77,7 +77,10 @@ def read_ballot(
         except InputError:
             raise refusal from None
     batches = list(arriving)
-    return batches, Ballot(label, sum(map(_votes, batches)))
+    votes = sum(map(_votes, batches))
+    # A label that no row shows was taken for granted by the order of two columns, so it must stay.
+    is_relied_on = not votes and label != negative and label is not None
+    return batches, Ballot(label, DECISIVE_LEAD if is_relied_on else votes)
 
 
 def _votes(batch: Batch) -> int:
