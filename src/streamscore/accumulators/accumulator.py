@@ -14,6 +14,7 @@ from ..formulas.averaging import Average
 from ..formulas.intervals import critical_value
 from ..formulas.whole_task import class_counts
 from ..inputs.intake import Intake
+from ..inputs.tracing import outside_torch_graphs
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.locks import cached_property, new_lock
 from ..kernels.types import Array, Floats
@@ -168,6 +169,7 @@ class Accumulator(ConfusionMetrics, Saveable):
         settings = self.settings.changed(**changes) if changes else self.settings
         return self.holding(Snapshot.empty(settings), Vocabulary())
 
+    @outside_torch_graphs
     def reset(self) -> Self:
         """Forget all rows, keep the settings, and return this accumulator."""
         self._replace_contents(_Contents(Snapshot.empty(self.settings), Vocabulary(), 0))
@@ -302,6 +304,7 @@ class Accumulator(ConfusionMetrics, Saveable):
         """What a name means, with its ``higher_is_better``, ``has_bounds`` and ``has_interval``."""
         return NamedMetric.parse(name, self.settings)
 
+    @outside_torch_graphs
     def read(self, name: str) -> float:
         """A metric by name: ``"f1"``, ``"f1_micro"``, ``"recall/cat"``, ``"top_5_accuracy"``."""
         named = self.describe(name)
@@ -355,6 +358,7 @@ class Accumulator(ConfusionMetrics, Saveable):
             self.empty().read(name)
         return names
 
+    @outside_torch_graphs
     def report(self, *, per_class: bool = True) -> Report:
         """The main metrics as a flat dict of floats, which prints as a table.
 

@@ -6,6 +6,7 @@ import abc
 from typing import Any
 
 from ..formulas.averaging import Average
+from ..inputs.tracing import outside_torch_graphs
 from ..metrics.reading import Value, read_value
 from ..metrics.table import METRICS
 from ..state.snapshot import Snapshot
@@ -22,6 +23,7 @@ class ConfusionMetrics(abc.ABC):
     def snapshot(self, *, scores: bool = True) -> Snapshot:
         """The counts, and unless ``scores`` is False the bins, at this moment."""
 
+    @outside_torch_graphs
     def _value(self, name: str, average: Average = "auto", **options: Any) -> Value:
         metric = METRICS[name]
         return read_value(metric, self.snapshot(scores=metric.needs_scores), average, **options)

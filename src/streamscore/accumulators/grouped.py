@@ -119,10 +119,13 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
 
     def __iter__(self) -> Iterator[Key]:
         with self._intake.lock:
+            self._intake.flush()
             return iter(self._vocabulary.groups.keys_of(self._vocabulary.groups.order()))
 
     def __len__(self) -> int:
-        return len(self._vocabulary.groups)
+        with self._intake.lock:
+            self._intake.flush()
+            return len(self._vocabulary.groups)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Grouped):

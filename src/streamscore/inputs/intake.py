@@ -22,6 +22,7 @@ from .roster import UNGROUPED, Numbering
 from .shapes import line_up
 from .single_rows import SingleRows
 from .small_batches import SmallBatches
+from .tracing import JaxInbox, has_jax_tracer, outside_torch_graphs
 from .vocabulary import Vocabulary
 from .vote import Vote
 
@@ -92,12 +93,15 @@ class Intake:
         self.lock = new_lock()
         self._settings = settings
         self._timekeeper, self._vote, self._any_order = timekeeper, vote, any_order
+        self._jax: JaxInbox | None = None
         self.restart(vocabulary, sink, make_room)
 
     def restart(
         self, vocabulary: Vocabulary, sink: Sink, make_room: MakeRoom | None = None
     ) -> None:
         """Drop the rows that wait, and serve another sink."""
+        if self._jax is not None:
+            self._jax.clear()
         self.vocabulary, self._sink, self._make_room = vocabulary, sink, make_room
         self._single = SingleRows(self._settings, sink)
         self._small = SmallBatches(self._settings, vocabulary, sink)
@@ -107,6 +111,7 @@ class Intake:
         self.skipped_rows = 0
         """Those that were left out for a NaN score."""
 
+    @outside_torch_graphs
     def add(
         self,
         y_true: Any,
@@ -118,13 +123,18 @@ class Intake:
     ) -> None:
         """Count an update whole or not at all, by a short cut where one applies."""
         with self.lock:
+            is_plain = type(y_score) is np.ndarray and type(y_true) is np.ndarray and weight is None
+            if not is_plain and has_jax_tracer((y_true, y_score, y_pred, weight)):
+                self._jax = self._jax or JaxInbox(self.add, self.lock)
+                arguments = y_true, y_score, y_pred, weight, group, time
+                self._jax.trace(arguments, in_order=not self._any_order)
+                return
             scored = y_pred is None and y_score is not None and y_true is not None
             if scored and (group is not None or self._timekeeper is not None):
                 if weight is None and self._keep_placed_row(y_true, y_score, group, time):
                     return
             elif scored and not isinstance(y_score, float):
-                bare = type(y_true) is np.ndarray and type(y_score) is np.ndarray
-                if not bare or weight is not None:
+                if not is_plain:
                     y_true, y_score, weight = unwrapped(y_true, y_score, weight)
                 if self._small.keep(y_true, y_score, weight):
                     return
@@ -152,7 +162,7 @@ class Intake:
         """The second: every check, with no row counted."""
         groups = grouped_by = times = None
         if self._timekeeper:
-            self._timekeeper.read_clock(self.flush)
+            self._timekeeper.read_clock(self._pass_on)
             times = self._timekeeper.checked_times(time, layout)
         if group is not None:
             arriving = read_groups(group, layout)
@@ -196,6 +206,8 @@ class Intake:
 
     def flush(self) -> None:
         """Hand every row that waits to the sink."""
+        if self._jax is not None:
+            self._jax.flush()
         self._pass_on()
         if self._queue.batches:
             self._bring_over()
@@ -212,7 +224,7 @@ class Intake:
             number = UNGROUPED if group is None else self.vocabulary.groups.number(group)
         except TypeError:  # A list or an array.
             return False
-        tick = self._timekeeper.plain_time(time, self.flush) if self._timekeeper else 0
+        tick = self._timekeeper.plain_time(time, self._pass_on) if self._timekeeper else 0
         if tick is None or number is None:
             return False
         self._single.keep_placed(code, score, number, tick)

@@ -7,6 +7,7 @@ from typing import Any, Generic, Self
 
 from ..accumulators.accumulator import A, Deferred
 from ..inputs.intake import Checked, Intake
+from ..inputs.tracing import outside_torch_graphs
 from ..inputs.vocabulary import Vocabulary
 from ..state.batch import Batch
 from ..state.labels import whole_number
@@ -101,6 +102,7 @@ class Rolling(Generic[A]):
             self._intake.restart(Vocabulary(), self._contents.add)
         return self
 
+    @outside_torch_graphs
     def update(
         self, y_true: Any, y_score: Any = None, *, y_pred: Any = None, sample_weight: Any = None
     ) -> Self:
