@@ -212,3 +212,42 @@ def test_quiet_groups_leave_prometheus_and_alerts():
     assert exported() == {"a", "b"}
     add(monitor, ["b", "c", "d"], T0 + 2 * DAY)
     assert exported() == {"b", "c", ss.OVERFLOW}
+
+
+@pytest.mark.parametrize("time", [None, T0])
+@pytest.mark.parametrize("key_of", [str, int, np.int64, lambda n: ("v1", n)])
+def test_single_rows_that_overflow_skip_the_general_path(key_of, time, monkeypatch):
+    monitor = new().update(Y, SCORES, time=time)  # Settles the negative label.
+    for row in range(200, 600):
+        if row == 210:
+            monkeypatch.setattr("streamscore.inputs.intake.read_groups", None)
+        monitor.update(int(Y[row]), SCORES[row], time=time, group=key_of(row))
+    assert monitor.total(ss.OVERFLOW) == of_rows(slice(202, 600))
+
+
+@pytest.mark.parametrize("group", [float("nan"), 0.5, (), ("a", None), tuple(range(17)), object()])
+def test_a_full_monitor_still_refuses_a_single_row_of_no_group(group):
+    monitor = add(new(), ["a", "b", "c"], T0)
+    with pytest.raises((ValueError, TypeError), match="group"):
+        monitor.update(1, 0.5, time=T0, group=group)
+
+
+@pytest.mark.parametrize("is_live", [False, True])
+@given(st.lists(st.tuples(st.sampled_from("abcde"), st.integers(0, 2), st.integers(0, 2))))
+def test_reads_do_not_change_which_single_rows_overflow(is_live, events):
+    now, clock = T0, (lambda: now) if is_live else "event"
+    read, unread = (
+        ss.Monitor(
+            ss.BinaryMetrics(),
+            "1h",
+            "3h",
+            max_groups=2,
+            clock=clock,
+        ).update([1] * 20, [0.5] * 20, time=T0 - np.arange(20), group=list("abcd") * 5)
+        for _ in range(2)
+    )
+    for key, pause, age in events:
+        now += HOUR * pause
+        read.update([1], [0.5], time=now - HOUR * age, group=[key]).total()
+        unread.update(1, 0.5, time=now - HOUR * age, group=key)
+    assert read == unread

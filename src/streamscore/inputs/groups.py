@@ -34,6 +34,7 @@ _ROUNDED = Fault(
 )
 MOST_PARTS = 16
 """No key has more. A longer tuple holds a key for each row, as ``zip(*rows)`` gives."""
+_PLAIN_PART = (str, int, np.integer)
 
 
 class Groups(NamedTuple):
@@ -85,6 +86,13 @@ class _Part(NamedTuple):
             own.fingerprints if size == len(positions) else own.fingerprints.take(positions)
         )
         return Groups(fingerprints, lambda rows: own.keys_at(positions[rows]))
+
+
+def is_plain_key(group: Any) -> bool:
+    """Whether this is plainly one key: text, a whole number, or a tuple of those."""
+    if type(group) is tuple:
+        return 0 < len(group) <= MOST_PARTS and all(isinstance(p, _PLAIN_PART) for p in group)
+    return isinstance(group, _PLAIN_PART)
 
 
 def read_groups(group: Any, layout: Layout) -> Groups:

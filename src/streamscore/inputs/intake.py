@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ..state.settings import Settings
 from .arrays import on_device, unwrapped
 from .device import DeviceQueue, distinct_rows
 from .errors import MISSING, InputError
-from .groups import read_groups
+from .groups import is_plain_key, read_groups
 from .layout import Arguments, Layout
 from .reader import read_batches
 from .roster import UNGROUPED, Numbering
@@ -51,8 +51,14 @@ class Checked(NamedTuple):
     labels_from_text: bool = False
 
 
-MakeRoom: TypeAlias = Callable[[Checked], Checked]
-"""Gives an update whose new groups all fit under the cap."""
+class Room(Protocol):
+    """What the intake of a monitor asks about groups past the cap."""
+
+    def make_room(self, update: Checked) -> Checked:
+        """The update, with new groups that all fit under the cap."""
+
+    def certain_overflow(self) -> int | None:
+        """The overflow group's number, if the latest plain time surely leaves no group quiet."""
 
 
 def require_rows(y_true: Any, y_score: Any, y_pred: Any) -> None:
@@ -73,7 +79,7 @@ class Intake:
         settings: What the arguments should be.
         vocabulary: Learns the negative label and numbers the groups.
         sink: Counts a batch, and copies whatever it keeps of it.
-        make_room: Deals with groups past the cap. Without one, their batch is refused.
+        room: Deals with groups past the cap. Without one, their batch is refused.
         timekeeper: Gives rows their times. Without one, they have none.
         vote: Lets later rows overrule the first negative label. Without one, it stands.
         any_order: Lets single rows, and batches on a GPU, wait and so be counted out of order.
@@ -85,7 +91,7 @@ class Intake:
         vocabulary: Vocabulary,
         sink: Sink,
         *,
-        make_room: MakeRoom | None = None,
+        room: Room | None = None,
         timekeeper: Timekeeper | None = None,
         vote: Vote | None = None,
         any_order: bool = False,
@@ -94,15 +100,13 @@ class Intake:
         self._settings = settings
         self._timekeeper, self._vote, self._any_order = timekeeper, vote, any_order
         self._jax: JaxInbox | None = None
-        self.restart(vocabulary, sink, make_room)
+        self.restart(vocabulary, sink, room)
 
-    def restart(
-        self, vocabulary: Vocabulary, sink: Sink, make_room: MakeRoom | None = None
-    ) -> None:
+    def restart(self, vocabulary: Vocabulary, sink: Sink, room: Room | None = None) -> None:
         """Drop the rows that wait, and serve another sink."""
         if self._jax is not None:
             self._jax.clear()
-        self.vocabulary, self._sink, self._make_room = vocabulary, sink, make_room
+        self.vocabulary, self._sink, self._room = vocabulary, sink, room
         self._single = SingleRows(self._settings, sink)
         self._small = SmallBatches(self._settings, vocabulary, sink)
         self.keep_row = self._single.keep
@@ -166,7 +170,7 @@ class Intake:
             times = self._timekeeper.checked_times(time, layout)
         if group is not None:
             arriving = read_groups(group, layout)
-            look_up = self.vocabulary.numbering if self._make_room else self.vocabulary.require_room
+            look_up = self.vocabulary.numbering if self._room else self.vocabulary.require_room
             groups, grouped_by = look_up(arriving), arriving.grouped_by
         read = self._vote.read_batches if self._vote else read_batches
         batches, negative = read(self._settings, layout, self.vocabulary.negative)
@@ -177,8 +181,8 @@ class Intake:
     def accept(self, update: Checked) -> None:
         """The third: learn the update's names, and hand its rows to the sink."""
         self._pass_on()  # Rows that wait hold the numbers of groups that may have to leave.
-        if self._make_room:
-            update = self._make_room(update)
+        if self._room:
+            update = self._room.make_room(update)
         self.learn_negative(update.negative)
         if update.labels_from_text:
             self.vocabulary.match_by_spelling()
@@ -217,7 +221,7 @@ class Intake:
         self._small.flush()
 
     def _keep_placed_row(self, label: Any, score: Any, group: Any, time: Any) -> bool:
-        """Keep one more row of a group seen before, or return False."""
+        """Keep a row of a group seen before, or of one that has no room, or return False."""
         if (code := self._single.code_of(label, score)) is None:
             return False
         try:
@@ -225,6 +229,8 @@ class Intake:
         except TypeError:  # A list or an array.
             return False
         tick = self._timekeeper.plain_time(time, self._pass_on) if self._timekeeper else 0
+        if number is None and self._room and is_plain_key(group):
+            number = self._room.certain_overflow()
         if tick is None or number is None:
             return False
         self._single.keep_placed(code, score, number, tick)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from .keys import Key, as_key, in_order, keys_at, spelling
 
 UNGROUPED = 0
 """The number of the rows that were given no group."""
+_FEW_KEYS = 1 << 16
+"""A dict of so many takes a few megabytes, and tells at once that a key is not among them."""
 
 
 class NewKeys:
@@ -63,7 +66,8 @@ class Roster:
         self.by_spelling = False
         """Whether a key that is not here matches one that is spelt the same."""
         self._index: Index | None = None
-        self._asked_for: dict[Any, int] = {}
+        self._numbers: dict[Any, int] = {}
+        self._listed = 1
         self._spellings: dict[object, int] = {}
         self._spelt = 1
         self._order = np.empty(0, np.int64)
@@ -83,12 +87,22 @@ class Roster:
 
     def number(self, group: Any) -> int | None:
         """One group's number, or None if it is new or no key. TypeError if it has no hash."""
-        number = self._asked_for.get(group)
+        number = self._numbers.get(group)
         if number is None and len(self) and (key := as_key(group)) is not None:
-            if (number := self.find([key]).item()) == ABSENT:
+            if (number := self._find_one(key)) == ABSENT:
                 return None
-            self._asked_for[key] = number
+            self._numbers[key] = number
         return number
+
+    def _find_one(self, key: Key) -> int:
+        if len(self) > _FEW_KEYS:
+            return int(self.find([key]).item())
+        if self._listed < len(self.keys):
+            self._numbers.update(zip(self.keys[self._listed :], itertools.count(self._listed)))
+            self._listed = len(self.keys)
+        if self.by_spelling and key not in self._numbers:
+            return self._spellings_so_far().get(spelling(key), ABSENT)
+        return self._numbers.get(key, ABSENT)
 
     def find(self, keys: Sequence[Any]) -> Ints:
         """The number of each key, or ABSENT."""

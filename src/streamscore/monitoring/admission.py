@@ -29,6 +29,7 @@ class Admission:
     def __init__(self, vocabulary: Vocabulary, sides: Sequence[Panes]) -> None:
         self._vocabulary, self._sides = vocabulary, sides
         self._last = np.empty(0, np.int64)
+        self._full_until = NEVER  # Up to this horizon there is no room, and no group is quiet.
 
     def _last_panes(self) -> Ints:
         """A view of the newest pane in which each group has had a row, by its number."""
@@ -50,6 +51,13 @@ class Admission:
         """Whether all new groups can join while every other stays."""
         new = len(numbering.new_keys)
         return not new or len(self._vocabulary.groups) + new <= self._vocabulary.max_groups
+
+    def certain_overflow(self, horizon: int) -> int | None:
+        """The overflow group's number, if it exists and any new group would count under it."""
+        overflow = self._vocabulary.groups.number(OVERFLOW)
+        if overflow and horizon > self._full_until and not self._free():
+            self._full_until = int(np.delete(self._last_panes(), [UNGROUPED, overflow]).min())
+        return overflow if horizon <= self._full_until else None
 
     def settle(self, numbering: Numbering, panes: Ints, horizon: int) -> Ints:
         """The number under which each row counts, given its pane and the horizon after them all.

@@ -57,7 +57,7 @@ class Engine:
             settings,
             self.vocabulary,
             self.recording.add,
-            make_room=self.recording.make_room,
+            room=self.recording,
             timekeeper=timeline,
             vote=self._vote,
         )
@@ -160,7 +160,7 @@ class Engine:
             self.vocabulary = Vocabulary(self.vocabulary.max_groups)
             self._timeline.restart()
             self.recording = Recording(self._settings, self._timeline, self.vocabulary)
-            self._intake.restart(self.vocabulary, self.recording.add, self.recording.make_room)
+            self._intake.restart(self.vocabulary, self.recording.add, self.recording)
             self.absorb(contents)
 
     def learn(self, names: Vocabulary) -> None:

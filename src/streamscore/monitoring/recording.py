@@ -66,6 +66,10 @@ class Recording:
         numbers = self._admission.settle(update.groups, panes, horizon)
         return update._replace(batches=batches, groups=Numbering.of(numbers))
 
+    def certain_overflow(self) -> int | None:
+        """The overflow group's number, if the latest plain time surely leaves no group quiet."""
+        return self._admission.certain_overflow(self._timeline.farthest_horizon())
+
     def add(self, batch: Batch) -> None:
         """The sink of a monitor's intake."""
         batch = batch.counted_copy()

@@ -52,6 +52,7 @@ class Timeline:
         self._progress = Progress(self.max_ahead + self.step, {})
         self._reached = BEGINNING  # What was now when the last rows were counted.
         self._arrival = 0  # The wall clock when the rows that are not yet counted came.
+        self._newest_waiting = BEGINNING  # The latest time of those rows, in a replay.
         self._trust = Trust()
 
     def options(self) -> dict[str, Any]:
@@ -122,11 +123,14 @@ class Timeline:
         tick = self._arrival if time is None else instant(time)
         if tick is None or tick > self._last_allowed():
             return None
-        if self._progress.live_from == BEGINNING or self.clock == "event":
-            return tick
         if self._progress.is_live:
-            return None if tick == self._arrival else tick
-        return tick if tick < self._recent_from() else None
+            return tick if self._progress.live_from == BEGINNING or tick != self._arrival else None
+        may_go_live = self.clock != "event" and self._progress.live_from != BEGINNING
+        if may_go_live and tick >= self._recent_from():
+            return None
+        if tick > self._newest_waiting:
+            self._newest_waiting = tick
+        return tick
 
     def checked_times(self, time: Any, layout: Layout) -> Ints:
         """The ``time`` argument for each row, checked against the wall clock."""
@@ -172,6 +176,8 @@ class Timeline:
         """Move on with rows at these times. Return how many of them came too late for a pane."""
         before = self._progress.latest
         self._progress, self._reached = self._after(ticks)
+        if self._newest_waiting > BEGINNING and ticks.max() >= self._newest_waiting:
+            self._newest_waiting = BEGINNING
         latest = self._progress.latest
         assert latest is not None
         now: Any = self._arrival if self._progress.is_live else self._reached
@@ -193,6 +199,11 @@ class Timeline:
             progress, reached = self._after(arriving)
         certain = BEGINNING if progress.confirmed is None else min(progress.confirmed, reached)
         return self.grid.horizon(reached, certain)
+
+    def farthest_horizon(self) -> int:
+        """How far the oldest pane shown may move once the single rows that wait are counted."""
+        now = self._arrival if self._progress.is_live else self._newest_waiting
+        return max(now, self._reached) // self.step - self.kept
 
     def first_stray_pane(self) -> int:
         """From here on, panes lie too far ahead of now for a history to run up to them."""
