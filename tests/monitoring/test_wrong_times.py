@@ -149,3 +149,11 @@ def test_the_order_of_a_log_and_its_split_over_replicas_change_nothing(gaps, ran
     found = sum(replicas)
     assert (found, found.end) == (expected, expected.end)
     assert found.window("2d") == expected.window("2d")
+
+
+@pytest.mark.parametrize("how", ["batch", "rows"])
+def test_a_time_before_the_year_1_is_refused_so_that_the_state_still_loads(how):
+    monitor = fed(ss.Monitor(ss.BinaryMetrics()), START + np.arange(5), "batch")
+    with pytest.raises(ss.InputError, match="not a time"):
+        fed(monitor, ["0001-01-01T00:00:00+01:00"], how)
+    assert ss.from_bytes(fed(monitor, ["0001-01-01T00:00:00Z"], how).to_bytes()).rows == 6

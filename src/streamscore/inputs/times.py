@@ -26,6 +26,7 @@ _TICK = dt.timedelta(microseconds=1)
 _EARLIEST, _LATEST = -62_135_596_800, 253_402_300_799  # The years 1 to 9999, in seconds.
 BEGINNING = _EARLIEST * SECOND
 """No time is earlier."""
+_END = (_LATEST + 1) * SECOND
 _NOT_A_TIME = Fault(
     "not_a_time",
     "it is not a time",
@@ -75,7 +76,8 @@ def instant(value: Any) -> int | None:
     if isinstance(value, dt.datetime):
         if type(value) is not dt.datetime and is_missing(value):
             return None
-        return (value - (_NAIVE_EPOCH if value.tzinfo is None else _EPOCH)) // _TICK
+        ticks = (value - (_NAIVE_EPOCH if value.tzinfo is None else _EPOCH)) // _TICK
+        return ticks if BEGINNING <= ticks < _END else None  # An offset can take it past either.
     if isinstance(value, dt.date):
         return (value - _EPOCH.date()) // _TICK
     if isinstance(value, np.datetime64):
