@@ -138,7 +138,7 @@ def test_labels_that_come_sixty_days_late_land_in_their_day():
     ("window", "end", "message"),
     [
         ("6h", midnight(50), "starts at 2024-10-20T18:00:00\\+02:00.* only whole days"),
-        ("1d", "2024-10-21", "ends at .* end='2024-10-22T00:00:00\\+02:00'"),
+        ("1d", "2024-10-21T00:00", "ends at .* end='2024-10-22T00:00:00\\+02:00'"),
         ("100h", None, "only whole days"),
         ("1d", midnight(19), "past keep_daily; the oldest day is from 2024-09-20T00"),
         ("81d", None, "longer than keep_daily=80d"),

@@ -129,3 +129,43 @@ def test_a_plot_shows_local_time():
     ax = plots.history(monitor, ax=Figure().subplots())
     assert ax.get_xlabel() == "End of window (Asia/Tokyo)"
     assert ax.xaxis.get_major_formatter().format_data_short(0).startswith("1970-01-01 09:00")
+
+
+DATE_FORMS = [str, lambda day: day.item(), lambda day: day]
+
+
+@pytest.mark.parametrize("form", DATE_FORMS)
+@pytest.mark.parametrize(("zone", "step", "date"), CHANGES_OF_CLOCK[:-1])
+def test_a_date_alone_ends_a_window_at_local_midnight(zone, step, date, form):
+    monitor, y, scores, dates = around(date, zone, step)
+    day = np.datetime64(date)
+    expected = ss.BinaryMetrics().update(y[dates == day], scores[dates == day])
+    assert monitor.window("1d", form(day + 1)) == expected
+    table = monitor.history(["f1"], every="1d", start=form(day), end=form(day + 2))
+    assert table["date"].tolist() == [day, day + 1]
+
+
+@pytest.mark.parametrize("form", DATE_FORMS)
+@pytest.mark.parametrize("zone", ["America/New_York", "Asia/Tokyo"])
+def test_a_row_with_a_date_alone_counts_on_that_local_day(zone, form, tmp_path):
+    days = np.datetime64("2024-11-01") + np.arange(300) // 60
+    times, labels = list(map(form, days)), [0] * len(days)
+    batch = ss.Monitor(ss.BinaryMetrics(), "1h", zone=zone).update(labels, [0.5] * 300, time=times)
+    table = batch.history(["f1"], every="1d")
+    assert (table["date"].tolist(), set(table["rows"])) == (np.unique(days).tolist(), {60})
+    single = batch.empty()
+    with ss.LabelJoin(tmp_path / "labels.db", batch.empty()) as join:
+        for row, time in enumerate(times):
+            single.update(0, 0.5, time=time)
+            if row % 60 == 0:
+                join.log_predictions(row, 0.5, time=time)
+        served = join.monitor.history(["served_rows"], every="1d")
+    assert single == batch
+    assert served["date"].tolist() == table["date"].tolist()
+
+
+def test_midnight_without_a_zone_is_a_time_and_so_utc():
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h", zone="America/New_York")
+    times = ["2024-06-02", "2024-06-02T00:00", dt.datetime(2024, 6, 2), "2024-06-02T00:00Z"]
+    table = monitor.update([0] * 4, [0.5] * 4, time=times).history(["f1"], every="1d")
+    assert table["rows"].tolist() == [3, 1]

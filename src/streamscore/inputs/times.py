@@ -20,6 +20,7 @@ SECOND = 1_000_000
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "min": 60, "s": 1}
 _SPELLINGS = r"(w|weeks?)|(d|days?)|(h|hrs?|hours?)|((?-i:m)|mins?|minutes?)|(s|secs?|seconds?)"
 _TERM = rf"(?i)\s*(\d+(?:\.\d+)?)\s*(?:{_SPELLINGS})(?![a-z])\s*"
+_DATE_UNITS = ("Y", "M", "W", "D")
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _TICK = dt.timedelta(microseconds=1)
@@ -107,6 +108,18 @@ def instants(source: Column) -> Ints:
         row = int(good.argmin())
         raise InputError(source.name, (row,), source.item(row), _NOT_A_TIME)
     return ticks
+
+
+def is_date(value: Any) -> bool:
+    """Whether a time has no time of day, by its type or its spelling."""
+    if isinstance(value, np.datetime64):
+        return np.datetime_data(value.dtype)[0] in _DATE_UNITS
+    if isinstance(value, str):
+        try:
+            value = dt.date.fromisoformat(value.strip())
+        except ValueError:
+            return False
+    return isinstance(value, dt.date) and not isinstance(value, dt.datetime)
 
 
 def as_datetime(ticks: int) -> dt.datetime:

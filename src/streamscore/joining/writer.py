@@ -13,7 +13,6 @@ import numpy as np
 from ..inputs.layout import Arguments, Layout
 from ..inputs.reader import read_batches
 from ..inputs.shapes import line_up
-from ..inputs.times import instant
 from ..inputs.vocabulary import Vocabulary
 from ..inputs.vote import Ballot, Vote, read_ballot
 from ..kernels.locks import new_lock
@@ -91,7 +90,7 @@ class Writer:
         if not is_plain(self._settings, name, score) or not (place := plain_place(group, model)):
             return False
         now = self._blank.timeline.wall()
-        tick = now if time is None else instant(time)
+        tick = now if time is None else self._blank.timeline.grid.instant(time)
         if tick is None or tick > now:
             return False
         if place.groups is not None:

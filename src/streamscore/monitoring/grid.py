@@ -5,8 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..inputs.arrays import column
-from ..inputs.times import SECOND, Duration, as_datetime, duration, duration_text, instants
+from ..inputs.columns import Column
+from ..inputs.times import (
+    BEGINNING,
+    SECOND,
+    Duration,
+    as_datetime,
+    duration,
+    duration_text,
+    instant,
+    instants,
+    is_date,
+)
+from ..kernels.types import Ints
 from ..state.labels import whole_number
 from .calendar import DAY, FIRST_MONDAY, WEEK_DAYS, Calendar
 
@@ -117,15 +131,42 @@ class Grid:
                 )
         return None
 
+    def instant(self, time: Any) -> int | None:
+        """One time, or None if it is not one. A date alone starts at the zone's midnight."""
+        tick = instant(time)
+        if self.zone and tick is not None and not tick % DAY and is_date(time):
+            return self._midnight(tick // DAY)
+        return tick
+
+    def instants(self, source: Column) -> Ints:
+        """The same for a flat column, which is refused if any is not a time."""
+        ticks = instants(source)
+        if self.zone and (given := source.plain()).dtype.kind in "MOU" and len(given):
+            if given.dtype.kind == "M":
+                are_dates = np.full(len(given), is_date(given[0]))
+            else:
+                are_dates = ticks % DAY == 0
+                are_dates[are_dates] = list(map(is_date, given[are_dates]))
+            days, positions = np.unique(ticks[are_dates] // DAY, return_inverse=True)
+            ticks[are_dates] = np.array(list(map(self._midnight, days.tolist())), int)[positions]
+        return ticks
+
+    def _midnight(self, day: int) -> int:
+        assert self.calendar is not None
+        return max(self.calendar.start_of(day) * self.step, BEGINNING)
+
+    def _named_instant(self, name: str, time: Any) -> int:
+        return int(self.instants(column(name, [time], dates=True)).item())
+
     def pane_at(self, name: str, time: Any) -> int:
         """The pane that holds a time."""
-        return _named_instant(name, time) // self.step
+        return self._named_instant(name, time) // self.step
 
     def stop_at(self, end: Any, now: int) -> int:
         """The pane that starts at ``end``, or by default the one after the current pane."""
         if end is None:
             return now // self.step + 1
-        stop, rest = divmod(_named_instant("end", end), self.step)
+        stop, rest = divmod(self._named_instant("end", end), self.step)
         if rest:
             raise ValueError(
                 f"end={end!r} is not on a step of {duration_text(self.step)}; "
@@ -206,7 +247,3 @@ class Grid:
 def _multiples_after(first: int, last: int, stride: int, origin: int) -> range:
     """Every ``stride`` from ``origin``: from the next after ``first`` to that after ``last``."""
     return range(first + stride - (first - origin) % stride, last + stride + 1, stride)
-
-
-def _named_instant(name: str, time: Any) -> int:
-    return int(instants(column(name, [time], dates=True)).item())

@@ -48,8 +48,8 @@ class Monitor(Saveable, Generic[A]):
         keep_daily: How far back whole days can reach, such as ``"400d"``. Rows older than ``keep``
             are then kept in one pane a day.
         daily_bins: The ``max_bins`` of those panes, unless the template has fewer or is exact.
-        zone: A time zone such as ``"Europe/Paris"``, at whose midnight days and weeks break. Times
-            without a zone are UTC all the same.
+        zone: A time zone such as ``"Europe/Paris"``, at whose midnight days and weeks break. A date
+            alone stands for that midnight, and times without a zone are UTC all the same.
         max_groups: The most groups that are counted apart. Those with no row within ``keep`` make
             room for new ones, and the rows of any more count under ``streamscore.OVERFLOW``.
         max_ahead: A batch with a time this far past the wall clock is refused.

@@ -21,7 +21,6 @@ from ..inputs.times import (
     duration,
     duration_text,
     instant,
-    instants,
 )
 from ..kernels.types import Ints
 from .grid import Grid, Horizon
@@ -120,7 +119,7 @@ class Timeline:
     def plain_time(self, time: Any, flush: Callable[[], None]) -> int | None:
         """One row's time, unless it is bad, or may end a replay and so make earlier rows late."""
         self.note_arrival(self.wall(), flush)
-        tick = self._arrival if time is None else instant(time)
+        tick = self._arrival if time is None else self.grid.instant(time)
         if tick is None or tick > self._last_allowed():
             return None
         if self._progress.is_live:
@@ -137,7 +136,7 @@ class Timeline:
         if time is None:
             return np.broadcast_to(self._arrival, math.prod(layout.rows))
         source = column("time", time, dates=True)
-        ticks = instants(source.having(source.values.reshape(-1)))
+        ticks = self.grid.instants(source.having(source.values.reshape(-1)))
         ahead = ticks > self._last_allowed()
         if ahead.any():
             row = int(ahead.argmax())
