@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.codes import NO, OFFSETS, ROWS, SQUARED_WEIGHT, SUMS_PER_ROW, WEIGHT, YES
+from ..kernels.codes import NO, OFFSETS, ROWS, SQUARED_WEIGHT, WEIGHT, YES
 from ..kernels.types import Array, Codes, Floats, Ints
 from . import detail
+from .agreement import counted_by_set, weights_agree
 from .bins import SUM_ROUNDING, Bins
 from .detail import Detail, DetailedBins, detail_of
 from .facts import Facts
@@ -53,11 +54,11 @@ def _subtracted_block(stack: Stack, rows: Stack) -> tuple[Stack, Array]:
     flags = np.where(cells.lengths() > 0, stack.flags, 0)
     left = Stack(stack.settings, flags, cells, stack.bins)
     if stack.settings.bin_limits:
-        counted = _counted_by_set(left)
-        bins, has_bins = _bins_left(stack, rows, counted[..., ROWS])
-        flags, agree = _compared(left, counted[..., WEIGHT], bins.class_weights())
-        possible &= has_bins & agree
-        left = dataclasses.replace(left, flags=flags, bins=bins)
+        counted = counted_by_set(left)
+        bins, has_bins = _bins_left(stack, rows, counted[..., ROWS].reshape(-1, len(_SIDES)))
+        left = dataclasses.replace(left, bins=bins)
+        possible &= has_bins & weights_agree(left, counted[..., WEIGHT])
+        left = dataclasses.replace(left, flags=_flags_left(left, counted[..., WEIGHT]))
     if not possible.all():
         chosen = np.arange(len(stack)) + np.where(possible, 0, len(stack))
         left = Stack.joined(stack.settings, [left, stack]).reordered(chosen)
@@ -149,25 +150,11 @@ def _evened_out(left: Floats, scale: Floats, fractional: Array) -> Floats:
     return left
 
 
-def _counted_by_set(stack: Stack) -> Floats:
-    """For each set of bins, the cells' sums for its negatives and its positives."""
-    counted = np.einsum("...ps->...s", stack.snapshots().cells.one_vs_rest())
-    if stack.bins.shape[1] > stack.settings.width:  # True classes' scores count as positives.
-        true_classes = np.zeros((len(stack), 1, len(_SIDES), SUMS_PER_ROW))
-        true_classes[:, 0, YES] = counted[:, :, YES].sum(axis=1)
-        counted = np.hstack([counted, true_classes])
-    return np.asarray(counted.reshape(-1, len(_SIDES), SUMS_PER_ROW))
-
-
-def _compared(stack: Stack, counted: Floats, binned: Floats) -> tuple[Codes, Array]:
-    """The flags that the weights in each set bear out, and which states' cells and bins agree."""
-    shape = len(stack), len(_SIDES) * stack.bins.shape[1]
-    unbinned = (counted - binned).reshape(shape)
-    tolerance = SUM_ROUNDING * counted.sum(axis=1).repeat(len(_SIDES)).reshape(shape)
-    excess = np.where(stack.has(_UNSCORED)[:, None], -unbinned, abs(unbinned))
-    all_scored = stack.has(_UNSCORED) & ~stack.has(_FRACTIONAL) & ~unbinned.any(axis=1)
-    flags = np.where(all_scored, stack.flags ^ _UNSCORED.flags(), stack.flags)
-    return flags, (excess <= tolerance).all(axis=1)
+def _flags_left(stack: Stack, counted: Floats) -> Codes:
+    """A state has no more rows without a score once its bins hold just its cells' weights."""
+    are_equal = (stack.bins.class_weights().reshape(counted.shape) == counted).all(axis=(1, 2))
+    all_scored = stack.has(_UNSCORED) & ~stack.has(_FRACTIONAL) & are_equal
+    return np.where(all_scored, stack.flags ^ _UNSCORED.flags(), stack.flags)
 
 
 def _bins_left(stack: Stack, rows: Stack, counts: Floats) -> tuple[BinSets, Array]:

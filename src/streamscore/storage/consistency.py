@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels.codes import NEGATIVES, OFFSETS, POSITIVES, ROWS, WEIGHT, YES
+from ..kernels.codes import OFFSETS, ROWS, WEIGHT
 from ..kernels.types import Array, Floats
 from ..state import detail
-from ..state.bins import MAX_SHIFT, SUM_ROUNDING, Bins
+from ..state.agreement import counted_by_set, weights_agree
+from ..state.bins import MAX_SHIFT, Bins
 from ..state.cells import kind_of_cells
 from ..state.facts import Facts
 from ..state.precision import FORMATS
-from ..state.routes import reduce_between
 from ..state.stack import Stack
 from .errors import StateError
 
@@ -60,7 +60,8 @@ def check_stack(stack: Stack) -> None:
     if stack.settings.bin_limits:
         _check_bins(stack)
         for block in stack.blocks():
-            _check_weights(block)
+            agree = weights_agree(block, counted_by_set(block)[..., WEIGHT])
+            require(agree.all(), "the sketch and the confusion matrix disagree")
 
 
 def _check_cells(stack: Stack) -> None:
@@ -87,22 +88,3 @@ def _check_bins(stack: Stack) -> None:
     for index, bins in stack.bins.apart.items():
         flaw = bins.flaw(limits[index % len(limits)]) or detail.flaw(bins)
         require(flaw is None, str(flaw))
-
-
-def _check_weights(stack: Stack) -> None:
-    exact, sides = stack.bins.tables, [NEGATIVES, POSITIVES]
-    binned = np.column_stack(
-        [reduce_between(np.add, exact.sums[:, side], exact.starts) for side in sides]
-    )
-    for index, bins in stack.bins.apart.items():
-        binned[index] = bins.negatives.sum(), bins.positives.sum()
-    counted = np.einsum("...p->...", stack.snapshots().cells.one_vs_rest()[..., WEIGHT])
-    if stack.bins.shape[1] > stack.settings.width:  # True classes' scores count as positives.
-        true_classes = np.zeros((len(stack), 1, len(sides)))
-        true_classes[:, 0, YES] = counted[..., YES].sum(axis=1)
-        counted = np.hstack([counted, true_classes])
-    excess = binned.reshape(counted.shape) - counted
-    may_lack_some = stack.flags & Facts(unscored=True).flags() > 0
-    excess = np.where(may_lack_some[:, None, None], excess, abs(excess))
-    tolerance = SUM_ROUNDING * (counted[..., :1] + counted[..., 1:])
-    require((excess <= tolerance).all(), "the sketch and the confusion matrix disagree")
