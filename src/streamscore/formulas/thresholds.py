@@ -12,7 +12,7 @@ from ..kernels.types import Array
 from ..state.bins import Bins
 from ..state.precision import rounded
 from ..state.resolved import ResolvedBins
-from . import confusion, curves
+from . import confusion
 from .confusion import Counts
 
 Objective: TypeAlias = Literal["f1", "fbeta", "youden", "top_left", "cost", "precision", "recall"]
@@ -51,15 +51,9 @@ class Cut(NamedTuple):
 
 
 def cut(bins: Bins, threshold: float, number_formats: Iterable[str]) -> Cut:
-    """Find a threshold among the bins. One that it splits likely goes the way of its mean."""
+    """Find a threshold among the bins. It may have been rounded to any format of the scores."""
     values = [rounded((threshold,), name)[0] for name in number_formats] or [np.float64(threshold)]
-    low, high = min(values), max(values)
-    least, most = (Counts(*cells) for cells in bins.flagged_range(low, high))
-    if least == most:
-        return Cut(most, least, most)
-    likely = curves.counts(bins).at(int(np.count_nonzero(bins.means() >= low)))
-    within = np.clip(likely, np.minimum(least, most), np.maximum(least, most))
-    return Cut(Counts(*within), least, most)
+    return Cut(*(Counts(*cells) for cells in bins.split(min(values), max(values))))
 
 
 def best_step(

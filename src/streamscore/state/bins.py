@@ -175,6 +175,15 @@ class Bins:
         surely = int(self.table.keys.searchsorted(-(-self.key(highest) >> self.shift)))
         return self._split_at(surely), self._split_at(self._first_reaching(lowest))
 
+    def split(self, lowest: float, highest: float) -> tuple[FourCounts, FourCounts, FourCounts]:
+        """The likely counts and that range. A bin that is split likely goes the way of its mean."""
+        least, most = self.flagged_range(lowest, highest)
+        if least == most:
+            return most, least, most
+        by_means = self._split_at(int(np.count_nonzero(self.means() < lowest)))
+        tp, fp, fn, tn = np.clip(by_means, np.minimum(least, most), np.maximum(least, most))
+        return (tp, fp, fn, tn), least, most
+
     def _split_at(self, first: int) -> FourCounts:
         positives, negatives = self.positives, self.negatives
         tp, fp = positives[first:].sum(), negatives[first:].sum()

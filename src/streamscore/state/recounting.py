@@ -92,8 +92,8 @@ def _cell_weights(stack: Stack, threshold: tuple[float, ...] | None) -> Floats:
     lowest, highest = _in_own_formats(stack, threshold)
     weights[..., :UNDECIDED] = _split_exactly(stack, lowest)
     for state, bins in stack.bins.apart.items():
-        likely = _likely_split(resolved_for_quantiles(bins), lowest[state], highest[state])
-        weights[state, :, :UNDECIDED] = likely
+        likely, _, _ = resolved_for_quantiles(bins).split(lowest[state], highest[state])
+        weights[state, :, :UNDECIDED] = _matrix(likely)
     return weights
 
 
@@ -133,14 +133,6 @@ def _split_exactly(stack: Stack, thresholds: Floats) -> Floats:
     places = len(_SIDES) * states + (scores.edges() >= thresholds[states])
     sums = [np.bincount(places, tables.sums[:, side], len(_SIDES) * len(stack)) for side in _SIDES]
     return np.stack([side.reshape(-1, len(_SIDES)) for side in sums], axis=1, dtype=float)
-
-
-def _likely_split(bins: Bins, lowest: float, highest: float) -> Floats:
-    """The confusion matrix, where a bin that the threshold splits goes the way of its mean."""
-    least, most = map(_matrix, bins.flagged_range(lowest, highest))
-    first = np.count_nonzero(bins.means() < lowest)
-    likely = [(side[:first].sum(), side[first:].sum()) for side in (bins.negatives, bins.positives)]
-    return np.asarray(np.clip(likely, np.minimum(least, most), np.maximum(least, most)))
 
 
 def _matrix(counts: FourCounts) -> Floats:
