@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..kernels.codes import CELLS
 from ..kernels.types import Array, Codes, Ints
 from .cells import cells_for, kind_of_cells
 from .facts import Facts
@@ -20,8 +21,6 @@ from .tables import Tables
 
 _BLOCK_SIZE = 1 << 18
 """The cells and bins that are read at a time: many beside a formula's calls, in a few megabytes."""
-_SIZE_PER_CLASS = 6
-"""Reading lays out this many cells for each class, even those that are not occupied."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True, eq=False)
@@ -114,7 +113,8 @@ class Stack:
 
     def blocks(self) -> Iterator[Stack]:
         """All states, in one or more views that are small enough to read at once."""
-        sizes = self.sizes(np.arange(len(self))) + _SIZE_PER_CLASS * self.settings.width
+        # Reading lays out all cells of each class, even those that are not occupied.
+        sizes = self.sizes(np.arange(len(self))) + CELLS * self.settings.width
         block_of_each = (sizes.cumsum() - sizes) // _BLOCK_SIZE
         seams = (block_of_each[1:] != block_of_each[:-1]).nonzero()[0] + 1
         return itertools.starmap(self.part, itertools.pairwise([0, *seams.tolist(), len(self)]))
