@@ -20,6 +20,7 @@ SUITES = [
     "adapters",
     "monitors",
     "store",
+    "estimates",
     "command",
 ]
 LIBRARIES = "numpy numba torch torchmetrics torcheval keras river scikit-learn scors duckdb pyspark"
