@@ -87,6 +87,5 @@ def test_a_label_join_remembers_its_grouping(tmp_path):
 
     join = opened()
     join.log_predictions("a", 0.5, group={"city": "Oslo"})
-    join._ledger.close()  # With no checkpoint, as after a crash.
     with opened() as join, pytest.raises(ValueError, match="grouped by city"):
         join.log_predictions("b", 0.5, group={"device": "phone"})

@@ -34,7 +34,8 @@ def test_torch_compile(task):
     assert m == groups["all"] == expected
     assert recent.window() == make(task).update(y[-30:], scores[-30:])
     assert (f1, roc_auc) == (expected.f1(), expected.roc_auc())
-    assert len(graphs) <= 2  # Before the updates and after, however many steps there are.
+    calls = [node.name for graph in graphs for node in graph.graph.nodes if "call" in node.op]
+    assert calls == ["outputs", "sum_1"]  # The step's own two, once, and none of ours.
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -22,7 +22,7 @@ from .roster import UNGROUPED, Numbering
 from .shapes import line_up
 from .single_rows import SingleRows
 from .small_batches import SmallBatches
-from .tracing import JaxInbox, has_jax_tracer, outside_torch_graphs
+from .tracing import JaxInbox, has_jax_tracer, is_in_torch_step, untraced
 from .vocabulary import Vocabulary
 from .vote import Vote
 
@@ -115,7 +115,6 @@ class Intake:
         self.skipped_rows = 0
         """Those that were left out for a NaN score."""
 
-    @outside_torch_graphs
     def add(
         self,
         y_true: Any,
@@ -126,10 +125,18 @@ class Intake:
         time: Any = None,
     ) -> None:
         """Count an update whole or not at all, by a short cut where one applies."""
+        if is_in_torch_step():
+            untraced(Intake._add)(self, y_true, y_score, y_pred, weight, group, time)
+        else:
+            self._add(y_true, y_score, y_pred, weight, group, time)
+
+    def _add(
+        self, y_true: Any, y_score: Any, y_pred: Any, weight: Any, group: Any, time: Any
+    ) -> None:
         with self.lock:
             is_plain = type(y_score) is np.ndarray and type(y_true) is np.ndarray and weight is None
-            if not is_plain and has_jax_tracer((y_true, y_score, y_pred, weight)):
-                self._jax = self._jax or JaxInbox(self.add, self.lock)
+            if not is_plain and has_jax_tracer(y_true, y_score, y_pred):
+                self._jax = self._jax or JaxInbox(self._add, self.lock)
                 arguments = y_true, y_score, y_pred, weight, group, time
                 self._jax.trace(arguments, in_order=not self._any_order)
                 return

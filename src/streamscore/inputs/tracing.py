@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -22,19 +22,42 @@ def outside_torch_graphs(function: F) -> F:
     """Have ``torch.compile`` break its graph here, or it would turn our NumPy into tensor code."""
 
     @functools.wraps(function)
-    def untraced(*arguments: Any, **options: Any) -> Any:
-        torch = sys.modules.get("torch")
-        if torch is not None and torch.compiler.is_dynamo_compiling():
-            return torch.compiler.disable(function)(*arguments, **options)
-        return function(*arguments, **options)
+    def choose(*arguments: Any, **options: Any) -> Any:
+        return (untraced(function) if is_in_torch_step() else function)(*arguments, **options)
 
-    return cast(F, untraced)
+    return cast(F, choose)
 
 
-def has_jax_tracer(arguments: Sequence[Any]) -> bool:
+def untraced(function: F) -> F:
+    """The function, with all that it calls, out of the reach of ``torch.compile``."""
+    return cast(F, sys.modules["torch"].compiler.disable(function))
+
+
+def is_in_torch_step() -> bool:
+    """Between two graphs nothing is being traced, but the next function to be called would be.
+
+    Only a private name tells that. Should it go, the answer is yes, which only costs time.
+    """
+    if "torch._dynamo" not in sys.modules:
+        return False
+    torch = sys.modules["torch"]
+    if torch.compiler.is_dynamo_compiling():
+        return True
+    try:
+        return torch._C._dynamo.eval_frame.get_eval_frame_callback() is not None  # noqa: SLF001
+    except AttributeError:
+        return True
+
+
+def has_jax_tracer(y_true: object, y_score: object, y_pred: object) -> bool:
     """Whether these are the arguments of an update that JAX is tracing."""
-    jax = sys.modules.get("jax")
-    return jax is not None and any(isinstance(given, jax.core.Tracer) for given in arguments)
+    kinds: Any = type(y_true), type(y_score), type(y_pred)
+    return "jax" in sys.modules and _has_tracer_type(kinds)
+
+
+@functools.lru_cache(maxsize=256)
+def _has_tracer_type(kinds: tuple[type, ...]) -> bool:
+    return any(issubclass(kind, sys.modules["jax"].core.Tracer) for kind in kinds)
 
 
 class JaxInbox:
@@ -54,7 +77,9 @@ class JaxInbox:
     def trace(self, arguments: Sequence[Any], *, in_order: bool) -> None:
         """Make this update part of the step that is being traced."""
         jax = sys.modules["jax"]
-        leaves, structure = jax.tree.flatten(list(arguments))
+        # JAX would sort a plain dict's keys, which are the parts of a group's key in order.
+        ordered = [OrderedDict(given) if type(given) is dict else given for given in arguments]
+        leaves, structure = jax.tree.flatten(ordered)
         traced = [at for at, leaf in enumerate(leaves) if isinstance(leaf, jax.core.Tracer)]
         constants = [None if at in traced else leaf for at, leaf in enumerate(leaves)]
 
