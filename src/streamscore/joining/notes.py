@@ -105,6 +105,11 @@ class Notes:
         """How long an entry is kept."""
         return self.wait or max(round(self.options["keep"] * SECOND), self.default_after or 0)
 
+    @property
+    def max_ahead(self) -> int:
+        """How far two clocks may differ."""
+        return int(self.options["max_ahead"] * SECOND)
+
     def count(self, more: JoinCounts) -> None:
         """Add to the counts."""
         self.counts = JoinCounts._make(int(a + b) for a, b in zip(self.counts, more, strict=True))

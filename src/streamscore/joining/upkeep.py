@@ -11,16 +11,12 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from ..inputs.times import SECOND
 from ..kernels.locks import new_lock
-from ..kernels.types import Array
+from .aging import expire, ripen, sweep_index
 from .inbox import match_inbox
-from .index import sweep
 from .ledger import Ledger, checkpoint_pieces
-from .matching import expired, ripened
-from .notes import LONG_AGO, Checkpoint, Notes
+from .notes import Checkpoint, Notes
 from .replica import Replica
 from .terms import monitor_for
 
@@ -29,8 +25,6 @@ Steps = Iterator[None]
 
 _BEAT = 1.0
 """Seconds between looks at the inbox. Readers do not wait for it, as they match for themselves."""
-_STALE_IDS = 0.25
-"""The share of the index that may point to entries that are gone."""
 _log = logging.getLogger("streamscore.join")
 logging.getLogger("streamscore").addHandler(logging.NullHandler())
 
@@ -96,7 +90,7 @@ class Upkeep:
             if not self._is_due(notes):
                 return
             notes.last_round = time.time_ns() // 1000
-            notes.clock = notes.clock.after(self._wall(), self._every, _max_ahead(notes))
+            notes.clock = notes.clock.after(self._wall(), self._every, notes.max_ahead)
         assert notes.clock.time is not None
         yield from self.round(notes.clock.time)
 
@@ -108,61 +102,11 @@ class Upkeep:
         notes, last = self._ledger.progress()
         yield from match_inbox(self._ledger, last)  # A label that came in time must not be missed.
         if notes.default_after is not None:
-            yield from self._ripen(now - notes.default_after)
-        yield from self._expire(now - notes.lifetime)
-        yield from self._sweep_index()
+            yield from ripen(self._ledger, now - notes.default_after, self._wall)
+        yield from expire(self._ledger, now - notes.lifetime, self._wall)
+        yield from sweep_index(self._ledger)
         yield from self._save_checkpoint()
         self._ledger.database.tidy()
-
-    def _ripen(self, before: int) -> Steps:
-        """Count the predictions from before this time. They are in order, but for backfills."""
-        ledger = self._ledger
-        start, is_done = ledger.notes().ripened, False
-        while not is_done:
-            with ledger.locked() as notes:
-                entries, now = ledger.entries.piece_from(start), self._wall()
-                is_waiting = entries["has_prediction"] & ~entries["counted"]
-                is_old = np.minimum(entries["row"]["time"], entries["logged"]) < before
-                ripe = entries.compress(is_waiting & is_old)
-                ledger.apply(notes, ripened(ledger.records, notes, ripe, now), {})
-                # One that a wrong clock put in the future is passed, and ripens as it expires.
-                is_young = is_waiting & ~is_old & ~_are_from_the_future(entries, notes, now)
-                is_over = (entries["logged"] < before) | (is_waiting & is_old)
-                passed = entries["number"][is_over & (is_young.cumsum() == 0)]
-                if start == notes.ripened and len(passed):
-                    notes.ripened = passed.item(-1) + 1
-            start = int(entries["number"].max(initial=start)) + 1
-            is_past_them = is_young.any() and not len(ripe) and start >= notes.backdated
-            is_done = not len(entries) or bool(is_past_them)
-            yield
-
-    def _expire(self, before: int) -> Steps:
-        """Forget the entries up to the first that was logged since this time.
-
-        So those of a clock that was behind stay as long as the entries that came before them.
-        """
-        ledger, start, is_done = self._ledger, 0, False
-        while not is_done:
-            with ledger.locked() as notes:
-                entries, now = ledger.entries.piece_from(start), self._wall()
-                is_old = entries["logged"] < before
-                is_young = ~is_old & ~_are_from_the_future(entries, notes, now)
-                old = entries.compress(is_old & (is_young.cumsum() == 0))
-                ledger.apply(notes, expired(ledger.records, notes, old, now), {})
-                _note_forgotten(notes, old, before)
-                if is_done := not len(entries) or bool(is_young.any()):
-                    ledger.forget_groups(notes)
-            start = int(entries["number"].max(initial=start)) + 1
-            yield
-
-    def _sweep_index(self) -> Steps:
-        """That reads the whole tree, so it waits until there is much to gain."""
-        ledger, notes = self._ledger, self._ledger.notes()
-        below = min(notes.expired, notes.indexed)
-        if below - notes.swept > _STALE_IDS * (notes.indexed - notes.swept):
-            yield from sweep(ledger.database, below, ledger.entries.per_block)
-            with ledger.locked() as notes:
-                notes.swept = max(notes.swept, below)
 
     def _save_checkpoint(self) -> Steps:
         """From a monitor of its own, which has the store's settings and holds no reader up."""
@@ -180,23 +124,6 @@ class Upkeep:
                     notes.trimmed, notes.checkpoint = notes.checkpoint.position, checkpoint
         yield from ledger.delete_checkpoints(notes.checkpoint)
         yield from ledger.delete_pages(notes.trimmed)
-
-
-def _are_from_the_future(entries: Array, notes: Notes, now: int) -> Array:
-    is_ahead: Array = entries["logged"] > now + _max_ahead(notes)
-    return is_ahead
-
-
-def _note_forgotten(notes: Notes, entries: Array, before: int) -> None:
-    times = entries["row"]["time"][entries["has_prediction"]].clip(max=before)
-    times = times[times != LONG_AGO]  # That of a logged monitor.
-    notes.forgotten_from = int(times.min(initial=notes.forgotten_from))
-    notes.forgotten_until = int(times.max(initial=notes.forgotten_until))
-    notes.expired = int((entries["number"] + 1).max(initial=notes.expired))
-
-
-def _max_ahead(notes: Notes) -> int:
-    return int(notes.options["max_ahead"] * SECOND)
 
 
 def _beat(reference: weakref.ref[Upkeep], stopping: threading.Event) -> None:
