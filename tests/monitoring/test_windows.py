@@ -172,6 +172,31 @@ def test_a_clock_that_is_briefly_ahead_loses_no_history(reloaded, days_ahead, re
     assert monitor.total().rows == 61 + readings
 
 
+@pytest.mark.parametrize("keep_daily", [None, "30d"])
+@pytest.mark.parametrize("reloaded", [False, True])
+def test_a_clock_that_was_ahead_for_hours_costs_only_the_rows_before(reloaded, keep_daily):
+    monitor = ss.Monitor(
+        ss.BinaryMetrics(), "1h", "2d", keep_daily=keep_daily, clock=(clock := Clock())
+    )
+    for hour in range(60):
+        clock.now = T0 + 3600 * hour
+        monitor.update(1, 0.5).window("1h")
+    for minutes in range(0, 180, 5):
+        clock.now = T0 + 400 * 86_400 + 60 * minutes
+        monitor.update(0, 0.5).update(0, 0.5, time=T0).window("1h")
+    monitor, late_rows = monitor.copy() if reloaded else monitor, monitor.late_rows
+    for hour in range(63, 180):
+        clock.now = T0 + 3600 * hour
+        assert monitor.update(1, 0.5).window("1h").rows == 1
+        if hour == 70:
+            with pytest.raises(ValueError, match="past keep"):
+                monitor.window("1d")
+    assert (monitor.window("2d").rows, monitor.late_rows) == (48, late_rows)
+    assert monitor.copy().total().rows == 60 + 72 + 117
+    if keep_daily:
+        assert monitor.history(["f1"], every="1d")["rows"].tolist() == [21, 24, 24, 24, 24]
+
+
 def test_a_clock_that_starts_ahead_or_stays_ahead_is_followed():
     monitor = ss.Monitor(ss.BinaryMetrics(), clock=(clock := Clock(T0 + 30 * 86_400)))
     monitor.update(1, 0.5).window("1h")

@@ -14,7 +14,7 @@ from ..state.stack import Stack
 from ..state.store import Run
 from ..storage.consistency import require
 from ..storage.states import Saved
-from .grid import Grid
+from .grid import Grid, Reach
 from .slots import FARTHEST_PANE, RETIRED, places_of, slots_of
 
 LABELLED, OBSERVED = SIDES = 0, 1
@@ -83,6 +83,16 @@ class Places(NamedTuple):
         )
 
 
+def _held_in(header: Mapping[str, Any]) -> Reach:
+    return Reach(header["horizon"], header.get("daily_horizon", header["horizon"]))
+
+
+def given_up_in(header: Mapping[str, Any]) -> Reach:
+    """Where a monitor's retired rows and dropped days end. Format 1 tells only its horizon."""
+    pane, day = header.get("given_up") or _held_in(header)
+    return Reach(pane, day if "daily_horizon" in header else pane)
+
+
 def check_contents(saved: Saved, grid: Grid) -> None:
     """Refuse loaded contents that no monitor with this grid could have had."""
     _check_header(saved.header, grid)
@@ -95,12 +105,13 @@ def check_contents(saved: Saved, grid: Grid) -> None:
     require((np.isin(sides, SIDES) & known).all(), "a state belongs nowhere")
     horizon, kept = saved.header["horizon"], panes[panes != RETIRED]
     if len(kept):
-        first = max(min(horizon, saved.header.get("daily_horizon", horizon)), -_PAST_ANY_DATE)
+        first = max(min(_held_in(saved.header)), -_PAST_ANY_DATE)
         last = min(max(newest) // grid.step, FARTHEST_PANE - 1)
         require(first <= kept.min() <= kept.max() <= last, "a pane is out of range")
     ordered = np.array(places)[:, np.lexsort(places[::-1])]
     require(np.diff(ordered).any(axis=0).all(), "a pane appears twice")
-    if places.are_days(horizon).any():
+    if len(days := panes[places.are_days(horizon)]):
+        require(days.max() < given_up_in(saved.header).pane, "a day has rows that were not retired")
         _check_days(saved.stack, places, horizon)
 
 
@@ -114,9 +125,11 @@ def _check_header(header: Mapping[str, Any], grid: Grid) -> None:
     for time in (live_from, header["jumped_to"]):
         require(time is None or type(time) is int, "a time is not a time")
     require(("daily_horizon" in header) == bool(grid.kept_days), "its days and keep_daily disagree")
-    for pane in (header["horizon"], header.get("daily_horizon", 0)):
+    held, given_up = _held_in(header), given_up_in(header)
+    for pane in (*held, *given_up):
         is_possible = type(pane) is int and (pane == RETIRED + 1 or abs(pane) < _PAST_ANY_DATE)
         require(is_possible, "its oldest pane is impossible")
+    require(held.latest(given_up) == held, "it holds a pane that it has given up")
 
 
 def _check_days(stack: Stack, places: Places, horizon: int) -> None:

@@ -63,6 +63,8 @@ class Panes:
         self._retired = Store(settings)  # Its slots are groups.
         self._days = DailyPanes.empty(settings, grid)
         self._settled_at = self._horizon.held
+        self.given_up = _EVERY_SLOT
+        """Where the retired rows and the dropped days end. The horizon may go back that far."""
         self._remembered: dict[tuple[int, int], dict[int, Snapshot]] = {}
 
     def add(self, batch: Batch) -> None:
@@ -80,7 +82,7 @@ class Panes:
 
     @property
     def has_retired(self) -> bool:
-        """Whether any row has left its pane. Until then, the horizon may move back."""
+        """Whether any row has left its pane."""
         return bool(self._retired.runs)
 
     def move_horizon(self, horizon: Horizon) -> None:
@@ -94,6 +96,7 @@ class Panes:
         self._forget(other.panes)
         kept, retired = self._kept.plus([other.panes]), self._retired.plus([other.retired])
         days = self._days.plus([other.days], self._horizon.held.day)
+        self._note_retired([])
         self._kept, self._retired, self._days, self._settled_at = kept, retired, days, _UNLIMITED
         self.rows += rows
 
@@ -133,6 +136,7 @@ class Panes:
         passed, kept = self._kept.plus(arriving).split(first_slot(held.pane))
         retired = self._retired.plus(summed_into(places_of(r.slots)[1], r.stack) for r in passed)
         days = self._days.plus(passed, held.day)
+        self._note_retired(passed)
         for run in arriving:
             self._forget(run)
         for level, index in list(self._remembered):
@@ -141,11 +145,22 @@ class Panes:
         self._kept, self._retired, self._days, self._waiting = kept, retired, days, Waiting()
         self._settled_at = held
 
+    def _note_retired(self, runs: list[Run]) -> None:
+        """Note that these states leave their panes, and that days past the horizon are dropped."""
+        pane = self.given_up.pane
+        if runs:
+            newest, _ = places_of(np.array([run.slots[-1] for run in runs]))
+            pane = max(pane, int(newest.max()) + 1)
+        self.given_up = self.given_up.latest(Reach(pane, min(pane, self._horizon.held.day)))
+
     def _runs_of(self, batch: Batch) -> Iterator[Run]:
         """The rows are numbered densely first, as their slots lie too far apart to be counted."""
         assert batch.times is not None
         assert batch.groups is not None
-        panes, positions = numbered(np.maximum(batch.times, min(self._horizon.held) - 1))
+        # Rows that reach only the total need no panes of their own, and may have none.
+        is_too_old = batch.times < min(self._horizon.held)
+        shared = batch.times.max(where=is_too_old, initial=ALL_PANES.start - 1)
+        panes, positions = numbered(np.maximum(batch.times, shared))
         width = int(batch.groups.max()) + 1
         rows = batch._replace(groups=positions * width + batch.groups, times=None)
         for places, stack, _ in runs_of_rows(self._settings, rows):

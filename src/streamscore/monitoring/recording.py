@@ -17,7 +17,7 @@ from ..state.batch import Batch
 from ..state.settings import Settings
 from ..storage.states import Saved
 from .admission import NEVER, Admission
-from .contents import LABELLED, OBSERVED, Places, saved_monitor
+from .contents import LABELLED, OBSERVED, Places, given_up_in, saved_monitor
 from .grid import Horizon, Reach
 from .panes import Panes
 from .retraction import Retraction
@@ -106,12 +106,13 @@ class Recording:
         rows = batch._replace(groups=numbers, times=batch.times // self._timeline.step)
         self.sides[LABELLED].retract(Retraction(rows.without_skipped(), overflow))
 
-    def _follow_timeline(self, *given_up: Reach) -> None:
+    def _given_up(self) -> Reach:
+        return Reach.latest(*(panes.given_up for panes in self.sides))
+
+    def _follow_timeline(self) -> None:
         """Move both horizons. Neither goes back to where a row was retired, here or elsewhere."""
         shown, held = self._timeline.horizon()
-        if any(panes.has_retired for panes in self.sides):
-            given_up += tuple(panes.horizon.held for panes in self.sides)
-        horizon = Horizon(shown, held.latest(*given_up))
+        horizon = Horizon(shown, held.latest(self._given_up()))
         for panes in self.sides:
             panes.move_horizon(horizon)
         self._followed = Horizon(shown, held)
@@ -124,6 +125,7 @@ class Recording:
         if self._timeline.grid.kept_days:
             own["daily_horizon"] = held.day
         sides = [panes.contents() for panes in self.sides]
+        own["given_up"] = list(self._given_up())
         return saved_monitor(self._settings, sides, {**header, **own})
 
     def merge(self, other: Saved, names: Vocabulary) -> None:
@@ -133,7 +135,10 @@ class Recording:
         stack, places = other.stack.under(self._settings), Places.of(other)
         # Time moves first, so that whatever Ctrl-C leaves of a merge can be saved.
         self._timeline.merge(other.header)
-        self._follow_timeline(*self._given_up_by(other))
+        given_up = self._given_up_by(other)
+        for panes in self.sides:
+            panes.given_up = panes.given_up.latest(*given_up)
+        self._follow_timeline()
         places = places._replace(groups=self._numbers_here(numbering, places.groups, places.panes))
         for number, panes in enumerate(self.sides):
             panes.merge(places.side(number, stack, other.header["horizon"]))
@@ -151,8 +156,8 @@ class Recording:
             and (other.header["options"].get("zone") or "UTC") == (grid.zone or "UTC")
             and all(map(grid.calendar.is_midnight, days))
         )
-        first_day = other.header.get("daily_horizon", horizon) if do_days_fit else horizon
-        return [Reach(horizon, first_day)]
+        pane, day = given_up_in(other.header)
+        return [Reach(pane, day if do_days_fit else pane)]
 
     def _numbers_here(self, numbering: Numbering, groups: Ints, panes: Ints) -> Ints:
         """The group here of each of another monitor's states, given its group and pane there."""
