@@ -157,3 +157,10 @@ def test_a_time_before_the_year_1_is_refused_so_that_the_state_still_loads(how):
     with pytest.raises(ss.InputError, match="not a time"):
         fed(monitor, ["0001-01-01T00:00:00+01:00"], how)
     assert ss.from_bytes(fed(monitor, ["0001-01-01T00:00:00Z"], how).to_bytes()).rows == 6
+
+
+def test_seven_scattered_strays_do_no_harm():
+    times = START + 1800 * np.arange(201.0)
+    times[10:185:25] += 731 * DAY  # Over 20 usual gaps apart.
+    monitor = fed(ss.Monitor(ss.BinaryMetrics(), "1h", "7d"), times, "rows and reads")
+    assert (monitor.history(["f1"])["rows"].sum(), monitor.late_rows) == (194, 0)
