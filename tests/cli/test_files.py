@@ -149,6 +149,7 @@ def test_a_column_that_looks_whole_for_a_long_time(as_json, form):
         (b"y,p\n1,0.5\nfin de donn\xe9es\n", "--skip-missing", "--encoding"),
         ("y,p,t\n1,0.5,31/02/2024\n", "--time t --every 1d", "'31/02/2024'.*unreadable"),
         ("y,p,t\n1,0.5,2024-01-01\n1,0.5,2024-02-01\n", "--time t --every 1s", "longer --every"),
+        ("y,p,t\n1,0.5,2024-01-01\n1,0.5,1924-01-02\n", "--time t --every 1d", "mistyped year"),
         ("y,p\né,0.5\n".encode("cp1252"), "", "--encoding"),
         ("y,p\n1,0.5\n".encode("utf-16"), "", "--encoding utf-16"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "", "ended"),

@@ -53,7 +53,8 @@ def score_files(
     tally.require_rows()
     if every and not all(state.is_complete for state in states.values()):
         raise ValueError(
-            f"the times span over {_MOST_PERIODS:,} periods of {every}; choose a longer --every"
+            f"the times span over {_MOST_PERIODS:,} periods of {every}; choose a longer --every, "
+            "or look for a mistyped year"
         )
     if every and any(len(state.groups()) > _MOST_GROUPS for state in states.values()):
         raise ValueError(f"there are over {_MOST_GROUPS:,} groups; choose a coarser --by")
