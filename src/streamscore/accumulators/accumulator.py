@@ -33,7 +33,7 @@ from ..storage.container import NO_LIMIT
 from ..storage.errors import StateError
 from ..storage.saveable import Saveable
 from ..storage.states import Saved, opened
-from .confusion_metrics import ConfusionMetrics
+from .ranking_metrics import RankingMetrics
 from .report import Report
 
 _CATCHING_UP = new_lock(delays_forks=False)
@@ -54,7 +54,7 @@ class _Contents(NamedTuple):
     skipped_rows: int
 
 
-class Accumulator(ConfusionMetrics, Saveable):
+class Accumulator(RankingMetrics, Saveable):
     """The base of ``BinaryMetrics``, ``MulticlassMetrics`` and ``MultilabelMetrics``.
 
     Rows come in through its intake and change its state. Every metric is read from a snapshot of
@@ -228,56 +228,22 @@ class Accumulator(ConfusionMetrics, Saveable):
         matrices = as_counts(class_counts(snapshot).matrix(), snapshot)
         return matrices[0] if self.settings.task == "binary" else matrices
 
-    def roc_auc(
-        self, average: Average = "auto", *, max_fpr: float | None = None, standardized: bool = True
-    ) -> Value:
-        """The area under the ROC curve.
-
-        With ``max_fpr``, the area up to that false positive rate: on McClish's scale as in
-        scikit-learn (0.5 is chance, 1 is perfect), or as it stands if not ``standardized``.
-        """
+    @outside_torch_graphs
+    def _value(self, name: str, average: Average = "auto", **options: Any) -> Value:
         known = self._deferred and self._deferred.roc_auc
-        if known is not None and average == "auto" and max_fpr is None:
+        if known is not None and name == "roc_auc" and average == "auto" and not options:
             return known
-        return self._value("roc_auc", average, max_fpr=max_fpr, standardized=standardized)
+        return super()._value(name, average, **options)
 
     def roc_auc_bounds(self, average: Average = "auto") -> tuple[Value, Value]:
         """A range that is certain to hold the exact ROC-AUC of the rows seen."""
         return self.bounds("roc_auc", average)
 
-    def average_precision(self, average: Average = "auto") -> Value:
-        """The area under the precision-recall curve, in steps as scikit-learn takes it."""
-        return self._value("average_precision", average)
-
     def average_precision_bounds(self, average: Average = "auto") -> tuple[Value, Value]:
         """A range that is certain to hold the exact average precision of the rows seen."""
         return self.bounds("average_precision", average)
 
-    pr_auc, pr_auc_bounds = average_precision, average_precision_bounds
-
-    def gini(self, average: Average = "auto") -> Value:
-        """The Gini coefficient, ``2 * ROC-AUC - 1``."""
-        return self._value("gini", average)
-
-    def ks_statistic(self, average: Average = "auto") -> Value:
-        """The largest gap between the score distributions of positives and negatives."""
-        return self._value("ks_statistic", average)
-
-    def equal_error_rate(self, average: Average = "auto") -> Value:
-        """The error rate where false positive and false negative rates meet."""
-        return self._value("equal_error_rate", average)
-
-    def break_even_point(self, average: Average = "auto") -> Value:
-        """The precision, and so the recall, when as many rows are flagged as are positive."""
-        return self._value("break_even_point", average)
-
-    def gain(self, fraction: float, average: Average = "auto") -> Value:
-        """The share of the positives that lies in the top ``fraction`` of rows."""
-        return self._value("gain", average, fraction=fraction)
-
-    def lift(self, fraction: float, average: Average = "auto") -> Value:
-        """How many times more positives the top ``fraction`` of rows holds than a random one."""
-        return self.gain(fraction, average) / float(fraction)
+    pr_auc_bounds = average_precision_bounds
 
     def log_loss(self, average: Average = "auto") -> Value:
         """The mean negative log probability of the true label. With ``average``, one-vs-rest."""

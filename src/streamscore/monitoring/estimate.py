@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..accumulators.confusion_metrics import ConfusionMetrics
+from ..accumulators.ranking_metrics import RankingMetrics
 from ..formulas.averaging import Average
 from ..formulas.estimation.draws import Draws
 from ..formulas.intervals import critical_value
@@ -27,7 +27,7 @@ _NOT_COUNTS = (
 )
 
 
-class Estimate(ConfusionMetrics):
+class Estimate(RankingMetrics):
     """What a window's metrics are likely to be once its labels come. See ``Monitor.estimate``.
 
     It reads like an accumulator, but it is not one: it cannot be updated, merged or saved. It
@@ -87,42 +87,6 @@ class Estimate(ConfusionMetrics):
     def hamming_loss(self) -> float:
         """The share of a multilabel task's entries that are wrong."""
         return self.read("hamming_loss")
-
-    def roc_auc(
-        self, average: Average = "auto", *, max_fpr: float | None = None, standardized: bool = True
-    ) -> Value:
-        """The area under the ROC curve, or up to ``max_fpr``, as for an accumulator."""
-        return self._value("roc_auc", average, max_fpr=max_fpr, standardized=standardized)
-
-    def average_precision(self, average: Average = "auto") -> Value:
-        """The area under the precision-recall curve."""
-        return self._value("average_precision", average)
-
-    pr_auc = average_precision
-
-    def gini(self, average: Average = "auto") -> Value:
-        """The Gini coefficient, ``2 * ROC-AUC - 1``."""
-        return self._value("gini", average)
-
-    def ks_statistic(self, average: Average = "auto") -> Value:
-        """The largest gap between the score distributions of positives and negatives."""
-        return self._value("ks_statistic", average)
-
-    def equal_error_rate(self, average: Average = "auto") -> Value:
-        """The error rate where false positive and false negative rates meet."""
-        return self._value("equal_error_rate", average)
-
-    def break_even_point(self, average: Average = "auto") -> Value:
-        """The precision, and so the recall, when as many rows are flagged as are positive."""
-        return self._value("break_even_point", average)
-
-    def gain(self, fraction: float, average: Average = "auto") -> Value:
-        """The share of the positives that lies in the top ``fraction`` of rows."""
-        return self._value("gain", average, fraction=fraction)
-
-    def lift(self, fraction: float, average: Average = "auto") -> Value:
-        """How many times more positives the top ``fraction`` of rows holds than a random one."""
-        return self.gain(fraction, average) / float(fraction)
 
     def report(self, *, per_class: bool = True, level: float = 0.95) -> EstimatedReport:
         """The main metrics and their intervals, as a flat dict of floats that prints as a table.

@@ -1,0 +1,53 @@
+"""The methods that an accumulator shares with an estimate."""
+
+from __future__ import annotations
+
+from ..formulas.averaging import Average
+from ..metrics.reading import Value
+from .confusion_metrics import ConfusionMetrics
+
+
+class RankingMetrics(ConfusionMetrics):
+    """Metrics of the scores' order. Each class is ranked against the rest."""
+
+    def roc_auc(
+        self, average: Average = "auto", *, max_fpr: float | None = None, standardized: bool = True
+    ) -> Value:
+        """The area under the ROC curve.
+
+        With ``max_fpr``, the area up to that false positive rate: on McClish's scale as in
+        scikit-learn (0.5 is chance, 1 is perfect), or as it stands if not ``standardized``.
+        """
+        if max_fpr is None:
+            return self._value("roc_auc", average)
+        return self._value("roc_auc", average, max_fpr=max_fpr, standardized=standardized)
+
+    def average_precision(self, average: Average = "auto") -> Value:
+        """The area under the precision-recall curve, in steps as scikit-learn takes it."""
+        return self._value("average_precision", average)
+
+    pr_auc = average_precision
+
+    def gini(self, average: Average = "auto") -> Value:
+        """The Gini coefficient, ``2 * ROC-AUC - 1``."""
+        return self._value("gini", average)
+
+    def ks_statistic(self, average: Average = "auto") -> Value:
+        """The largest gap between the score distributions of positives and negatives."""
+        return self._value("ks_statistic", average)
+
+    def equal_error_rate(self, average: Average = "auto") -> Value:
+        """The error rate where false positive and false negative rates meet."""
+        return self._value("equal_error_rate", average)
+
+    def break_even_point(self, average: Average = "auto") -> Value:
+        """The precision, and so the recall, when as many rows are flagged as are positive."""
+        return self._value("break_even_point", average)
+
+    def gain(self, fraction: float, average: Average = "auto") -> Value:
+        """The share of the positives that lies in the top ``fraction`` of rows."""
+        return self._value("gain", average, fraction=fraction)
+
+    def lift(self, fraction: float, average: Average = "auto") -> Value:
+        """How many times more positives the top ``fraction`` of rows holds than a random one."""
+        return self.gain(fraction, average) / float(fraction)
