@@ -121,14 +121,16 @@ def roc_auc(bins: Bins, max_fpr: float | None = None, standardized: bool = True)
         return areas.roc_auc(bins)
     _check_share("max_fpr", max_fpr)
     fpr, tpr = _rates(bins)
-    if np.isnan(fpr[0] + tpr[0]):
-        return math.nan
-    stop = fpr.searchsorted(max_fpr)
-    end = np.interp(max_fpr, fpr[stop - 1 : stop + 1], tpr[stop - 1 : stop + 1])
-    x, y = np.append(fpr[:stop], max_fpr), np.append(tpr[:stop], end)
-    area = float((np.diff(x) * (y[1:] + y[:-1])).sum() / 2)
+    width = np.diff(np.minimum(fpr, max_fpr))  # Of each segment, as far as it lies below the limit.
+    share_below = np.where(width > 0, ratio(width, np.diff(fpr)), 0.0)
+    mean_height = tpr[..., :-1] + share_below * np.diff(tpr) / 2
+    area = _if_both_classes((width * mean_height).sum(axis=-1), fpr, tpr)
     chance = max_fpr**2 / 2
     return (1 + (area - chance) / (max_fpr - chance)) / 2 if standardized else area
+
+
+def _if_both_classes(values: Any, fpr: Floats, tpr: Floats) -> Any:
+    return np.where(np.isnan(fpr[..., 0] + tpr[..., 0]), np.nan, values)
 
 
 def ks_statistic(bins: Bins) -> Any:

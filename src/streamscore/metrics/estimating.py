@@ -69,10 +69,7 @@ class Outcomes:
 
     def __init__(self, named: NamedMetric, draws: Draws) -> None:
         self._named, self._draws = named, draws
-        if named.options.get("max_fpr") is None:
-            values = named.read(draws.states(scores=named.metric.needs_scores))
-        else:
-            values = list(map(named.read, draws.each_state()))
+        values = named.read(draws.states(scores=named.metric.needs_scores))
         values = np.sort(values, axis=0)  # Any NaN comes last.
         defined = np.count_nonzero(~np.isnan(values), axis=0)
         self._is_likely_defined = 2 * defined > len(values)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -50,13 +50,6 @@ class Draws:
         if scores not in self._laid_out:
             self._laid_out[scores] = self._states(lambda by_draw: by_draw, DRAWS, scores)
         return self._laid_out[scores]
-
-    def each_state(self) -> Iterator[Snapshot]:
-        """The same one at a time, with bins, for a formula that takes no more."""
-        states = self.states(scores=True)
-        for draw, sums in enumerate(self._cells()):
-            cells = LabelCells(self.settings, sums)
-            yield Snapshot(self.settings, states.facts, cells, states.bins.row(draw))
 
     def mean_state(self, *, scores: bool) -> Snapshots:
         """One state, of the rows that are expected."""
