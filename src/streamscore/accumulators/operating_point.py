@@ -12,7 +12,7 @@ from ..formulas.confusion import Counts
 from ..kernels.codes import CELLS, PREDICTIONS, SUMS_PER_ROW, UNDECIDED, WEIGHT
 from ..kernels.types import Floats
 from ..metrics.reading import read_value
-from ..metrics.table import find_metric
+from ..metrics.table import find_metric, find_with_options
 from ..state.facts import Facts
 from ..state.label_cells import LabelCells
 from ..state.settings import Settings
@@ -52,12 +52,16 @@ class OperatingPoint(ConfusionMetrics):
         return self._counts.matrix()
 
     def bounds(self, name: str, *args: Any) -> tuple[float, float]:
-        """A range that is certain to hold the exact value, as in ``bounds("fbeta", 2)``."""
-        metric = find_metric(name)
+        """A range that is certain to hold the exact value, as in ``bounds("f2")``."""
+        metric, options = find_with_options(name) or (find_metric(name), {})
         if metric is None or metric.needs_scores or "binary" not in metric.tasks:
             raise ValueError(f"{name!r} is not a metric of the confusion matrix")
-        options = {"beta": args[0]} if metric.has_argument else {}
-        average: Any = args[len(options)] if len(args) > len(options) else "auto"
+        arguments = list(args)
+        if metric.parameter and not options:  # As in bounds("fbeta", 2).
+            if not arguments:
+                raise ValueError(f"{name} needs a value, as in {metric.example_names[0]!r}")
+            options = {metric.parameter.keyword: arguments.pop(0)}
+        average = arguments[0] if arguments else "auto"
         values = []
         # Each metric is monotone in TP and in FP, so its extremes lie at the corners.
         for positives, negatives in itertools.product(self._extremes, repeat=2):

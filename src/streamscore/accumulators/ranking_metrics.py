@@ -50,4 +50,16 @@ class RankingMetrics(ConfusionMetrics):
 
     def lift(self, fraction: float, average: Average = "auto") -> Value:
         """How many times more positives the top ``fraction`` of rows holds than a random one."""
-        return self.gain(fraction, average) / float(fraction)
+        return self._value("lift", average, fraction=float(fraction))
+
+    def recall_at_fpr(self, max_fpr: float, average: Average = "auto") -> Value:
+        """The best recall of any threshold whose false positive rate is at most ``max_fpr``."""
+        return self._value("recall_at_fpr", average, max_fpr=max_fpr)
+
+    def precision_at_recall(self, min_recall: float, average: Average = "auto") -> Value:
+        """The best precision of any threshold whose recall is at least ``min_recall``."""
+        return self._value("precision_at_recall", average, min_recall=min_recall)
+
+    def recall_at_precision(self, min_precision: float, average: Average = "auto") -> Value:
+        """The best recall of any threshold that reaches ``min_precision``, or 0 if none does."""
+        return self._value("recall_at_precision", average, min_precision=min_precision)

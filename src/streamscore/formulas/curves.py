@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.types import Floats, Ints
+from ..kernels.types import Array, Floats, Ints
 from ..state.bins import Bins
 from ..state.labels import whole_number
 from . import areas
@@ -150,6 +150,42 @@ def gain(bins: Bins, fraction: float) -> Any:
     return ratio(_interpolated(fraction * (tp + fp)[..., -1:], tp + fp, tp), tp[..., -1])
 
 
+def lift(bins: Bins, fraction: float) -> Any:
+    return gain(bins, fraction) / fraction
+
+
+def recall_at_fpr(bins: Bins, max_fpr: float) -> Any:
+    """The best recall of any threshold whose false positive rate is at most this."""
+    _check_limit("max_fpr", max_fpr)
+    fpr, tpr = _rates(bins)
+    return _if_both_classes(_best(tpr, fpr <= max_fpr), fpr, tpr)
+
+
+def precision_at_recall(bins: Bins, min_recall: float) -> Any:
+    """The best precision of any threshold whose recall is at least this."""
+    _check_share("min_recall", min_recall)
+    precision, recall = _precision_and_recall(bins)
+    return _best(precision, recall >= min_recall)
+
+
+def recall_at_precision(bins: Bins, min_precision: float) -> Any:
+    """The best recall of any threshold whose precision is at least this, or 0 if none's is."""
+    _check_limit("min_precision", min_precision)
+    precision, recall = _precision_and_recall(bins)
+    flags_nothing = np.isnan(precision)
+    return _best(recall, (precision >= min_precision) | flags_nothing)
+
+
+def _precision_and_recall(bins: Bins) -> tuple[Floats, Floats]:
+    tp, fp = cumulative(bins)
+    return ratio(tp, tp + fp), ratio(tp, tp[..., -1:])
+
+
+def _best(values: Floats, allowed: Array) -> Any:
+    """The largest of the allowed steps' values, or NaN if none is defined."""
+    return np.fmax.reduce(np.where(allowed, values, np.nan), axis=-1)
+
+
 def break_even_point(bins: Bins) -> Any:
     tp, fp = cumulative(bins)
     return ratio(_interpolated(tp[..., -1:], tp + fp, tp), tp[..., -1])
@@ -162,6 +198,11 @@ def _interpolated(at: Any, x: Floats, y: Floats) -> Any:
         [np.take_along_axis(v, i, -1) for i in (after - 1, after)] for v in (x, y)
     )
     return (y0 + (y1 - y0) * ratio(at - x0, x1 - x0))[..., 0]
+
+
+def _check_limit(name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        raise ValueError(f"{name} must be from 0 to 1, not {value!r}")
 
 
 def _check_share(name: str, value: float) -> None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import dataclasses
 import enum
 import math
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..formulas.intervals import Interval
 from ..state.bins import Bins
-from ..state.settings import TASKS, Task
+from ..state.settings import TASKS, Settings, Task
 from ..state.snapshot import Readable
 
 WIDEST_USEFUL_INTERVAL = 0.4
@@ -27,6 +28,31 @@ class Needs(enum.Enum):
 
 
 @dataclasses.dataclass(frozen=True)
+class Parameter:
+    """An argument of a formula that is written into the metric's name, as the 2 in ``f2``."""
+
+    keyword: str
+    spelling: str
+    """The name, with ``{}`` for the value. Loggers take letters, digits and ``_.-`` in a name."""
+    examples: tuple[Any, ...]
+    """Values to show in messages, and to run the table's tests with."""
+    pattern: str = r"\d+(?:\.\d+)?(?:e-?\d+)?"
+    convert: Callable[[str], Any] = float
+    reported: Callable[[Settings], Iterable[Any]] = lambda settings: ()
+    """The values that a report has."""
+
+    def name_for(self, value: Any) -> str:
+        """The name that stands for this value."""
+        return self.spelling.format(value)
+
+    def options_in(self, name: str) -> dict[str, Any] | None:
+        """The formula's argument, if the name is spelt in this way."""
+        before, after = map(re.escape, self.spelling.split("{}"))
+        found = re.fullmatch(f"{before}({self.pattern}){after}", name, re.ASCII)
+        return {self.keyword: self.convert(found[1])} if found else None
+
+
+@dataclasses.dataclass(frozen=True)
 class Metric:
     """One entry of the table of metrics."""
 
@@ -39,8 +65,8 @@ class Metric:
     aliases: tuple[str, ...] = ()
     higher_is_better: bool = True
     tasks: tuple[Task, ...] = TASKS
-    has_argument: bool = False
-    """Whether the formula takes an argument with no default, which a name cannot give."""
+    parameter: Parameter | None = None
+    """An argument of the formula that has no default."""
 
     value_range: tuple[float, float] = (0.0, 1.0)
     """The least and the most that it can be."""
@@ -67,6 +93,27 @@ class Metric:
     """The tasks whose reports have it."""
     usual: bool = False
     """Whether it is in every report, there for each class too, and in the adapters' defaults."""
+    reports_coverage: bool = False
+    """Whether a report says how many classes its average covers."""
+
+    def __post_init__(self) -> None:
+        if self.parameter and (self.bounds or self.intervals or self.multiclass):
+            raise ValueError(
+                f"the bounds, intervals and multiclass form of {self.name} would ignore its "
+                f"{self.parameter.keyword}, which only the formula is given"
+            )
+
+    @property
+    def has_argument(self) -> bool:
+        """Whether its name alone leaves the value open."""
+        return self.parameter is not None
+
+    @property
+    def example_names(self) -> list[str]:
+        """Its name, or if it has a parameter some of its names."""
+        if self.parameter is None:
+            return [self.name]
+        return list(map(self.parameter.name_for, self.parameter.examples))
 
     @property
     def needs_scores(self) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from typing import Any, cast
 
 from ..formulas.averaging import Average
@@ -11,7 +10,9 @@ from ..state.settings import Settings, Task
 from ..state.snapshot import Readable
 from .metric import Metric, Needs
 from .reading import Value, averages_with_intervals, read_interval, read_value
-from .table import METRICS, find_metric
+from .table import METRICS, find_with_options
+
+_AVERAGES = ("macro", "micro", "weighted")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,29 +30,47 @@ class NamedMetric:
     @classmethod
     def parse(cls, name: str, settings: Settings) -> NamedMetric:
         """Refuses a name that accumulators with these settings do not have."""
-        task = settings.task
-        if metric := _nameable(name, task):
-            return cls(metric, task)
-        start, _, label = name.partition("/")
-        metric, position = _nameable(start, "binary"), settings.position_of_text(label)
-        if metric and metric.needs is not Needs.WHOLE_TASK and position is not None:
-            return cls(metric, "binary", position=position)
-        averaged = re.fullmatch(r"(.+)_(macro|micro|weighted)", name)
-        metric = _nameable(averaged[1], task) if averaged else None
-        if averaged and metric and metric.needs is not Needs.WHOLE_TASK and not metric.is_count:
-            return cls(metric, task, cast(Average, averaged[2]))
-        if task == "multiclass" and (top := re.fullmatch(r"top_(\d+)_accuracy", name)):
-            return cls(METRICS["top_k_accuracy"], task, options={"k": int(top[1])})
-        known = ", ".join(other for other in METRICS if _nameable(other, task))
-        raise ValueError(
-            f"no metric is called {name!r}; choose from {known}. "
-            "An average is written as in f1_micro, and one class as in f1/cat"
-        )
+        named = cls._of_task(name, settings.task) or cls._of_one_class(name, settings)
+        if named is None:
+            known = [n for m in METRICS.values() for n in m.example_names]
+            raise ValueError(
+                f"no metric is called {name!r}; choose from "
+                f"{', '.join(n for n in known if cls._of_task(n, settings.task))}. "
+                "An average is written as in f1_micro, and one class as in f1/cat"
+            )
+        return named
+
+    @classmethod
+    def _of_task(cls, name: str, task: Task) -> NamedMetric | None:
+        """For a name such as ``"f2"`` or ``"f2_macro"``."""
+        start, _, ending = name.rpartition("_")
+        is_averaged = ending in _AVERAGES
+        if (found := find_with_options(start if is_averaged else name)) is None:
+            return None
+        metric, options = found
+        if task not in metric.tasks or (metric.is_count and task != "binary"):
+            return None
+        if is_averaged and (metric.needs is Needs.WHOLE_TASK or metric.is_count):
+            return None
+        return cls(metric, task, cast(Average, ending if is_averaged else "auto"), options=options)
+
+    @classmethod
+    def _of_one_class(cls, name: str, settings: Settings) -> NamedMetric | None:
+        """For a name such as ``"f2/cat"``."""
+        start, slash, label = name.partition("/")
+        named, position = cls._of_task(start, "binary"), settings.position_of_text(label)
+        if not slash or named is None or position is None:
+            return None
+        if named.average != "auto" or named.metric.needs is Needs.WHOLE_TASK:
+            return None
+        return dataclasses.replace(named, position=position)
 
     @property
     def title(self) -> str:
         """The metric's name for people to read."""
-        return self.metric.title or self.metric.name.replace("_", " ").capitalize()
+        title = self.metric.title or self.metric.name.replace("_", " ").capitalize()
+        arguments = ", ".join(f"{keyword}={value}" for keyword, value in self.options.items())
+        return f"{title} ({arguments})" if arguments else title
 
     @property
     def higher_is_better(self) -> bool:
@@ -84,14 +103,6 @@ class NamedMetric:
     def interval(self, snapshot: Readable[Any], z: float) -> tuple[Value, Value]:
         """The default confidence interval, of ``z`` deviations."""
         return read_interval(self.metric, self.subject(snapshot), self.average, z, None)
-
-
-def _nameable(name: str, task: Task) -> Metric | None:
-    """The entry, if in this task its name alone stands for one number."""
-    metric = find_metric(name)
-    if metric is None or metric.has_argument or task not in metric.tasks:
-        return None
-    return None if metric.is_count and task != "binary" else metric
 
 
 def spelt_out(name: str, settings: Settings) -> list[str]:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ..formulas.whole_task import class_counts
 from ..kernels.codes import ROWS, YES
 from ..kernels.types import Array
 from ..state.settings import Task
@@ -37,12 +36,10 @@ def summarise(snapshot: Readable[Any], per_class: bool) -> dict[str, Value]:
         return figures
 
     columns = {"support": class_support(snapshot)}
-    if "f1" in figures:
-        figures["f1_classes"] = _how_many(class_counts(snapshot).occurring() & settings.averaged)
     for name, metric in METRICS.items():
         if name in figures and metric.is_reported_per_class:
             columns[name] = read_value(dataclasses.replace(metric, slack=None), snapshot, None)
-            if metric.needs_scores:
+            if metric.reports_coverage:
                 figures[f"{name}_classes"] = _how_many(~np.isnan(columns[name]))
     figures["classes"] = _how_many(np.broadcast_to(settings.averaged, columns["support"].shape))
     for position in settings.averaged.nonzero()[0].tolist() if per_class else ():
@@ -58,9 +55,10 @@ def _how_many(classes: Array) -> Value:
 
 
 def _overall(metric: Metric, snapshot: Readable[Any]) -> Iterator[tuple[str, Value]]:
-    if metric.name == "top_k_accuracy":
-        for k in snapshot.settings.top_k:
-            yield f"top_{k}_accuracy", read_value(metric, snapshot, k=k)
+    if parameter := metric.parameter:
+        for value in parameter.reported(snapshot.settings):
+            options = {parameter.keyword: value}
+            yield parameter.name_for(value), read_value(metric, snapshot, **options)
         return
     yield metric.name, read_value(metric, snapshot)
     if metric.bounds:

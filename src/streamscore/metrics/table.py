@@ -12,7 +12,7 @@ import numpy as np
 from ..formulas import areas, calibration, confusion, curves, intervals, whole_task
 from ..formulas.intervals import Interval
 from ..state.settings import TASKS, Task
-from .metric import Metric, Needs
+from .metric import Metric, Needs, Parameter
 
 COUNTS, SCORES, PROBABILITIES, WHOLE_TASK = Needs
 _ONE_LABEL_A_ROW: tuple[Task, ...] = ("binary", "multiclass")
@@ -29,6 +29,14 @@ def share(
         return rescale(lower), rescale(upper)
 
     return {method: partial(interval, method=method) for method in ("agresti-coull", "wilson")}
+
+
+def _at_a_share(
+    name: str, formula: Callable[..., Any], keyword: str, example: float, **fields: Any
+) -> Metric:
+    """A ranking metric whose name ends in a share, such as ``gain_0.1``."""
+    parameter = Parameter(keyword, name + "_{}", (example,))
+    return Metric(name, formula, SCORES, parameter=parameter, **fields)
 
 
 _count = partial(Metric, needs=COUNTS, is_count=True, value_range=_UNBOUNDED, reported=("binary",))
@@ -79,8 +87,9 @@ _ENTRIES = [
         confusion.fbeta,
         intervals=share(lambda c: (c.tp, c.fp + c.fn), confusion.f1_from_jaccard),
         usual=True,
+        reports_coverage=True,
     ),
-    _f_score("fbeta", confusion.fbeta, has_argument=True),
+    _f_score("fbeta", confusion.fbeta, parameter=Parameter("beta", "f{}", (2, 0.5))),
     Metric(
         "jaccard",
         confusion.jaccard,
@@ -122,7 +131,7 @@ _ENTRIES = [
         whole_task.top_k_accuracy,
         WHOLE_TASK,
         tasks=("multiclass",),
-        has_argument=True,
+        parameter=Parameter("k", "top_{}_accuracy", (2,), r"\d+", int, lambda s: s.top_k),
         estimated=(),
         reported=TASKS,
     ),
@@ -135,6 +144,7 @@ _ENTRIES = [
         slack=areas.roc_auc_slack,
         intervals={"score": intervals.roc_auc_score, "delong": intervals.roc_auc_delong},
         usual=True,
+        reports_coverage=True,
     ),
     Metric(
         "average_precision",
@@ -146,6 +156,7 @@ _ENTRIES = [
         slack=areas.average_precision_slack,
         intervals={"score": intervals.average_precision},
         usual=True,
+        reports_coverage=True,
     ),
     Metric(
         "gini",
@@ -158,7 +169,12 @@ _ENTRIES = [
     Metric("ks_statistic", curves.ks_statistic, SCORES),
     _loss("equal_error_rate", curves.equal_error_rate, SCORES),
     Metric("break_even_point", curves.break_even_point, SCORES),
-    Metric("gain", curves.gain, SCORES, has_argument=True),
+    _at_a_share("partial_auc", curves.roc_auc, "max_fpr", 0.1, title="Partial AUC"),
+    _at_a_share("recall_at_fpr", curves.recall_at_fpr, "max_fpr", 0.01, title="Recall at FPR"),
+    _at_a_share("precision_at_recall", curves.precision_at_recall, "min_recall", 0.9),
+    _at_a_share("recall_at_precision", curves.recall_at_precision, "min_precision", 0.9),
+    _at_a_share("gain", curves.gain, "fraction", 0.1),
+    _at_a_share("lift", curves.lift, "fraction", 0.1, value_range=_UNBOUNDED),
     _loss(
         "log_loss",
         calibration.log_loss,
@@ -185,3 +201,13 @@ def find_metric(name: str) -> Metric | None:
     if name in METRICS:
         return METRICS[name]
     return next((metric for metric in METRICS.values() if name in metric.aliases), None)
+
+
+def find_with_options(name: str) -> tuple[Metric, dict[str, Any]] | None:
+    """The entry that a name such as ``"f1"`` or ``"f2"`` means, and its formula's arguments."""
+    if (found := find_metric(name)) and not found.has_argument:
+        return found, {}
+    for metric in METRICS.values():
+        if metric.parameter and (options := metric.parameter.options_in(name)):
+            return metric, options
+    return None
