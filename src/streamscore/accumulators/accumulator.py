@@ -18,14 +18,13 @@ from ..inputs.tracing import outside_torch_graphs
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.locks import cached_property, new_lock
 from ..kernels.types import Array, Floats
-from ..metrics.metric import Metric
 from ..metrics.names import NamedMetric, spelt_out, usual_names
-from ..metrics.reading import Value, read_bounds, read_interval
+from ..metrics.reading import Value
 from ..metrics.summary import summarise
 from ..state.batch import Batch
 from ..state.labels import Label
 from ..state.settings import Settings
-from ..state.snapshot import Readable, Snapshot
+from ..state.snapshot import Snapshot
 from ..state.stack import Stack
 from ..state.state import State
 from ..state.table import tree_reduce
@@ -33,6 +32,7 @@ from ..storage.container import NO_LIMIT
 from ..storage.errors import StateError
 from ..storage.saveable import Saveable
 from ..storage.states import Saved, opened
+from .confusion_metrics import Labels
 from .ranking_metrics import RankingMetrics
 from .report import Report
 
@@ -229,11 +229,14 @@ class Accumulator(RankingMetrics, Saveable):
         return matrices[0] if self.settings.task == "binary" else matrices
 
     @outside_torch_graphs
-    def _value(self, name: str, average: Average = "auto", **options: Any) -> Value:
+    def _value(
+        self, name: str, average: Average = "auto", labels: Labels = None, **options: Any
+    ) -> Value:
         known = self._deferred and self._deferred.roc_auc
-        if known is not None and name == "roc_auc" and average == "auto" and not options:
+        is_plain = average == "auto" and labels is None and not options
+        if known is not None and name == "roc_auc" and is_plain:
             return known
-        return super()._value(name, average, **options)
+        return super()._value(name, average, labels, **options)
 
     def roc_auc_bounds(self, average: Average = "auto") -> tuple[Value, Value]:
         """A range that is certain to hold the exact ROC-AUC of the rows seen."""
@@ -278,7 +281,8 @@ class Accumulator(RankingMetrics, Saveable):
 
     def bounds(self, name: str, average: Average = "auto") -> tuple[Value, Value]:
         """A range that is certain to hold the exact value of a metric, named as for ``read``."""
-        return read_bounds(*self._resolve(name, average))
+        named = self.describe(name).averaged(average)
+        return named.bounds(self.snapshot(scores=named.metric.needs_scores))
 
     def confidence_interval(
         self,
@@ -301,13 +305,9 @@ class Accumulator(RankingMetrics, Saveable):
                 ``"agresti-coull"`` (the default) or ``"wilson"``.
             average: ``"macro"``, ``"weighted"``, or None for an interval per class.
         """
-        return read_interval(*self._resolve(name, average), critical_value(level), method)
-
-    def _resolve(self, name: str, average: Average) -> tuple[Metric, Readable[Any], Average]:
-        """The metric, what to read it from, and the average, which the name may settle."""
-        named = self.describe(name)
-        snapshot = named.subject(self.snapshot(scores=named.metric.needs_scores))
-        return named.metric, snapshot, average if named.average == "auto" else named.average
+        named = self.describe(name).averaged(average)
+        snapshot = self.snapshot(scores=named.metric.needs_scores)
+        return named.interval(snapshot, critical_value(level), method)
 
     def metric_names(self, names: str | Iterable[str] | None = None) -> list[str]:
         """``names``, checked against these settings, or the usual metrics that they allow.

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import abc
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeAlias
 
 from ..formulas.averaging import Average
 from ..inputs.tracing import outside_torch_graphs
+from ..metrics.choosing import chosen_by_labels
 from ..metrics.reading import Value, read_value
 from ..metrics.table import METRICS
 from ..state.snapshot import Snapshot
+
+Labels: TypeAlias = Iterable[Any] | None
 
 
 class ConfusionMetrics(abc.ABC):
@@ -17,6 +21,9 @@ class ConfusionMetrics(abc.ABC):
 
     ``average`` is ``"macro"``, ``"micro"``, ``"weighted"``, or None for a value per class. The
     default, ``"auto"``, is the positive class in a binary task and ``"macro"`` in the others.
+
+    ``labels`` chooses the classes to average over, as in scikit-learn. The rows of the other
+    classes still count against them.
     """
 
     @abc.abstractmethod
@@ -24,9 +31,13 @@ class ConfusionMetrics(abc.ABC):
         """The counts, and unless ``scores`` is False the bins, at this moment."""
 
     @outside_torch_graphs
-    def _value(self, name: str, average: Average = "auto", **options: Any) -> Value:
+    def _value(
+        self, name: str, average: Average = "auto", labels: Labels = None, **options: Any
+    ) -> Value:
         metric = METRICS[name]
-        return read_value(metric, self.snapshot(scores=metric.needs_scores), average, **options)
+        snapshot = self.snapshot(scores=metric.needs_scores)
+        chosen = chosen_by_labels(labels, snapshot.settings)
+        return read_value(metric, snapshot, average, chosen, **options)
 
     def tp(self) -> Value:
         """True positives: a float for a binary task, otherwise an array with one per class."""
@@ -52,39 +63,39 @@ class ConfusionMetrics(abc.ABC):
         """The share of rows that are wrong."""
         return float(self._value("error_rate"))
 
-    def precision(self, average: Average = "auto") -> Value:
+    def precision(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """TP / (TP + FP): how much of what is flagged is right."""
-        return self._value("precision", average)
+        return self._value("precision", average, labels)
 
-    def recall(self, average: Average = "auto") -> Value:
+    def recall(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """TP / (TP + FN): how much of what is there is found."""
-        return self._value("recall", average)
+        return self._value("recall", average, labels)
 
-    def f1(self, average: Average = "auto") -> Value:
+    def f1(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """The harmonic mean of precision and recall."""
-        return self._value("f1", average)
+        return self._value("f1", average, labels)
 
-    def fbeta(self, beta: float, average: Average = "auto") -> Value:
+    def fbeta(self, beta: float, average: Average = "auto", *, labels: Labels = None) -> Value:
         """An F-score that counts recall ``beta`` times as much as precision."""
-        return self._value("fbeta", average, beta=beta)
+        return self._value("fbeta", average, labels, beta=beta)
 
-    def jaccard(self, average: Average = "auto") -> Value:
+    def jaccard(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """TP / (TP + FP + FN): intersection over union."""
-        return self._value("jaccard", average)
+        return self._value("jaccard", average, labels)
 
     iou = jaccard
 
-    def specificity(self, average: Average = "auto") -> Value:
+    def specificity(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """TN / (TN + FP)."""
-        return self._value("specificity", average)
+        return self._value("specificity", average, labels)
 
-    def false_positive_rate(self, average: Average = "auto") -> Value:
+    def false_positive_rate(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """FP / (FP + TN)."""
-        return self._value("false_positive_rate", average)
+        return self._value("false_positive_rate", average, labels)
 
-    def false_negative_rate(self, average: Average = "auto") -> Value:
+    def false_negative_rate(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """FN / (FN + TP)."""
-        return self._value("false_negative_rate", average)
+        return self._value("false_negative_rate", average, labels)
 
     def balanced_accuracy(self, average: Average = "auto") -> Value:
         """The mean recall of the classes with true rows. With ``average``, one-vs-rest."""

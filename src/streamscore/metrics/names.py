@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from typing import Any, cast
 
 from ..formulas.averaging import Average
 from ..state.settings import Settings, Task
 from ..state.snapshot import Readable
+from .choosing import chosen_by_text
 from .metric import Metric, Needs
-from .reading import Value, averages_with_intervals, read_interval, read_value
+from .reading import Value, averages_with_intervals, read_bounds, read_interval, read_value
 from .table import METRICS, find_with_options
 
 _AVERAGES = ("macro", "micro", "weighted")
+_SOME_CLASSES = re.compile(r"(?P<start>.+?)_(?P<word>over|without)_(?P<classes>.+)", re.DOTALL)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,17 +29,24 @@ class NamedMetric:
     position: int | None = None
     """The one class that is meant, if any."""
     options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    chosen: tuple[int, ...] | None = None
+    """The classes that its average runs over, if not all."""
 
     @classmethod
     def parse(cls, name: str, settings: Settings) -> NamedMetric:
         """Refuses a name that accumulators with these settings do not have."""
-        named = cls._of_task(name, settings.task) or cls._of_one_class(name, settings)
+        named = (
+            cls._of_task(name, settings.task)
+            or cls._of_one_class(name, settings)
+            or cls._of_some_classes(name, settings)
+        )
         if named is None:
             known = [n for m in METRICS.values() for n in m.example_names]
             raise ValueError(
                 f"no metric is called {name!r}; choose from "
                 f"{', '.join(n for n in known if cls._of_task(n, settings.task))}. "
-                "An average is written as in f1_micro, and one class as in f1/cat"
+                "An average is written as in f1_micro, one class as in f1/cat, "
+                "and some as in f1_over_cat_and_dog or f1_without_background"
             )
         return named
 
@@ -64,6 +74,25 @@ class NamedMetric:
         if named.average != "auto" or named.metric.needs is Needs.WHOLE_TASK:
             return None
         return dataclasses.replace(named, position=position)
+
+    @classmethod
+    def _of_some_classes(cls, name: str, settings: Settings) -> NamedMetric | None:
+        """For a name such as ``"f2_over_cat_and_dog"`` or ``"f2_micro_without_background"``."""
+        found = _SOME_CLASSES.fullmatch(name)
+        named = cls._of_task(found["start"], settings.task) if found else None
+        if found is None or named is None or named.metric.needs is Needs.WHOLE_TASK:
+            return None
+        if named.metric.multiclass and named.task == "multiclass" and named.average == "auto":
+            raise ValueError(
+                f"{found['start']} is of the whole task; for the mean of some classes, each "
+                f"against the rest, write {found['start']}_macro_{found['word']}_{found['classes']}"
+            )
+        chosen = chosen_by_text(found["classes"], settings, leave_out=found["word"] == "without")
+        return dataclasses.replace(named, chosen=chosen)
+
+    def averaged(self, average: Average) -> NamedMetric:
+        """The same with this average, unless the name has one of its own."""
+        return dataclasses.replace(self, average=average) if self.average == "auto" else self
 
     @property
     def title(self) -> str:
@@ -98,11 +127,19 @@ class NamedMetric:
 
     def read(self, snapshot: Readable[Any]) -> Value:
         """The value."""
-        return read_value(self.metric, self.subject(snapshot), self.average, **self.options)
+        subject = self.subject(snapshot)
+        return read_value(self.metric, subject, self.average, self.chosen, **self.options)
 
-    def interval(self, snapshot: Readable[Any], z: float) -> tuple[Value, Value]:
-        """The default confidence interval, of ``z`` deviations."""
-        return read_interval(self.metric, self.subject(snapshot), self.average, z, None)
+    def bounds(self, snapshot: Readable[Any]) -> tuple[Value, Value]:
+        """The range that binning leaves open."""
+        return read_bounds(self.metric, self.subject(snapshot), self.average, self.chosen)
+
+    def interval(
+        self, snapshot: Readable[Any], z: float, method: str | None = None
+    ) -> tuple[Value, Value]:
+        """The confidence interval of ``z`` deviations."""
+        subject = self.subject(snapshot)
+        return read_interval(self.metric, subject, self.average, z, method, self.chosen)
 
 
 def spelt_out(name: str, settings: Settings) -> list[str]:

@@ -29,6 +29,9 @@ Value: TypeAlias = Any
 """A Python float, or an array: with an axis for many states, and with ``average=None`` for the
 classes."""
 
+Chosen: TypeAlias = tuple[int, ...] | None
+"""The positions of the classes to average over. None stands for all that are not ignored."""
+
 WARNING_HALF_WIDTH = 0.05
 
 
@@ -42,7 +45,11 @@ def as_value(figures: Any) -> Value:
 
 
 def read_value(
-    metric: Metric, snapshot: Readable[Any], average: Average = "auto", **options: Any
+    metric: Metric,
+    snapshot: Readable[Any],
+    average: Average = "auto",
+    chosen: Chosen = None,
+    **options: Any,
 ) -> Value:
     """The metric's value. ``options`` go to its formula."""
     check_average(average)
@@ -50,62 +57,72 @@ def read_value(
         return as_value(metric.formula(snapshot, **options))
     if metric.multiclass and snapshot.settings.task == "multiclass" and average == "auto":
         return as_value(metric.multiclass(snapshot))
+    over = _Averaging(snapshot, average, chosen)
     if metric.needs is Needs.COUNTS:
-        return as_value(_from_counts(metric, snapshot, average, options))
+        return as_value(_from_counts(metric, over, options))
 
     def value_and_slack(bins: Bins) -> tuple[Any, float]:
         if metric.needs is Needs.SCORES:
             bins = resolved(bins)
         return metric.formula(bins, **options), metric.slack(bins) if metric.slack else 0.0
 
-    classes = _class_bins(metric, snapshot, average)
+    classes = over.class_bins(metric)
     values, slacks = for_each(classes, value_and_slack)
-    if np.count_nonzero(slacks) and _is_wide(_over_classes(slacks, snapshot, average)):
-        _warn_if_wide(metric, classes, snapshot, average)
-    return _over_classes(values, snapshot, average)
+    if np.count_nonzero(slacks) and _is_wide(over.combined(slacks)):
+        _warn_if_wide(metric, classes, over)
+    return over.combined(values)
 
 
-def _from_counts(
-    metric: Metric, snapshot: Readable[Any], average: Average, options: dict[str, Any]
-) -> Any:
-    counts, averaged = class_counts(snapshot), snapshot.settings.averaged
-    if snapshot.settings.task == "binary":
+class _Averaging:
+    """How the classes of a snapshot are to be taken together, and which of them."""
+
+    def __init__(self, snapshot: Readable[Any], average: Average, chosen: Chosen) -> None:
+        self.snapshot, self.average, self._chosen = snapshot, average, chosen
+        self.included: Array = snapshot.settings.averaged
+        if chosen is not None:
+            self.included = np.zeros(snapshot.settings.width, bool)
+            self.included[list(chosen)] = True
+
+    def class_bins(self, metric: Metric) -> ClassBins:
+        """Each class's bins, or for "micro" all together."""
+        snapshot, calibrated = self.snapshot, metric.needs is Needs.PROBABILITIES
+        classes: ClassBins = snapshot.probability_bins() if calibrated else snapshot.class_bins()
+        if self.average != "micro":
+            return classes
+        return pooled(classes, self.included, snapshot.settings.pooled_max_bins())
+
+    def each(self, values: Floats) -> Floats:
+        """The chosen classes' values, or else all, with NaN for an ignored class."""
+        if self._chosen is None:
+            return np.where(self.included, values, np.nan)
+        return values.take(self._chosen, axis=-1)
+
+    def combined(self, values: Floats, occurring: Array | bool = True) -> Value:
+        """The values for ``class_bins`` as asked for. Averages leave undefined ones out."""
+        if self.snapshot.settings.task == "binary" or self.average == "micro":
+            return as_value(values[..., 0])
+        if self.average is None:
+            return self.each(values)
+        support = class_support(self.snapshot) if self.average == "weighted" else None
+        return as_value(mean_over(values, self.included & occurring, support))
+
+
+def _from_counts(metric: Metric, over: _Averaging, options: dict[str, Any]) -> Any:
+    counts, included, average = class_counts(over.snapshot), over.included, over.average
+    if over.snapshot.settings.task == "binary":
         if average == "auto":
             return metric.formula(counts, **options)[..., 0]
-        counts, averaged = counts.with_opposite(), np.ones(2, bool)
+        counts, included = counts.with_opposite(), np.ones(2, bool)
     if metric.is_count:
         return metric.formula(counts).copy()
     if average == "micro":
-        return metric.formula(counts.pooled(averaged), **options)
-    values = np.where(averaged, metric.formula(counts, **options), np.nan)
+        return metric.formula(counts.pooled(included), **options)
+    values = metric.formula(counts, **options)
     if average is None:
-        return values
+        return over.each(values)
     support = counts.tp + counts.fn if average == "weighted" else None
     values = np.nan_to_num(values, nan=metric.undefined_counts_as)
-    return mean_over(values, averaged & counts.occurring(), support)
-
-
-def _class_bins(metric: Metric, snapshot: Readable[Any], average: Average) -> ClassBins:
-    """Each class's bins, or for "micro" all together."""
-    calibrated = metric.needs is Needs.PROBABILITIES
-    classes: ClassBins = snapshot.probability_bins() if calibrated else snapshot.class_bins()
-    if average != "micro":
-        return classes
-    return pooled(classes, snapshot.settings.averaged, snapshot.settings.pooled_max_bins())
-
-
-def _over_classes(
-    values: Floats, snapshot: Readable[Any], average: Average, covered: Array | None = None
-) -> Value:
-    """The values for ``_class_bins`` as they were asked for. Averages leave undefined ones out."""
-    if snapshot.settings.task == "binary" or average == "micro":
-        return as_value(values[..., 0])
-    averaged = snapshot.settings.averaged
-    per_class = np.where(averaged, values, np.nan)
-    if average is None:
-        return per_class
-    support = class_support(snapshot) if average == "weighted" else None
-    return as_value(mean_over(per_class, averaged if covered is None else covered, support))
+    return mean_over(values, included & counts.occurring(), support)
 
 
 def class_support(snapshot: Readable[Any]) -> Floats:
@@ -118,40 +135,43 @@ def true_sums(snapshot: Readable[Any]) -> Floats:
     return np.asarray(np.einsum("...ps->s...", snapshot.cells.one_vs_rest()))
 
 
-def read_bounds(metric: Metric, snapshot: Readable[Any], average: Average) -> tuple[Value, Value]:
+def read_bounds(
+    metric: Metric, snapshot: Readable[Any], average: Average, chosen: Chosen = None
+) -> tuple[Value, Value]:
     """A range that is certain to hold the exact value for the rows seen."""
     check_average(average)
     if metric.bounds is None:
         others = ", ".join(name for name, other in METRICS.items() if other.bounds)
         raise ValueError(f"no bounds for {metric.name!r}; choose from {others}")
-    return _bounds(metric, _class_bins(metric, snapshot, average), snapshot, average, detailed=True)
+    over = _Averaging(snapshot, average, chosen)
+    return _bounds(metric, over.class_bins(metric), over, detailed=True)
 
 
 def _bounds(
-    metric: Metric, classes: ClassBins, snapshot: Readable[Any], average: Average, *, detailed: bool
+    metric: Metric, classes: ClassBins, over: _Averaging, *, detailed: bool
 ) -> tuple[Value, Value]:
     def ends(bins: Bins) -> intervals.Interval:
         assert metric.bounds is not None
-        return metric.bounds(resolved(bins) if detailed else bins, not snapshot.facts.fractional)
+        return metric.bounds(
+            resolved(bins) if detailed else bins, not over.snapshot.facts.fractional
+        )
 
     lower, upper = for_each(classes, ends)
-    return _over_classes(lower, snapshot, average), _over_classes(upper, snapshot, average)
+    return over.combined(lower), over.combined(upper)
 
 
 def _is_wide(width: Value) -> bool:
     return bool(np.count_nonzero(width > 2 * WARNING_HALF_WIDTH))
 
 
-def _warn_if_wide(
-    metric: Metric, classes: ClassBins, snapshot: Readable[Any], average: Average
-) -> None:
+def _warn_if_wide(metric: Metric, classes: ClassBins, over: _Averaging) -> None:
     for detailed in (False, True):  # The first is quicker, and often enough.
-        lower, upper = _bounds(metric, classes, snapshot, average, detailed=detailed)
+        lower, upper = _bounds(metric, classes, over, detailed=detailed)
         if not _is_wide(upper - lower):
             return
     warnings.warn(
         f"{metric.name} may be off by more than {WARNING_HALF_WIDTH}, because many scores "
-        f"share a bin at max_bins={snapshot.settings.max_bins}. Its bounds say how far. "
+        f"share a bin at max_bins={over.snapshot.settings.max_bins}. Its bounds say how far. "
         "Raise max_bins, or pass max_bins=None for exact results.",
         BinningWarning,
         stacklevel=_depth_of_caller(),
@@ -173,7 +193,12 @@ def averages_with_intervals(task: Task) -> tuple[Average, ...]:
 
 
 def read_interval(
-    metric: Metric, snapshot: Readable[Any], average: Average, z: float, method: str | None
+    metric: Metric,
+    snapshot: Readable[Any],
+    average: Average,
+    z: float,
+    method: str | None,
+    chosen: Chosen = None,
 ) -> tuple[Value, Value]:
     """The interval of ``z`` deviations. That of an average is the average of its classes'."""
     check_average(average)
@@ -184,14 +209,15 @@ def read_interval(
         lower, upper = interval(snapshot, z)
         return as_value(lower), as_value(upper)
 
-    covered = snapshot.settings.averaged
+    over = _Averaging(snapshot, average, chosen)
+    occurring: Array | bool = True
     if metric.needs is Needs.COUNTS:
-        covered = covered & class_counts(snapshot).occurring()
+        occurring = class_counts(snapshot).occurring()
         lower, upper = interval(Counts.of(np.moveaxis(snapshot.cells.one_vs_rest(), -1, 0)), z)
     else:
         rows = intervals.effective_rows(true_sums(snapshot))
         lower, upper = for_each(
-            _class_bins(metric, snapshot, average),
+            over.class_bins(metric),
             lambda bins, negatives, positives: interval(resolved(bins), negatives, positives, z),
             rows[..., NO],
             rows[..., YES],
@@ -200,10 +226,7 @@ def read_interval(
     if is_mean and not math.isnan(metric.undefined_counts_as):
         # Such a class is in the mean, and could be anything.
         lower, upper = np.nan_to_num(lower, nan=0.0), np.nan_to_num(upper, nan=1.0)
-    return (
-        _over_classes(lower, snapshot, average, covered),
-        _over_classes(upper, snapshot, average, covered),
-    )
+    return over.combined(lower, occurring), over.combined(upper, occurring)
 
 
 def _interval_method(metric: Metric, method: str | None) -> Callable[..., intervals.Interval]:

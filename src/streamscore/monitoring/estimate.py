@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from ..accumulators.confusion_metrics import Labels
 from ..accumulators.ranking_metrics import RankingMetrics
 from ..formulas.averaging import Average
 from ..formulas.estimation.draws import Draws
 from ..formulas.intervals import critical_value
 from ..formulas.whole_task import class_counts
 from ..kernels.types import Floats
+from ..metrics.choosing import chosen_by_labels
 from ..metrics.estimating import ESTIMATED, Outcomes, estimable, require_estimable
 from ..metrics.names import NamedMetric
 from ..metrics.reading import Value
@@ -52,15 +53,17 @@ class Estimate(RankingMetrics):
         """There is none, as an accumulator could then be made to hold it."""
         raise TypeError(_NOT_COUNTS)
 
-    def _value(self, name: str, average: Average = "auto", **options: Any) -> Value:
-        named = NamedMetric(METRICS[name], self._draws.settings.task, average, options=options)
+    def _value(
+        self, name: str, average: Average = "auto", labels: Labels = None, **options: Any
+    ) -> Value:
+        settings = self._draws.settings
+        chosen = chosen_by_labels(labels, settings)
+        named = NamedMetric(METRICS[name], settings.task, average, options=options, chosen=chosen)
         return Outcomes(require_estimable(named), self._draws).value
 
     def _outcomes(self, name: str, average: Average = "auto") -> Outcomes:
         if (name, average) not in self._by_name:
-            named = estimable(name, self._draws.settings)
-            if named.average == "auto":
-                named = dataclasses.replace(named, average=average)
+            named = estimable(name, self._draws.settings).averaged(average)
             self._by_name[name, average] = Outcomes(named, self._draws)
         return self._by_name[name, average]
 
