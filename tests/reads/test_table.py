@@ -107,35 +107,36 @@ def test_weights_far_apart_lose_no_count():
 
 
 def test_one_formula_and_one_entry_reach_every_interface(monkeypatch, tmp_path):
-    def negative_predictive_value(c):
-        return ratio(c.tn, c.tn + c.fn)
+    def false_omission_rate(c):
+        return ratio(c.fn, c.fn + c.tn)
 
     entry = Metric(
-        "npv",
-        negative_predictive_value,
+        "omitted",
+        false_omission_rate,
         Needs.COUNTS,
-        intervals=share(lambda c: (c.tn, c.fn)),
+        higher_is_better=False,
+        intervals=share(lambda c: (c.fn, c.tn)),
         reported=TASKS,
     )
     monkeypatch.setitem(METRICS, entry.name, entry)
 
     y, scores = [0, 1, 1, 1, 1] * 40, [0.1, 0.2, 0.3, 0.4, 0.9] * 40
     monitor = ss.Monitor(ss.BinaryMetrics()).update(y, scores, group="fr")
-    assert monitor.total().read("npv") == monitor.total().report()["npv"] == 0.25
-    assert monitor.by_group().worst("npv") == [("fr", 0.25)]
-    assert monitor.history(["npv"], level=0.95)["npv_ci_upper"][0] < 0.35
-    assert ss.Alert(monitor, "npv", "1h", floor=0.5).check()[0].state == "firing"
+    assert monitor.total().read("omitted") == monitor.total().report()["omitted"] == 0.75
+    assert monitor.by_group().worst("omitted") == [("fr", 0.75)]
+    assert monitor.history(["omitted"], level=0.95)["omitted_ci_lower"][0] > 0.65
+    assert ss.Alert(monitor, "omitted", "1h", ceiling=0.5).check()[0].state == "firing"
 
     prometheus = pytest.importorskip("streamscore.integrations.prometheus")
-    families = prometheus.MonitorCollector(monitor, metrics=["npv"], by_group=False).collect()
+    families = prometheus.MonitorCollector(monitor, metrics=["omitted"], by_group=False).collect()
     exported = {family.name: [entry.value for entry in family.samples] for family in families}
-    assert exported["streamscore_value"] == [0.25]
+    assert exported["streamscore_value"] == [0.75]
     assert len(exported["streamscore_confidence_bound"]) == 2
 
     commands = pytest.importorskip("streamscore.cli.commands")
     from click.testing import CliRunner
 
     text = "y,p\n" + "".join(f"{label},{score}\n" for label, score in zip(y, scores, strict=True))
-    words = ["eval", "-", "--label=y", "--score=p", "--json", "--require=npv>0.5"]
+    words = ["eval", "-", "--label=y", "--score=p", "--json", "--require=omitted<0.5"]
     result = CliRunner().invoke(commands.streamscore, words, text)
-    assert (result.exit_code, '"npv": 0.25' in result.stdout) == (1, True)
+    assert (result.exit_code, '"omitted": 0.75' in result.stdout) == (1, True)

@@ -269,6 +269,8 @@ class Accumulator(RankingMetrics, Saveable):
         """The mean gap between predicted and observed rates, over ``n_bins`` groups of rows."""
         return self._value("calibration_error", average, n_bins=n_bins, strategy=strategy)
 
+    ece = calibration_error
+
     def describe(self, name: str) -> NamedMetric:
         """What a name means, with its ``higher_is_better``, ``has_bounds`` and ``has_interval``."""
         return NamedMetric.parse(name, self.settings)

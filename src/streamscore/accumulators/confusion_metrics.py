@@ -75,6 +75,8 @@ class ConfusionMetrics(abc.ABC):
         """The harmonic mean of precision and recall."""
         return self._value("f1", average, labels)
 
+    dice = f1
+
     def fbeta(self, beta: float, average: Average = "auto", *, labels: Labels = None) -> Value:
         """An F-score that counts recall ``beta`` times as much as precision."""
         return self._value("fbeta", average, labels, beta=beta)
@@ -85,9 +87,21 @@ class ConfusionMetrics(abc.ABC):
 
     iou = jaccard
 
+    def miou(self, *, labels: Labels = None) -> float:
+        """The mean intersection over union of the classes. A binary task has two."""
+        return float(self.jaccard("macro", labels=labels))
+
     def specificity(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """TN / (TN + FP)."""
         return self._value("specificity", average, labels)
+
+    def negative_predictive_value(
+        self, average: Average = "auto", *, labels: Labels = None
+    ) -> Value:
+        """TN / (TN + FN): how much of what is passed over is rightly so."""
+        return self._value("negative_predictive_value", average, labels)
+
+    npv = negative_predictive_value
 
     def false_positive_rate(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """FP / (FP + TN)."""

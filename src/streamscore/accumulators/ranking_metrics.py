@@ -27,11 +27,13 @@ class RankingMetrics(ConfusionMetrics):
             return self._value("roc_auc", average, labels)
         return self._value("roc_auc", average, labels, max_fpr=max_fpr, standardized=standardized)
 
+    auroc = roc_auc
+
     def average_precision(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """The area under the precision-recall curve, in steps as scikit-learn takes it."""
         return self._value("average_precision", average, labels)
 
-    pr_auc = average_precision
+    pr_auc = auprc = average_precision
 
     def gini(self, average: Average = "auto", *, labels: Labels = None) -> Value:
         """The Gini coefficient, ``2 * ROC-AUC - 1``."""

@@ -83,6 +83,10 @@ def specificity(c: Counts) -> Any:
     return ratio(c.tn, c.tn + c.fp)
 
 
+def negative_predictive_value(c: Counts) -> Any:
+    return ratio(c.tn, c.tn + c.fn)
+
+
 def false_positive_rate(c: Counts) -> Any:
     return ratio(c.fp, c.fp + c.tn)
 

@@ -63,6 +63,8 @@ class Metric:
     title: str = ""
     """The name for people to read, where capitalising ``name`` would not do."""
     aliases: tuple[str, ...] = ()
+    macro_alias: str | None = None
+    """Another name for its macro average, which in a binary task too is of all classes."""
     higher_is_better: bool = True
     tasks: tuple[Task, ...] = TASKS
     parameter: Parameter | None = None

@@ -53,6 +53,7 @@ class NamedMetric:
     @classmethod
     def _of_task(cls, name: str, task: Task) -> NamedMetric | None:
         """For a name such as ``"f2"`` or ``"f2_macro"``."""
+        name = next((f"{m.name}_macro" for m in METRICS.values() if m.macro_alias == name), name)
         start, _, ending = name.rpartition("_")
         is_averaged = ending in _AVERAGES
         if (found := find_with_options(start if is_averaged else name)) is None:

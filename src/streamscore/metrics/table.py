@@ -85,6 +85,7 @@ _ENTRIES = [
     _f_score(
         "f1",
         confusion.fbeta,
+        aliases=("dice",),
         intervals=share(lambda c: (c.tp, c.fp + c.fn), confusion.f1_from_jaccard),
         usual=True,
         reports_coverage=True,
@@ -95,9 +96,17 @@ _ENTRIES = [
         confusion.jaccard,
         COUNTS,
         aliases=("iou",),
+        macro_alias="miou",
         intervals=share(lambda c: (c.tp, c.fp + c.fn)),
     ),
     Metric("specificity", confusion.specificity, COUNTS, intervals=share(lambda c: (c.tn, c.fp))),
+    Metric(
+        "negative_predictive_value",
+        confusion.negative_predictive_value,
+        COUNTS,
+        aliases=("npv",),
+        intervals=share(lambda c: (c.tn, c.fn)),
+    ),
     _loss(
         "false_positive_rate",
         confusion.false_positive_rate,
@@ -140,6 +149,7 @@ _ENTRIES = [
         curves.roc_auc,
         SCORES,
         title="ROC-AUC",
+        aliases=("auroc",),
         bounds=lambda bins, _: areas.roc_auc_bounds(bins),
         slack=areas.roc_auc_slack,
         intervals={"score": intervals.roc_auc_score, "delong": intervals.roc_auc_delong},
@@ -151,7 +161,7 @@ _ENTRIES = [
         areas.average_precision,
         SCORES,
         title="PR-AUC",
-        aliases=("pr_auc",),
+        aliases=("pr_auc", "auprc"),
         bounds=areas.average_precision_bounds,
         slack=areas.average_precision_slack,
         intervals={"score": intervals.average_precision},
@@ -189,7 +199,7 @@ _ENTRIES = [
         value_range=(0.0, 2.0),
         multiclass=whole_task.brier_score,
     ),
-    _loss("calibration_error", calibration.error, PROBABILITIES),
+    _loss("calibration_error", calibration.error, PROBABILITIES, aliases=("ece",)),
 ]
 
 METRICS = {metric.name: metric for metric in _ENTRIES}
