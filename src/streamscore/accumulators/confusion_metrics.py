@@ -6,6 +6,7 @@ import abc
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
+from ..formulas.agreement import Weights
 from ..formulas.averaging import Average
 from ..inputs.tracing import outside_torch_graphs
 from ..metrics.choosing import chosen_by_labels
@@ -119,6 +120,14 @@ class ConfusionMetrics(abc.ABC):
         """Matthews correlation over the whole matrix. With ``average``, one-vs-rest."""
         return self._value("mcc", average)
 
-    def cohen_kappa(self, average: Average = "auto") -> Value:
-        """Agreement beyond chance over the whole matrix. With ``average``, one-vs-rest."""
-        return self._value("cohen_kappa", average)
+    def cohen_kappa(self, average: Average = "auto", *, weights: Weights | None = None) -> Value:
+        """Agreement beyond chance over the whole matrix. With ``average``, one-vs-rest.
+
+        With ``weights``, ``"linear"`` or ``"quadratic"``, a mistake counts for the distance between
+        the two classes in their given order, or for its square.
+        """
+        if weights is None:
+            return self._value("cohen_kappa", average)
+        if average != "auto":
+            raise ValueError("weighted kappa is of the whole matrix; leave average out")
+        return self._value("weighted_kappa", weights=weights)

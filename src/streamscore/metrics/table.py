@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..formulas import areas, calibration, confusion, curves, intervals, whole_task
+from ..formulas import agreement, areas, calibration, confusion, curves, intervals, whole_task
 from ..formulas.intervals import Interval
 from ..state.settings import TASKS, Task
 from .metric import Metric, Needs, Parameter
@@ -134,6 +134,17 @@ _ENTRIES = [
         COUNTS,
         value_range=_SIGNED,
         multiclass=whole_task.cohen_kappa,
+    ),
+    Metric(
+        "weighted_kappa",
+        agreement.weighted_kappa,
+        WHOLE_TASK,
+        tasks=_ONE_LABEL_A_ROW,
+        parameter=Parameter(
+            "weights", "{}_kappa", ("linear", "quadratic"), "linear|quadratic", str
+        ),
+        value_range=_SIGNED,
+        estimated=("binary",),
     ),
     Metric(
         "top_k_accuracy",
