@@ -11,6 +11,7 @@ import numpy as np
 
 from ..formulas import calibration
 from ..formulas.averaging import Average
+from ..formulas.confusion import Normalize, normalized
 from ..formulas.intervals import critical_value
 from ..formulas.whole_task import class_counts
 from ..inputs.intake import Intake
@@ -222,10 +223,13 @@ class Accumulator(RankingMetrics, Saveable):
         """The summed weight of the rows counted."""
         return float(self.snapshot(scores=False).weight)
 
-    def confusion_matrix(self) -> Array:
-        """``[[TN, FP], [FN, TP]]``; for a multilabel task, one such matrix per label."""
+    def confusion_matrix(self, *, normalize: Normalize = None) -> Array:
+        """``[[TN, FP], [FN, TP]]``; for a multilabel task, one such matrix per label.
+
+        ``normalize`` gives shares: of each ``"true"`` class, each ``"pred"`` one or of ``"all"``.
+        """
         snapshot = self.snapshot(scores=False)
-        matrices = as_counts(class_counts(snapshot).matrix(), snapshot)
+        matrices = normalized(as_counts(class_counts(snapshot).matrix(), snapshot), normalize)
         return matrices[0] if self.settings.task == "binary" else matrices
 
     @outside_torch_graphs

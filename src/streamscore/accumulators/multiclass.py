@@ -7,6 +7,7 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
+from ..formulas.confusion import Normalize, normalized
 from ..kernels.codes import WEIGHT
 from ..kernels.types import Array, Ints
 from ..state.pair_cells import PairCells
@@ -76,8 +77,11 @@ class MulticlassMetrics(OneVsRest):
         counts = as_counts(pairs.sums[:, WEIGHT].copy(), snapshot)
         return pairs.true.copy(), pairs.predicted.copy(), counts
 
-    def confusion_matrix(self) -> Array:
-        """A row for each true class and a column for each predicted one."""
+    def confusion_matrix(self, *, normalize: Normalize = None) -> Array:
+        """A row for each true class and a column for each predicted one.
+
+        ``normalize`` gives shares: of each ``"true"`` class, each ``"pred"`` one or of ``"all"``.
+        """
         width = self.settings.width
         if width > _MOST_CLASSES_DENSE:
             raise ValueError(
@@ -87,7 +91,7 @@ class MulticlassMetrics(OneVsRest):
         true, predicted, counts = self.confusion_pairs()
         matrix = np.zeros((width, width), counts.dtype)
         matrix[true, predicted] = counts
-        return matrix
+        return normalized(matrix, normalize)
 
     def top_k_accuracy(self, k: int | None = None) -> float:
         """The share of rows whose true class is among the ``k`` highest scores."""

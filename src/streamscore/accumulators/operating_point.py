@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..formulas.confusion import Counts
+from ..formulas.confusion import Counts, Normalize, normalized
 from ..kernels.codes import CELLS, PREDICTIONS, SUMS_PER_ROW, UNDECIDED, WEIGHT
 from ..kernels.types import Floats
 from ..metrics.reading import read_value
@@ -47,9 +47,9 @@ class OperatingPoint(ConfusionMetrics):
         cells = LabelCells(self._settings, sums.reshape(CELLS, SUMS_PER_ROW))
         return Snapshot(self._settings, Facts(unscored=True), cells, ())
 
-    def confusion_matrix(self) -> Floats:
+    def confusion_matrix(self, *, normalize: Normalize = None) -> Floats:
         """``[[TN, FP], [FN, TP]]``."""
-        return self._counts.matrix()
+        return normalized(self._counts.matrix(), normalize)
 
     def bounds(self, name: str, *args: Any) -> tuple[float, float]:
         """A range that is certain to hold the exact value, as in ``bounds("f2")``."""

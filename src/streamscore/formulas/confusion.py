@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..kernels.codes import NO, YES
 from ..kernels.types import Array, Floats
+
+Normalize: TypeAlias = Literal["true", "pred", "all"] | None
+
+_SUMMED_AXES = {"true": (-1,), "pred": (-2,), "all": (-2, -1)}
 
 
 class Counts(NamedTuple):
@@ -69,6 +73,16 @@ def ratio(part: Any, whole: Any) -> Any:
 def over_classes(values: Array) -> Any:
     """The sum over the classes."""
     return values.sum(axis=-1)
+
+
+def normalized(matrix: Array, normalize: Normalize) -> Array:
+    """Shares of each true class, of each predicted class or of all. The last axes are those two."""
+    if normalize is None:
+        return matrix
+    if normalize not in tuple(_SUMMED_AXES):
+        raise ValueError(f"normalize must be 'true', 'pred', 'all' or None, not {normalize!r}")
+    totals = matrix.sum(axis=_SUMMED_AXES[normalize], keepdims=True, dtype=float)
+    return np.asarray(ratio(matrix, totals))
 
 
 def precision(c: Counts) -> Any:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ..accumulators.confusion_metrics import Labels
 from ..accumulators.ranking_metrics import RankingMetrics
 from ..formulas.averaging import Average
+from ..formulas.confusion import Normalize, normalized
 from ..formulas.estimation.draws import Draws
 from ..formulas.intervals import critical_value
 from ..formulas.whole_task import class_counts
@@ -81,11 +82,11 @@ class Estimate(RankingMetrics):
         """
         return self._outcomes(name, average).interval(critical_value(level))
 
-    def confusion_matrix(self) -> Floats:
+    def confusion_matrix(self, *, normalize: Normalize = None) -> Floats:
         """The expected ``[[TN, FP], [FN, TP]]``; with several classes, of each against the rest."""
         (matrices,) = class_counts(self._draws.mean_state(scores=False)).matrix()
         expected: Floats = matrices[0] if self._draws.settings.task == "binary" else matrices
-        return expected
+        return normalized(expected, normalize)
 
     def hamming_loss(self) -> float:
         """The share of a multilabel task's entries that are wrong."""
