@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from ..formulas.thresholds import Objective, UnreachableError
+from ..inputs.vocabulary import Vocabulary
+from ..state.labels import Label
 from ..state.settings import Names, ScoreType, Settings
+from .binary import BinaryMetrics
 from .one_vs_rest import OneVsRest
+
+_BELOW_ALL, _ABOVE_ALL = -0.02, 1.02
+"""Thresholds that the constructor takes, and that flag every probability or none."""
 
 
 class MultilabelMetrics(OneVsRest):
@@ -68,3 +76,52 @@ class MultilabelMetrics(OneVsRest):
     def subset_accuracy(self) -> float:
         """The share of rows that are right in every label. The same as ``accuracy``."""
         return self.accuracy()
+
+    def best_thresholds(
+        self,
+        objective: Objective = "f1",
+        *,
+        beta: float | None = None,
+        fp_cost: float | None = None,
+        fn_cost: float | None = None,
+        min_recall: float | None = None,
+        min_precision: float | None = None,
+        max_fpr: float | None = None,
+        default: float | None = None,
+    ) -> dict[Label, float]:
+        """Each label's ``BinaryMetrics.best_threshold``, as a dict that ``threshold=`` takes.
+
+        Raises:
+            UnreachableError: A label has no positives or cannot meet the requirements, and there
+                is no ``default`` to give it.
+        """
+        snapshot, thresholds = self.snapshot(), {}
+        for position, label in enumerate(self.classes):
+            alone = BinaryMetrics.holding(snapshot.for_class(position), Vocabulary())
+            try:
+                best = alone.best_threshold(
+                    objective,
+                    beta=beta,
+                    fp_cost=fp_cost,
+                    fn_cost=fn_cost,
+                    min_recall=min_recall,
+                    min_precision=min_precision,
+                    max_fpr=max_fpr,
+                )
+                thresholds[label] = _as_setting(best.threshold, self.settings.score_type)
+            except UnreachableError as error:
+                if default is None:
+                    raise UnreachableError(
+                        f"the label {label!r} has {error}; pass default= for such labels"
+                    ) from None
+                thresholds[label] = float(default)
+        return thresholds
+
+
+def _as_setting(threshold: float, score_type: ScoreType) -> float:
+    """A threshold that flags the same rows, within the range that the constructor allows."""
+    if math.isnan(threshold):
+        raise UnreachableError("no threshold: it is best to flag nothing, but a score is infinite")
+    if score_type == "probability":
+        return min(max(threshold, _BELOW_ALL), _ABOVE_ALL)
+    return threshold
