@@ -118,7 +118,8 @@ def test_every_metric_of_the_table_is_ok_on_a_steady_model():
     monitor.update(*sample("binary", 30_000), time=T0 + np.arange(30_000))
     for name, metric in METRICS.items():
         if "binary" in metric.tasks and not metric.has_argument:
-            assert ss.Alert(monitor, name, "1h", reference="4h").check()[0].state == "ok", name
+            limit = {"ceiling": 1.1} if metric.best_at_one else {"reference": "4h"}
+            assert ss.Alert(monitor, name, "1h", **limit).check()[0].state == "ok", name
 
 
 @pytest.mark.parametrize("second", [1, 280])

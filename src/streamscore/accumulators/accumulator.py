@@ -275,6 +275,14 @@ class Accumulator(RankingMetrics, Saveable):
 
     ece = calibration_error
 
+    def normalized_entropy(self, average: Average = "auto") -> Value:
+        """Log loss over that of always predicting the base rate. With ``average``, one-vs-rest."""
+        return self._value("normalized_entropy", average)
+
+    def calibration_ratio(self, average: Average = "auto", *, labels: Labels = None) -> Value:
+        """The mean probability over the share of positives. It is best at 1."""
+        return self._value("calibration_ratio", average, labels)
+
     def describe(self, name: str) -> NamedMetric:
         """What a name means, with its ``higher_is_better``, ``has_bounds`` and ``has_interval``."""
         return NamedMetric.parse(name, self.settings)

@@ -200,7 +200,7 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
 
         keys, columns = self._in_order(lambda stack: read_columns([stack], read))
         values = columns["value"]
-        order = (values if named.higher_is_better else -values).argsort(kind="stable")
+        order = named.merit(values).argsort(kind="stable")
         order = order[columns["rows"][order] >= min_rows][:n]
         return list(zip(keys_at(keys, order), values[order].tolist(), strict=True))
 

@@ -70,9 +70,12 @@ class Readout:
         return values
 
     def higher_is_better(self, name: str) -> bool | None:
-        """For one of ``names``. None for a function."""
+        """For one of ``names``. None for a function, and for a ratio that is best at 1."""
         metric = self._metrics[name]
-        return self._template.describe(metric).higher_is_better if isinstance(metric, str) else None
+        if not isinstance(metric, str):
+            return None
+        named = self._template.describe(metric)
+        return None if named.best_at_one else named.higher_is_better
 
     def _worst(self, metric: str) -> float:
         named = self._template.describe(metric)

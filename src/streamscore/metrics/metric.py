@@ -66,6 +66,8 @@ class Metric:
     macro_alias: str | None = None
     """Another name for its macro average, which in a binary task too is of all classes."""
     higher_is_better: bool = True
+    best_at_one: bool = False
+    """Whether it is a ratio that can be wrong either way: half is as bad as double."""
     tasks: tuple[Task, ...] = TASKS
     parameter: Parameter | None = None
     """An argument of the formula that has no default."""

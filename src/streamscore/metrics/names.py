@@ -6,7 +6,10 @@ import dataclasses
 import re
 from typing import Any, cast
 
+import numpy as np
+
 from ..formulas.averaging import Average
+from ..kernels.types import Floats
 from ..state.settings import Settings, Task
 from ..state.snapshot import Readable
 from .choosing import chosen_by_text
@@ -104,8 +107,20 @@ class NamedMetric:
 
     @property
     def higher_is_better(self) -> bool:
-        """False for errors and losses."""
+        """False for errors and losses, and for a ratio that is ``best_at_one``."""
         return self.metric.higher_is_better
+
+    @property
+    def best_at_one(self) -> bool:
+        """Whether it can be too high as well as too low."""
+        return self.metric.best_at_one
+
+    def merit(self, values: Floats) -> Floats:
+        """Figures in the order of these values from worst to best."""
+        if self.best_at_one:
+            with np.errstate(divide="ignore"):
+                return np.asarray(-abs(np.log(values)))
+        return values if self.higher_is_better else -values
 
     @property
     def has_bounds(self) -> bool:

@@ -62,8 +62,7 @@ def read_value(
         return as_value(_from_counts(metric, over, options))
 
     def value_and_slack(bins: Bins) -> tuple[Any, float]:
-        if metric.needs is Needs.SCORES:
-            bins = resolved(bins)
+        bins = _prepared(metric, bins)
         return metric.formula(bins, **options), metric.slack(bins) if metric.slack else 0.0
 
     classes = over.class_bins(metric)
@@ -71,6 +70,11 @@ def read_value(
     if np.count_nonzero(slacks) and _is_wide(over.combined(slacks)):
         _warn_if_wide(metric, classes, over)
     return over.combined(values)
+
+
+def _prepared(metric: Metric, bins: Bins) -> Bins:
+    """Detail sharpens a ranking, but only the plain bins know their rows' mean score."""
+    return resolved(bins) if metric.needs is Needs.SCORES else bins
 
 
 class _Averaging:
@@ -218,7 +222,7 @@ def read_interval(
         rows = intervals.effective_rows(true_sums(snapshot))
         lower, upper = for_each(
             over.class_bins(metric),
-            lambda bins, negatives, positives: interval(resolved(bins), negatives, positives, z),
+            lambda bins, *sizes: interval(_prepared(metric, bins), *sizes, z),
             rows[..., NO],
             rows[..., YES],
         )

@@ -9,7 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ..formulas import agreement, areas, calibration, confusion, curves, intervals, whole_task
+from ..formulas import (
+    agreement,
+    areas,
+    base_rate,
+    calibration,
+    confusion,
+    curves,
+    intervals,
+    whole_task,
+)
 from ..formulas.intervals import Interval
 from ..state.settings import TASKS, Task
 from .metric import Metric, Needs, Parameter
@@ -211,6 +220,22 @@ _ENTRIES = [
         multiclass=whole_task.brier_score,
     ),
     _loss("calibration_error", calibration.error, PROBABILITIES, aliases=("ece",)),
+    _loss(
+        "normalized_entropy",
+        base_rate.normalized_entropy,
+        PROBABILITIES,
+        value_range=_UNBOUNDED,
+        multiclass=base_rate.multiclass_normalized_entropy,
+    ),
+    Metric(
+        "calibration_ratio",
+        base_rate.calibration_ratio,
+        PROBABILITIES,
+        higher_is_better=False,
+        best_at_one=True,
+        value_range=_UNBOUNDED,
+        intervals={"delta": base_rate.calibration_ratio_interval},
+    ),
 ]
 
 METRICS = {metric.name: metric for metric in _ENTRIES}

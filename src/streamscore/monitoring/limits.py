@@ -51,8 +51,8 @@ def _check_estimate(signal: Signal, floor: Any, ceiling: Any, reference: Any) ->
 
 
 def _check_reference(signal: Signal, reference: Any) -> None:
-    if signal.name == "flagged_share":
-        raise ValueError("flagged_share can go wrong either way; give a floor or a ceiling")
+    if signal.is_two_sided:
+        raise ValueError(f"{signal.name} can go wrong either way; give a floor or a ceiling")
     if isinstance(reference, Scores):
         raise ValueError("scores without labels are a reference only for psi and ks")
     needs_span = signal.is_count or not signal.is_metric

@@ -55,6 +55,7 @@ class Signal:
         self.is_drift, self.is_estimate = name in DRIFT, str(name).startswith(ESTIMATED)
         self.has_baseline = self.is_drift or self.is_estimate
         self.higher_is_better = not self.is_drift
+        self.is_two_sided = name == "flagged_share"
         self.has_formula = True
         """Whether a formula gives its sampling error."""
         check_traffic_name(name, template.settings)
@@ -67,7 +68,8 @@ class Signal:
             Names.checked(template, name, None)
             self._named = named = template.describe(name)
             self.is_count = named.metric.is_count
-            self.is_share = named.has_interval  # Each metric with one lies between 0 and 1.
+            self.is_share = named.has_interval and named.metric.value_range == (0, 1)
+            self.is_two_sided = named.best_at_one
             self.higher_is_better = named.higher_is_better
             self.has_formula = named.has_interval or self.is_count
 
