@@ -14,7 +14,7 @@ from ..formulas.intervals import Interval
 from ..kernels.types import Floats
 from ..state.settings import Settings
 from ..state.snapshot import Snapshot
-from .names import NamedMetric, usual_names
+from .names import NamedMetric, spelt_out, usual_names
 from .reading import Value, as_value
 from .table import METRICS
 
@@ -43,7 +43,8 @@ def estimable(name: str, settings: Settings) -> NamedMetric:
 def require_estimable(named: NamedMetric) -> NamedMetric:
     """The same metric, or an error that lists the others."""
     if not named.can_be_estimated:
-        known = [m.name for m in METRICS.values() if m.can_be_estimated(named.task)]
+        others = (m for m in METRICS.values() if m.can_be_estimated(named.task))
+        known = [name for metric in others for name in metric.example_names]
         raise ValueError(
             f"{named.metric.name} cannot be estimated in a {named.task} task: an estimate knows "
             "each class's ranking and predictions, but neither how a row's scores go together nor "
@@ -58,7 +59,8 @@ def estimable_names(names: str | Iterable[str] | None, settings: Settings) -> li
     if names is None:
         usual = usual_names(settings)
         return [name for name in usual if METRICS[name].can_be_estimated(settings.task)]
-    names = [names] if isinstance(names, str) else list(names)
+    given = [names] if isinstance(names, str) else names
+    names = [each for name in given for each in spelt_out(name, settings)]
     for name in names:
         estimable(name, settings)
     return list(dict.fromkeys(name.removeprefix(ESTIMATED) for name in names))

@@ -20,6 +20,7 @@ from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array
 from ..metrics.columns import Columns, gathered, metric_columns, read_columns
 from ..metrics.estimating import ESTIMATED, Outcomes, estimable, estimable_names
+from ..metrics.names import spelt_out
 from ..state.stack import Stack
 from .calibration import fit_of, fitted_once, is_span
 from .drift import DRIFT, Drift, Reference, Scores, drift, fixed_reference
@@ -46,7 +47,9 @@ class Names(NamedTuple):
         """By default the usual metrics."""
         if given is None:
             return cls(template.metric_names(), [], [], [])
-        names = list(dict.fromkeys([given] if isinstance(given, str) else given))
+        given = [given] if isinstance(given, str) else given
+        each = (spelt for name in given for spelt in spelt_out(name, template.settings))
+        names = list(dict.fromkeys(each))
         estimates = [name for name in names if str(name).startswith(ESTIMATED)]
         metrics = [name for name in names if name not in (*TRAFFIC, *DRIFT, *estimates)]
         try:
