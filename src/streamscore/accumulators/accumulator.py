@@ -232,7 +232,6 @@ class Accumulator(RankingMetrics, Saveable):
         matrices = normalized(as_counts(class_counts(snapshot).matrix(), snapshot), normalize)
         return matrices[0] if self.settings.task == "binary" else matrices
 
-    @outside_torch_graphs
     def _value(
         self, name: str, average: Average = "auto", labels: Labels = None, **options: Any
     ) -> Value:
@@ -289,7 +288,7 @@ class Accumulator(RankingMetrics, Saveable):
 
     @outside_torch_graphs
     def read(self, name: str) -> float:
-        """A metric by name: ``"f1"``, ``"f1_micro"``, ``"recall/cat"``, ``"top_5_accuracy"``."""
+        """A metric by name: ``"f1"``, ``"f2_micro"``, ``"recall/cat"``, ``"dice_without_0"``."""
         named = self.describe(name)
         return float(named.read(self.snapshot(scores=named.metric.needs_scores)))
 
@@ -316,7 +315,8 @@ class Accumulator(RankingMetrics, Saveable):
                 ``"accuracy"``, or another metric that is a share of rows, named as for ``read``.
             level: How often such an interval should hold the true value.
             method: For ROC-AUC ``"score"`` (the default) or ``"delong"``. For shares of rows
-                ``"agresti-coull"`` (the default) or ``"wilson"``.
+                ``"agresti-coull"`` (the default) or ``"wilson"``. The calibration ratio has
+                ``"delta"``.
             average: ``"macro"``, ``"weighted"``, or None for an interval per class.
         """
         named = self.describe(name).averaged(average)

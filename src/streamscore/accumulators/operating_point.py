@@ -61,7 +61,7 @@ class OperatingPoint(ConfusionMetrics):
             if not arguments:
                 raise ValueError(f"{name} needs a value, as in {metric.example_names[0]!r}")
             options = {metric.parameter.keyword: arguments.pop(0)}
-        average = arguments[0] if arguments else "auto"
+        average: Any = arguments[0] if arguments else "auto"
         values = []
         # Each metric is monotone in TP and in FP, so its extremes lie at the corners.
         for positives, negatives in itertools.product(self._extremes, repeat=2):
