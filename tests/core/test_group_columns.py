@@ -1,6 +1,7 @@
 """Groups in shared columns give what an accumulator for each would, by every route."""
 
 import gc
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -18,9 +19,10 @@ from streamscore.metrics.table import METRICS
 def every_name(template):
     names = [f"top_{k}_accuracy" for k in template.settings.top_k]
     for metric in METRICS.values():
-        for suffix in ("", "_macro", "_micro", "_weighted", "/1"):
+        suffixes = ("", "_macro", "_micro", "_weighted", "/1", "_micro_without_0")
+        for name, suffix in itertools.product(metric.example_names, suffixes):
             try:
-                names += template.metric_names(metric.name + suffix)
+                names += template.metric_names(name + suffix)
             except ValueError:
                 continue
     return names

@@ -1,8 +1,11 @@
 """What holds for every entry of the table of metrics, and what a new entry gets for free."""
 
+import itertools
+
 import numpy as np
 import pytest
-from support import TASKS, make, sample
+import support
+from support import TASKS, sample
 
 import streamscore as ss
 from streamscore.formulas.confusion import ratio
@@ -10,13 +13,18 @@ from streamscore.metrics.metric import Metric, Needs
 from streamscore.metrics.table import METRICS, share
 
 
+def make(task, **options):
+    return support.make(task, **options, **({"top_k": 2} if task == "multiclass" else {}))
+
+
 def names(task):
     """Every name of a metric, of its averages and of one class."""
     found = []
+    endings = ("", "_macro", "_micro", "_weighted", "/1", "_without_0", "_micro_over_0_and_2")
     for metric in METRICS.values():
-        for suffix in ("", "_macro", "_micro", "_weighted", "/1"):
+        for name, ending in itertools.product(metric.example_names, endings):
             try:
-                found += make(task).metric_names(metric.name + suffix)
+                found += make(task).metric_names(name + ending)
             except ValueError:
                 continue
     return found
@@ -28,7 +36,7 @@ every_metric = pytest.mark.parametrize(("task", "name"), CASES)
 
 def test_no_entry_escapes_these_tests():
     tested = {make(task).describe(name).metric.name for task, name in CASES}
-    assert tested == {name for name, metric in METRICS.items() if not metric.has_argument}
+    assert tested == set(METRICS)
 
 
 @every_metric
@@ -57,7 +65,13 @@ def test_the_direction_says_which_of_two_models_is_better(task, name):
         y, scores = sample(task, 3000)
         good = make(task).update(y, np.eye(3)[y] if task == "multiclass" else y * 1.0)
         bad = make(task).update(y, scores)
-    assert (good.read(name) > bad.read(name)) == good.describe(name).higher_is_better
+    about = good.describe(name)
+    if about.best_at_one:
+        bad = make(task).update(y, scores**3)
+        assert good.read(name) == pytest.approx(1)
+    else:
+        assert (good.read(name) > bad.read(name)) == about.higher_is_better
+    assert about.merit(good.read(name)) > about.merit(bad.read(name))
 
 
 @every_metric
