@@ -274,6 +274,10 @@ def test_an_estimate_takes_the_same_names(task):
     estimate = ss.Monitor(make(task)).observe(scores).estimate("1h", reference)
     more = ["miou", "linear_kappa"] if task == "binary" else ["f2/1", "f2_micro_without_0"]
     for name in [*WITH_PARAMETERS, "npv", *more]:
+        if name in AT_A_POINT:
+            with pytest.raises(ValueError, match="cannot be estimated"):
+                estimate.read(name)
+            continue
         lower, upper = estimate.confidence_interval(name)
         assert lower < reference.read(name) < upper, name
     assert task == "binary" or estimate.f1(labels=[1, 2]) == estimate.read("f1_without_0")

@@ -47,8 +47,9 @@ def require_estimable(named: NamedMetric) -> NamedMetric:
         known = [name for metric in others for name in metric.example_names]
         raise ValueError(
             f"{named.metric.name} cannot be estimated in a {named.task} task: an estimate knows "
-            "each class's ranking and predictions, but neither how a row's scores go together nor "
-            f"any change in calibration. Choose from {', '.join(known)}"
+            "each class's predictions and the outline of its ranking, but not each threshold, how "
+            "a row's scores go together, or any change in calibration. "
+            f"Choose from {', '.join(known)}"
         )
     return named
 

@@ -48,6 +48,8 @@ def _at_a_share(
     return Metric(name, formula, SCORES, parameter=parameter, **fields)
 
 
+# An estimate draws labels for whole runs of scores, so it would miss the best threshold.
+_at_best_threshold = partial(_at_a_share, estimated=())
 _count = partial(Metric, needs=COUNTS, is_count=True, value_range=_UNBOUNDED, reported=("binary",))
 _loss = partial(Metric, higher_is_better=False)
 _f_score = partial(Metric, needs=COUNTS, undefined_counts_as=0.0)  # As scikit-learn averages them.
@@ -200,9 +202,11 @@ _ENTRIES = [
     _loss("equal_error_rate", curves.equal_error_rate, SCORES),
     Metric("break_even_point", curves.break_even_point, SCORES),
     _at_a_share("partial_auc", curves.roc_auc, "max_fpr", 0.1, title="Partial AUC"),
-    _at_a_share("recall_at_fpr", curves.recall_at_fpr, "max_fpr", 0.01, title="Recall at FPR"),
-    _at_a_share("precision_at_recall", curves.precision_at_recall, "min_recall", 0.9),
-    _at_a_share("recall_at_precision", curves.recall_at_precision, "min_precision", 0.9),
+    _at_best_threshold(
+        "recall_at_fpr", curves.recall_at_fpr, "max_fpr", 0.01, title="Recall at FPR"
+    ),
+    _at_best_threshold("precision_at_recall", curves.precision_at_recall, "min_recall", 0.9),
+    _at_best_threshold("recall_at_precision", curves.recall_at_precision, "min_precision", 0.9),
     _at_a_share("gain", curves.gain, "fraction", 0.1),
     _at_a_share("lift", curves.lift, "fraction", 0.1, value_range=_UNBOUNDED),
     _loss(
