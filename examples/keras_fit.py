@@ -1,8 +1,8 @@
-"""Metrics in Keras's compile and fit, on the torch backend."""
+"""Metrics in Keras's compile and fit, on the torch backend or with KERAS_BACKEND=jax."""
 
 import os
 
-os.environ["KERAS_BACKEND"] = "torch"
+os.environ.setdefault("KERAS_BACKEND", "torch")
 
 import keras
 import numpy as np
@@ -17,4 +17,5 @@ y = (x[:, 0] + rng.normal(size=1000) > 0).astype("float32")
 model = keras.Sequential([keras.layers.Dense(1, activation="sigmoid")])
 metrics = Metrics(ss.BinaryMetrics(), ["f1", "roc_auc"])
 model.compile("sgd", "binary_crossentropy", metrics=[metrics])
-model.fit(x, y, epochs=3, validation_split=0.2, verbose=2)
+stop = keras.callbacks.EarlyStopping("val_roc_auc", mode="max", patience=2)
+model.fit(x, y, epochs=3, validation_split=0.2, callbacks=[stop], verbose=2)

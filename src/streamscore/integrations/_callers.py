@@ -7,15 +7,14 @@ number would be right. So the adapters look at who is calling, and only ever rea
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 
-def call_under_way(kind: type, method: str) -> Mapping[str, Any] | None:
-    """The variables, ``self`` among them, of this thread's innermost call to such a method."""
+def calls_under_way(kind: type, method: str) -> Iterator[Mapping[str, Any]]:
+    """The variables, with ``self``, of this thread's calls to such a method, innermost first."""
     frame = inspect.currentframe()
     while frame is not None:
         if frame.f_code.co_name == method and isinstance(frame.f_locals.get("self"), kind):
-            return frame.f_locals
+            yield frame.f_locals
         frame = frame.f_back
-    return None

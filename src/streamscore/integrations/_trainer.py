@@ -6,7 +6,7 @@ from collections.abc import Sized
 from typing import Any
 
 from ..extras import needs
-from ._callers import call_under_way
+from ._callers import calls_under_way
 
 with needs("transformers"):
     import torch
@@ -23,7 +23,7 @@ _BYTE_VOCABULARY = 256
 def evaluating_trainer() -> Any:
     """The ``Trainer`` that is calling, or None."""
     for method in _EVALUATING_METHODS:
-        if call := call_under_way(transformers.Trainer, method):
+        for call in calls_under_way(transformers.Trainer, method):
             return call["self"]
     return None
 
