@@ -3,7 +3,14 @@
 import tempfile
 
 import torch
-from transformers import BertConfig, BertForSequenceClassification, Trainer, TrainingArguments
+from transformers import (
+    BertConfig,
+    BertForSequenceClassification,
+    GPT2Config,
+    GPT2LMHeadModel,
+    Trainer,
+    TrainingArguments,
+)
 
 import streamscore as ss
 from streamscore.integrations.transformers import ComputeMetrics
@@ -21,6 +28,23 @@ with tempfile.TemporaryDirectory() as folder:
         train_dataset=rows[:400],
         eval_dataset=rows[400:],
         compute_metrics=ComputeMetrics(ss.BinaryMetrics(score_type="logit")),
+    )
+    trainer.train()
+    print(trainer.evaluate())
+
+# A causal language model, which learns to count.
+config = GPT2Config(vocab_size=20, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
+counting = (torch.randint(20, (300, 1)) + torch.arange(6)) % 20
+rows = [{"input_ids": ids, "labels": ids} for ids in counting]
+tokens = ss.MulticlassMetrics(config.vocab_size, score_type="logit", ranking=False)
+
+with tempfile.TemporaryDirectory() as folder:
+    trainer = Trainer(
+        GPT2LMHeadModel(config),
+        TrainingArguments(folder, batch_eval_metrics=True, learning_rate=0.01, report_to="none"),
+        train_dataset=rows[:200],
+        eval_dataset=rows[200:],
+        compute_metrics=ComputeMetrics(tokens, ["accuracy"], shift=True),
     )
     trainer.train()
     print(trainer.evaluate())
