@@ -4,6 +4,7 @@ Each must be refused with StateError, or load as something that can be read, mer
 For a longer run: python tests/fuzz.py ROUNDS SEED
 """
 
+import contextlib
 import copy
 import hashlib
 import os
@@ -15,9 +16,10 @@ import tempfile
 import warnings
 
 import numpy as np
-from fixtures.write_formats import clustered, daily, states
+from fixtures.write_formats import clustered, daily, states, unranked
 
 import streamscore as ss
+from streamscore.state.snapshot import UnreadableError
 from streamscore.storage import container
 
 NUMBERS = [0, 1, -1, 2, 3, 52, 53, 63, 64, 10**6, 2**31, 2**62, -(2**62), 2**63 - 1]
@@ -73,6 +75,8 @@ def exercise(state):
     for name, value in m.report(per_class=False).items():
         counts = name in ("rows", "positives", "tp", "fp", "fn", "tn") or "classes" in name
         assert counts or not abs(value) > 1 + 1e-9, (name, value)
+    with contextlib.suppress(UnreadableError):
+        assert not m.perplexity() < 1
     if isinstance(m, ss.BinaryMetrics):
         scores = np.linspace(0, 1, 3000)
         m.update([m.settings.positive] * len(scores), scores).report()
@@ -91,7 +95,7 @@ def run(rounds, seed=0):
 def fuzz(rounds, seed):
     rng, seeds = (
         random.Random(seed),
-        [state.to_bytes() for state in (*states().values(), clustered(), daily())],
+        [state.to_bytes() for state in (*states().values(), clustered(), daily(), unranked())],
     )
     warnings.simplefilter("ignore")
     for data in seeds:

@@ -29,6 +29,12 @@ def test_saved_detail_opens(version):
     assert upper - 0.01 < lower < known.clustered().roc_auc() < upper
 
 
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_saved_losses_open(version):
+    loaded = ss.load(FIXTURES / f"format-{version}" / "unranked.state")
+    assert (loaded, loaded.log_loss()) == (known.unranked(), known.unranked().log_loss())
+
+
 def test_a_cluster_saved_without_detail_warns_and_fades_as_rows_are_added():
     loaded, new = ss.load(FIXTURES / "format-1" / "clustered.state"), known.clustered()
     assert loaded == new

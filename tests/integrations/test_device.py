@@ -82,6 +82,7 @@ def test_only_distinct_rows_cross_for_a_large_batch(kind, rng):
     y, scores = rng.integers(0, 2, (2, 800, 800)), rng.random((2, 2, 800, 800), "float32")
     y[:, :9] = 255
     options = {"class_axis": 1, "ignore_label": 255, "score_type": "logit", "ranking": False}
+    options["loss"] = False
     m, given = ss.MulticlassMetrics(2, **options), {"y_true": y, "y_score": scores}
     if kind == "16-bit mask":
         m, given["y_score"] = ss.BinaryMetrics(ignore_label=255), scores[:, :1].astype("float16")

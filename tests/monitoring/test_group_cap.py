@@ -43,7 +43,9 @@ def add(monitor, keys, time, how="batch"):
         monitor.merge(add(new(max_groups=1000), keys, time))
     else:
         truth, ticks = y.astype(np.uint8)[:, None], times * 10**6
-        batch = Batch(truth, None, scores[:, None], UNWEIGHTED, None, ticks, None, "float64")
+        batch = Batch(
+            truth, None, scores[:, None], UNWEIGHTED, times=ticks, number_format="float64"
+        )
         monitor.engine.count(batch, Groups.of(keys, np.arange(len(keys))), monitor.timeline.wall())
     return monitor
 

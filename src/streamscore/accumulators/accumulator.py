@@ -255,6 +255,10 @@ class Accumulator(RankingMetrics, Saveable):
         """The mean negative log probability of the true label. With ``average``, one-vs-rest."""
         return self._value("log_loss", average)
 
+    def perplexity(self, average: Average = "auto") -> Value:
+        """``exp(log_loss)``: among how many equally likely labels the model seems to choose."""
+        return self._value("perplexity", average)
+
     def brier_score(self, average: Average = "auto") -> Value:
         """The mean squared error of the probabilities. With ``average``, one-vs-rest.
 

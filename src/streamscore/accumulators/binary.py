@@ -27,7 +27,8 @@ class BinaryMetrics(Accumulator):
             missing labels.
         class_axis: The axis that holds both classes, for scores or one-hot labels that have one.
         max_bins: The most bins to keep; 65,536 by default. None keeps every distinct score.
-        ranking: False keeps the confusion matrix alone.
+        ranking: False keeps only the confusion matrix and the log loss.
+        loss: With ``ranking=False``, False leaves the log loss out too, which is quicker.
         soft_labels: Count a mixup or smoothed label as the nearer of 0 and 1.
         skip_nan: Leave out rows with a NaN score, and count them in ``skipped_rows``.
 
@@ -47,6 +48,7 @@ class BinaryMetrics(Accumulator):
         class_axis: int | None = None,
         max_bins: int | Literal["auto"] | None = "auto",
         ranking: bool = True,
+        loss: bool = True,
         soft_labels: bool = False,
         skip_nan: bool = False,
     ) -> None:
@@ -61,6 +63,7 @@ class BinaryMetrics(Accumulator):
                 class_axis=class_axis,
                 max_bins=max_bins,
                 ranking=ranking,
+                loss=loss,
                 soft_labels=soft_labels,
                 skip_nan=skip_nan,
             )

@@ -31,7 +31,8 @@ class MulticlassMetrics(OneVsRest):
         class_axis: The axis of the scores that holds the classes, if they have more than two.
         top_k: One ``k`` or several, to count for ``top_k_accuracy``.
         max_bins: The most bins to keep per class. None keeps every distinct score.
-        ranking: False keeps the confusion matrix alone, which suits very many classes.
+        ranking: False keeps only the confusion matrix and the log loss, for very many classes.
+        loss: With ``ranking=False``, False leaves the log loss out too, which is quicker.
         soft_labels: Count a row of mixup or smoothed labels as its largest class.
         skip_nan: Leave out rows with a NaN score, and count them in ``skipped_rows``.
 
@@ -51,6 +52,7 @@ class MulticlassMetrics(OneVsRest):
         top_k: int | Iterable[int] | None = None,
         max_bins: int | Literal["auto"] | None = "auto",
         ranking: bool = True,
+        loss: bool = True,
         soft_labels: bool = False,
         skip_nan: bool = False,
     ) -> None:
@@ -65,6 +67,7 @@ class MulticlassMetrics(OneVsRest):
                 top_k=top_k,
                 max_bins=max_bins,
                 ranking=ranking,
+                loss=loss,
                 soft_labels=soft_labels,
                 skip_nan=skip_nan,
             )

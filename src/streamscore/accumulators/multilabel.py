@@ -30,7 +30,8 @@ class MultilabelMetrics(OneVsRest):
             their row counts. NaN stands for missing entries.
         class_axis: The axis that holds the labels, if there are more than two.
         max_bins: The most bins to keep per label. None keeps every distinct score.
-        ranking: False keeps the confusion matrices alone.
+        ranking: False keeps only the confusion matrices and the log loss.
+        loss: With ``ranking=False``, False leaves the log loss out too, which is quicker.
         soft_labels: Count a mixup or smoothed entry as the nearer of 0 and 1.
         skip_nan: Leave out rows with a NaN score, and count them in ``skipped_rows``.
 
@@ -50,6 +51,7 @@ class MultilabelMetrics(OneVsRest):
         class_axis: int | None = None,
         max_bins: int | Literal["auto"] | None = "auto",
         ranking: bool = True,
+        loss: bool = True,
         soft_labels: bool = False,
         skip_nan: bool = False,
     ) -> None:
@@ -64,6 +66,7 @@ class MultilabelMetrics(OneVsRest):
                 class_axis=class_axis,
                 max_bins=max_bins,
                 ranking=ranking,
+                loss=loss,
                 soft_labels=soft_labels,
                 skip_nan=skip_nan,
             )

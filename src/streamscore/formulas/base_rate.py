@@ -18,13 +18,18 @@ from .intervals import Interval
 def normalized_entropy(bins: Bins) -> Any:
     """Log loss as a share of that of always predicting the base rate (He et al., 2014)."""
     classes = np.stack([bins.negatives.sum(axis=-1), bins.positives.sum(axis=-1)], axis=-1)
-    return ratio(calibration.log_loss(bins), _entropy(classes))
+    return normalized(calibration.log_loss(bins), classes)
+
+
+def normalized(loss: Any, classes: Floats) -> Any:
+    """The same from a log loss, and the weight of each true class along a last axis."""
+    return ratio(loss, _entropy(classes))
 
 
 def multiclass_normalized_entropy(snapshot: Readable[Any]) -> Any:
     """The same beside always predicting each class's share."""
     classes = snapshot.cells.one_vs_rest()[..., YES, :, WEIGHT].sum(axis=-1)
-    return ratio(whole_task.log_loss(snapshot), _entropy(classes))
+    return normalized(whole_task.log_loss(snapshot), classes)
 
 
 def _entropy(weights: Floats) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..kernels.losses import EPSILON
 from ..kernels.types import Floats, Ints
 from ..state.bins import Bins
 from ..state.labels import whole_number
@@ -14,8 +15,6 @@ from ..state.sets import LONG
 from .confusion import ratio
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]
-
-_EPSILON = float(np.finfo(np.float64).eps)
 
 
 class ReliabilityCurve(NamedTuple):
@@ -40,8 +39,17 @@ def log_loss(bins: Bins) -> Any:
         z = bins.means()
         shared = np.log1p(np.exp(-abs(z)))
         return _mean(bins, shared + np.maximum(-z, 0), shared + np.maximum(z, 0))
-    p = np.clip(probabilities(bins), _EPSILON, 1 - _EPSILON)
+    p = np.clip(probabilities(bins), EPSILON, 1 - EPSILON)
     return _mean(bins, -np.log(p), -np.log1p(-p))
+
+
+def perplexity(bins: Bins) -> Any:
+    return perplexity_of(log_loss(bins))
+
+
+def perplexity_of(loss: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return np.exp(loss)
 
 
 def brier_score(bins: Bins) -> Any:

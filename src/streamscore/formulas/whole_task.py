@@ -74,7 +74,13 @@ def cohen_kappa(snapshot: Readable[Any]) -> Any:
 
 
 def log_loss(snapshot: Readable[Any]) -> Any:
+    if not snapshot.settings.ranking:
+        return snapshot.mean_losses()[..., 0]
     return for_each(snapshot.true_class_bins(), calibration.log_loss)[..., 0]
+
+
+def perplexity(snapshot: Readable[Any]) -> Any:
+    return calibration.perplexity_of(log_loss(snapshot))
 
 
 def brier_score(snapshot: Readable[Any]) -> Any:

@@ -103,6 +103,7 @@ def distinct_rows(
         if (
             settings.ranking
             or settings.top_k
+            or settings.sums_losses
             or not low <= output.min().item() <= output.max().item() <= high
         ):
             return None

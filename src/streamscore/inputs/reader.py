@@ -65,7 +65,7 @@ def read_batches(
 
 
 def _read_predictions(settings: Settings, layout: Layout) -> list[Batch] | None:
-    """Multiclass rows with only what the confusion matrix needs of their scores, read in place.
+    """Multiclass rows with only what is counted of their scores, read in place.
 
     None if they are not laid out for that, or hold a bad score, which the general path then names.
     """
@@ -78,9 +78,11 @@ def _read_predictions(settings: Settings, layout: Layout) -> list[Batch] | None:
     labels = dataclasses.replace(layout, arguments=given._replace(scores=None))
     parts = list(read_batches(settings, labels, None)[0])
     batch = parts[0] if len(parts) == 1 else Batch.join(parts)
-    top, ranks, in_range = predict(settings, batch.truth, scores, scores_format)
+    top, ranks, losses, in_range = predict(settings, batch.truth, scores, scores_format)
     predicted = top if batch.predicted is None else batch.predicted
-    batch = batch._replace(predicted=predicted, ranks=ranks, number_format=scores_format)
+    batch = batch._replace(
+        predicted=predicted, ranks=ranks, losses=losses, number_format=scores_format
+    )
     return [batch] if in_range else None
 
 

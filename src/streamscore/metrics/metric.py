@@ -82,6 +82,8 @@ class Metric:
     """A class's value in an average where it is undefined. NaN leaves the class out."""
     multiclass: Callable[[Readable[Any]], Any] | None = None
     """The default in a multiclass task, where that is not the mean over the classes."""
+    from_loss: Callable[[Any, Any], Any] | None = None
+    """For ``ranking=False``: from a class's log loss, and its negative and positive weight."""
 
     bounds: Callable[[Bins, bool], Interval] | None = None
     """The range that binning leaves open, from a class's bins and whether weights are whole."""

@@ -60,6 +60,12 @@ def read_value(
     over = _Averaging(snapshot, average, chosen)
     if metric.needs is Needs.COUNTS:
         return as_value(_from_counts(metric, over, options))
+    if (
+        metric.from_loss
+        and not snapshot.settings.ranking
+        and snapshot.settings.task != "multiclass"
+    ):
+        return over.combined(metric.from_loss(*over.class_losses()))
 
     def value_and_slack(bins: Bins) -> tuple[Any, float]:
         bins = _prepared(metric, bins)
@@ -94,6 +100,14 @@ class _Averaging:
         if self.average != "micro":
             return classes
         return pooled(classes, self.included, snapshot.settings.pooled_max_bins())
+
+    def class_losses(self) -> tuple[Floats, Floats]:
+        """The same for each label's log loss, and the weight of its negatives and positives."""
+        losses, sides = self.snapshot.mean_losses(), true_sums(self.snapshot)[WEIGHT]
+        if self.average != "micro":
+            return losses, sides
+        loss = mean_over(losses, self.included, sides.sum(axis=-1))
+        return np.asarray(loss)[..., None], sides[..., self.included, :].sum(axis=-2, keepdims=True)
 
     def each(self, values: Floats) -> Floats:
         """The chosen classes' values, or else all, with NaN for an ignored class."""

@@ -215,6 +215,15 @@ _ENTRIES = [
         PROBABILITIES,
         value_range=_UNBOUNDED,
         multiclass=whole_task.log_loss,
+        from_loss=lambda loss, _: loss,
+    ),
+    _loss(
+        "perplexity",
+        calibration.perplexity,
+        PROBABILITIES,
+        value_range=(1.0, math.inf),
+        multiclass=whole_task.perplexity,
+        from_loss=lambda loss, _: calibration.perplexity_of(loss),
     ),
     _loss(
         "brier_score",
@@ -230,6 +239,7 @@ _ENTRIES = [
         PROBABILITIES,
         value_range=_UNBOUNDED,
         multiclass=base_rate.multiclass_normalized_entropy,
+        from_loss=base_rate.normalized,
     ),
     Metric(
         "calibration_ratio",

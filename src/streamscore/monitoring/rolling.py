@@ -10,7 +10,7 @@ from ..inputs.intake import Checked, Intake
 from ..inputs.tracing import outside_torch_graphs
 from ..inputs.vocabulary import Vocabulary
 from ..state.batch import Batch
-from ..state.labels import whole_number
+from ..state.labels import Label, whole_number
 from ..state.settings import Settings
 from .last_rows import LastRows, Row, Window
 from .running_pairs import RunningPairs, plain_rows
@@ -127,28 +127,28 @@ class Rolling(Generic[A]):
         with self._intake.lock:
             self._intake.flush()
             window, negative = self._contents.rows.window(), self._intake.vocabulary.negative
-        batches = list(window.rows())
         return {
             "template": self._template,
             "rows": self._limit,
-            "chunks": [
-                (b.truth, b.predicted, b.scores, b.weights, b.number_format, negative, b.ranks)
-                for b in batches
-            ],
+            "chunks": [_as_chunk(batch, negative) for batch in window.rows()],
         }
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         Rolling.__init__(self, saved["template"], saved["rows"])
         for chunk in saved["chunks"]:
-            truth, predicted, scores, weights, scored_in, negative, ranks = _upgraded(chunk)
-            batch = Batch(truth, predicted, scores, weights, ranks=ranks, number_format=scored_in)
+            *arrays, scored_in, negative, ranks, losses = _upgraded(chunk)
+            batch = Batch(*arrays)._replace(ranks=ranks, losses=losses, number_format=scored_in)
             self._intake.accept(Checked([batch], negative))
 
 
+def _as_chunk(b: Batch, negative: Label | None) -> tuple[Any, ...]:
+    return b.truth, b.predicted, b.scores, b.weights, b.number_format, negative, b.ranks, b.losses
+
+
 def _upgraded(chunk: tuple[Any, ...]) -> tuple[Any, ...]:
-    """In the first release's pickles a chunk had no ranks, and a format even with no scores."""
-    truth, predicted, scores, weights, number_format, negative, *ranks = chunk
-    if ranks:
+    """In the first release's pickles a chunk ended early, and had a format with no scores."""
+    truth, predicted, scores, weights, number_format, negative, *later = chunk
+    if later:
         return chunk
     scored_in = None if scores is None else number_format
-    return truth, predicted, scores, weights, scored_in, negative, None
+    return truth, predicted, scores, weights, scored_in, negative, None, None

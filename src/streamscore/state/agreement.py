@@ -1,4 +1,7 @@
-"""A state has each class's weight twice, in its cells and in its bins. The two must agree."""
+"""A state has each class's weight twice, in its cells and in its bins. The two must agree.
+
+Nor can its row sums hold more than the rows in its cells could give.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +24,14 @@ def counted_by_set(stack: Stack) -> Floats:
     true_classes = np.zeros((len(stack), 1, len(_SIDES), SUMS_PER_ROW))
     true_classes[:, 0, YES] = counted[:, :, YES].sum(axis=1)  # Their scores count as positives.
     return np.hstack([counted, true_classes])
+
+
+def row_sums_fit(stack: Stack) -> Array:
+    """Which states have row sums that their rows could give."""
+    if not stack.settings.sums_losses:
+        return np.ones(len(stack), bool)
+    states = stack.snapshots()
+    return states.row_sums.losses_fit(states.loss_weights())
 
 
 def weights_agree(stack: Stack, counted: Floats) -> Array:

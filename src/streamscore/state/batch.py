@@ -31,6 +31,13 @@ class Batch(NamedTuple):
     """When each row happened, in microseconds since the epoch."""
     ranks: Array | None = None
     """For top-k accuracy, how many classes are ahead of the true one."""
+    losses: Floats | None = None
+    """If the settings sum them, the log loss of each row, or of each entry of ``truth``.
+
+    It is NaN where a multiclass row's probabilities do not sum to 1, and may be anything in a row
+    that does not count. With ``predicted``, any ``ranks`` and ``number_format``, it stands in for
+    multiclass ``scores``.
+    """
 
     number_format: str | None = None
     """The format in which the scores arrived, or None if there were none."""
@@ -96,7 +103,7 @@ class Batch(NamedTuple):
 
     def kind(self) -> tuple[object, ...]:
         """Batches of one kind can be joined."""
-        missing = self.predicted is None, self.scores is None, self.ranks is None
+        missing = (part is None for part in (self.predicted, self.scores, self.ranks, self.losses))
         return *missing, not len(self.weights), *self[_ARRAYS:]
 
     @staticmethod

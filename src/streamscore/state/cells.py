@@ -1,4 +1,7 @@
-"""Exact confusion counts. Every cell sums the weights, the squared weights and the rows."""
+"""Exact confusion counts. Every cell sums the weights, the squared weights and the rows.
+
+In a stack, the keys of each state's row sums follow those of its confusion cells.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ from .counting import counted
 from .label_cells import LabelCells
 from .pair_cells import PairCells
 from .routes import starts_of
+from .row_sums import RowSums, row_sum_keys, row_sums_of
 from .settings import Settings
 from .table import EMPTY, Table
 from .tables import Tables
@@ -22,6 +26,11 @@ Cells: TypeAlias = LabelCells | PairCells
 def kind_of_cells(settings: Settings) -> type[Cells]:
     """The kind of cells that the task calls for."""
     return PairCells if settings.task == "multiclass" else LabelCells
+
+
+def confusion_keys(settings: Settings) -> int:
+    """The number of possible confusion cells."""
+    return kind_of_cells(settings).size(settings)
 
 
 def cells_for(settings: Settings, table: Table = EMPTY) -> Cells:
@@ -39,7 +48,29 @@ def cells_of_states(settings: Settings, batch: Batch, states: Ints, count: int) 
         (states[entries.rows] * size + entries.keys, entries.weights(batch.weights))
         for entries in kind.entries(settings, batch)
     ]
-    table = counted(parts, count * size)
+    cells = _by_state(counted(parts, count * size), size, count)
+    if not len(row_sums := row_sums_of(settings, batch, states)):
+        return cells
+    return with_row_sums(settings, cells, _by_state(row_sums, row_sum_keys(settings), count))
+
+
+def with_row_sums(settings: Settings, cells: Tables, row_sums: Tables) -> Tables:
+    """The confusion cells and the row sums of many states, as a stack has them."""
+    keys = row_sums.keys + confusion_keys(settings)
+    return cells.plus(Tables(row_sums.starts, keys, row_sums.sums)) if len(keys) else cells
+
+
+def without_row_sums(settings: Settings, cells: Tables) -> tuple[Tables, RowSums]:
+    """The reverse, with the row sums for reading."""
+    if not row_sum_keys(settings):
+        return cells, RowSums(shape=(len(cells),))
+    first = confusion_keys(settings)
+    row_sums = cells.only(cells.keys >= first)
+    table = Table(row_sums.keys - first, row_sums.sums).widened()
+    return cells.only(cells.keys < first), RowSums(table, row_sums.owners(), (len(cells),))
+
+
+def _by_state(table: Table, size: int, count: int) -> Tables:
     owners = table.keys // size
     starts = starts_of(np.bincount(owners, minlength=count))
     return Tables(starts, table.keys - owners * size, table.sums)

@@ -14,6 +14,7 @@ from .settings import SUM_TOLERANCE, Settings
 
 _UNSCORED, _FRACTIONAL, _UNNORMALISED = 1, 2, 4
 _FORMAT_FLAGS = {name: 8 << position for position, name in enumerate(FORMATS)}
+_INCOMPLETE = 8 << len(FORMATS)
 
 
 class Facts(NamedTuple):
@@ -27,6 +28,8 @@ class Facts(NamedTuple):
     """The formats of the scores, in which a threshold chosen later must be compared."""
     unnormalised: bool = False
     """Whether the probabilities of some multiclass row did not add up to 1."""
+    incomplete: bool = False
+    """Whether some row is missing from the row sums, as those of format 1 are."""
 
     @staticmethod
     @functools.cache
@@ -34,7 +37,11 @@ class Facts(NamedTuple):
         """From flags."""
         formats = frozenset(name for name, flag in _FORMAT_FLAGS.items() if flags & flag)
         return Facts(
-            bool(flags & _UNSCORED), bool(flags & _FRACTIONAL), formats, bool(flags & _UNNORMALISED)
+            unscored=bool(flags & _UNSCORED),
+            fractional=bool(flags & _FRACTIONAL),
+            number_formats=formats,
+            unnormalised=bool(flags & _UNNORMALISED),
+            incomplete=bool(flags & _INCOMPLETE),
         )
 
     def flags(self) -> int:
@@ -43,6 +50,7 @@ class Facts(NamedTuple):
             _UNSCORED * self.unscored
             + _FRACTIONAL * self.fractional
             + _UNNORMALISED * self.unnormalised
+            + _INCOMPLETE * self.incomplete
         )
         return flags + sum(_FORMAT_FLAGS[name] for name in self.number_formats)
 
@@ -52,7 +60,8 @@ def flags_of_batch(settings: Settings, batch: Batch) -> int:
     if batch.number_format is None:
         return _UNSCORED
     as_log_odds = settings.task == "multiclass" and settings.score_type == "logit"
-    return _FORMAT_FLAGS["float64" if as_log_odds else batch.number_format]
+    flags = _FORMAT_FLAGS["float64" if as_log_odds else batch.number_format]
+    return flags | _INCOMPLETE if settings.sums_losses and batch.losses is None else flags
 
 
 def flags_of_rows(settings: Settings, batch: Batch, known: int = 0) -> dict[int, Array]:
@@ -63,4 +72,6 @@ def flags_of_rows(settings: Settings, batch: Batch, known: int = 0) -> dict[int,
     sums_to_one = settings.task == "multiclass" and settings.score_type == "probability"
     if sums_to_one and settings.ranking and batch.scores is not None:
         rows[_UNNORMALISED] = abs(batch.scores.sum(axis=1) - 1) > SUM_TOLERANCE
+    elif sums_to_one and batch.losses is not None:
+        rows[_UNNORMALISED] = np.isnan(batch.losses) & batch.counted()
     return {flag: chosen for flag, chosen in rows.items() if chosen.any()}

@@ -67,6 +67,7 @@ class Settings:
     ignore_missing: bool
     max_bins: int | None
     ranking: bool
+    loss: bool
     top_k: tuple[int, ...]
     class_axis: int | None = dataclasses.field(compare=False)
     """It says how arrays are laid out and not what is counted, so it need not be shared."""
@@ -87,6 +88,7 @@ class Settings:
         ignore_label: object = None,
         max_bins: int | Literal["auto"] | None,
         ranking: bool,
+        loss: bool = True,
         class_axis: int | None = None,
         top_k: int | Iterable[int] | None = None,
         soft_labels: bool = False,
@@ -123,6 +125,7 @@ class Settings:
             ignore_missing,
             None if max_bins is None else whole_number("max_bins", max_bins, 2, 2**40),
             bool(ranking),
+            bool(loss),
             _top_k(top_k, len(labels)),
             None if class_axis is None else whole_number("class_axis", class_axis, -32, 31),
             bool(soft_labels),
@@ -159,6 +162,7 @@ class Settings:
             threshold=None if self.threshold is None else self.threshold[position],
             max_bins=self.max_bins,
             ranking=self.ranking,
+            loss=self.loss,
         )
 
     def require_same(self, other: Settings, action: str) -> None:
@@ -187,6 +191,11 @@ class Settings:
     def width(self) -> int:
         """The number of one-vs-rest problems."""
         return len(self.classes)
+
+    @cached_property
+    def sums_losses(self) -> bool:
+        """Whether log loss is summed as rows arrive, as there are no bins to read it from."""
+        return self.loss and not self.ranking and self.score_type != "raw"
 
     @cached_property
     def numbered(self) -> bool:

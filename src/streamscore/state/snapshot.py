@@ -8,15 +8,23 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from ..kernels.codes import CELLS, ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT
+from ..kernels.types import Floats
 from .bins import Bins
 from .cells import Cells, cells_for
 from .facts import Facts
 from .label_cells import LabelCells
 from .pair_sums import PairSums
+from .row_sums import RowSums
 from .sets import BinSets
 from .settings import Settings
 
 B = TypeVar("B", tuple[Bins, ...], BinSets)
+
+_UNSCORED = "some rows came with y_pred alone; pass y_score with every batch"
+_UNNORMALISED = (
+    "this needs each row's probabilities to sum to 1, and some did not; divide them by their "
+    "sum first"
+)
 
 
 class UnreadableError(ValueError):
@@ -32,6 +40,7 @@ class Readable(Generic[B]):
     cells: Cells | PairSums
     bins: B
     """Each class's bins, and then any of ``true_class_bins``. Empty if scores were left out."""
+    row_sums: RowSums = dataclasses.field(default_factory=RowSums)
 
     @property
     def rows(self) -> Any:
@@ -63,29 +72,55 @@ class Readable(Generic[B]):
         if not self.settings.ranking:
             reason = "this accumulator keeps none; create it without ranking=False"
         elif self.facts.unscored:
-            reason = "some rows came with y_pred alone; pass y_score with every batch"
+            reason = _UNSCORED
         else:
             return self.bins[: self.settings.width]
         raise UnreadableError(f"this needs the scores of all rows, but {reason}")
 
     def probability_bins(self) -> B:
         """Each class's bins, provided that the scores say how likely each class is."""
+        self._require_probabilities()
+        return self.class_bins()
+
+    def _require_probabilities(self) -> None:
         if self.settings.score_type == "raw":
             raise UnreadableError(
                 "this needs probabilities or logits, but score_type is 'raw': "
                 "such scores give an order and no probability"
             )
-        return self.class_bins()
 
     def true_class_bins(self) -> B:
         """In a multiclass task, the score that each row gave to its true class."""
         self.probability_bins()
         if self.facts.unnormalised:
             raise UnreadableError(
-                "this needs each row's probabilities to sum to 1, and some did not; divide them "
-                "by their sum first, or pass average='macro' to judge each class against the rest"
+                f"{_UNNORMALISED}, or pass average='macro' to judge each class against the rest"
             )
         return self.bins[self.settings.width :]
+
+    def loss_weights(self) -> Floats:
+        """The weight of the rows in each of ``mean_losses``."""
+        if self.settings.task == "multiclass":
+            return np.asarray(self.weight)[..., None]
+        return np.asarray(self.cells.one_vs_rest()[..., WEIGHT].sum(axis=(-2, -1)))
+
+    def mean_losses(self) -> Floats:
+        """With ``ranking=False``: the log loss of each label, or the one of a multiclass task."""
+        self._require_probabilities()
+        if not self.settings.loss:
+            reason = "this accumulator keeps none; create it without loss=False"
+        elif self.facts.unscored:
+            reason = _UNSCORED
+        elif self.facts.incomplete:
+            reason = (
+                "some were saved in format 1 or taken from one class of a multiclass task, and "
+                "have none; count them again, for one class without ranking=False"
+            )
+        elif self.facts.unnormalised:
+            raise UnreadableError(_UNNORMALISED)
+        else:
+            return self.row_sums.mean_losses(self.loss_weights())
+        raise UnreadableError(f"this needs the loss of all rows, but {reason}")
 
     def for_class(self, position: int) -> Self:
         """One class against the rest, as a binary task."""
@@ -94,7 +129,12 @@ class Readable(Generic[B]):
             self.cells.one_vs_rest()[..., position, :, :, :],
         )
         cells = LabelCells(settings, sums.reshape(*sums.shape[:-3], CELLS, SUMS_PER_ROW).copy())
-        return type(self)(settings, self.facts, cells, self.bins[position : position + 1])
+        facts, row_sums = self.facts, RowSums(shape=self.row_sums.shape)
+        if settings.sums_losses and self.settings.task == "multiclass":
+            facts = facts._replace(incomplete=True)  # Only the true class's loss is summed.
+        elif settings.sums_losses:
+            row_sums = self.row_sums.for_label(position)
+        return type(self)(settings, facts, cells, self.bins[position : position + 1], row_sums)
 
 
 class Snapshots(Readable[BinSets]):
@@ -117,11 +157,14 @@ class Snapshot(Readable[tuple[Bins, ...]]):
 
     def __eq__(self, other: object) -> bool:
         # A float32 score equals its float64 copy, and the oldest format knows nothing of sums.
+        if not isinstance(other, Snapshot):
+            return False
+        are_complete = not (self.facts.incomplete or other.facts.incomplete)
         return (
-            isinstance(other, Snapshot)
-            and self.settings == other.settings
+            self.settings == other.settings
             and self.facts.unscored == other.facts.unscored
             and self.facts.fractional == other.facts.fractional
             and self.cells.table() == other.cells.table()
             and self.bins == other.bins
+            and (not are_complete or self.row_sums.table == other.row_sums.table)
         )

@@ -10,15 +10,17 @@ import numpy as np
 
 from ..kernels.codes import CELLS
 from ..kernels.types import Array, Codes, Ints
-from .cells import cells_for, kind_of_cells
+from .cells import cells_for, confusion_keys, kind_of_cells, with_row_sums, without_row_sums
 from .facts import Facts
 from .routes import Routes
+from .row_sums import RowSums
 from .sets import BinSets
 from .settings import Settings
 from .snapshot import Snapshot, Snapshots
 from .state import merge_snapshots
 from .tables import Tables
 
+_INCOMPLETE = Facts(incomplete=True)
 _BLOCK_SIZE = 1 << 18
 """The cells and bins that are read at a time: many beside a formula's calls, in a few megabytes."""
 
@@ -31,16 +33,19 @@ class Stack:
     flags: Codes
     """Each state's facts."""
     cells: Tables
+    """Each state's confusion cells, and then its row sums."""
     bins: BinSets
 
     @classmethod
     def of(cls, settings: Settings, snapshots: Sequence[Snapshot] = ()) -> Stack:
         """A state for each snapshot."""
         sets = [bins for snapshot in snapshots for bins in snapshot.bins]
+        cells = Tables.of([snapshot.cells.table() for snapshot in snapshots])
+        row_sums = Tables.of([snapshot.row_sums.table for snapshot in snapshots])
         return cls(
             settings,
             np.array([snapshot.facts.flags() for snapshot in snapshots], np.uint8),
-            Tables.of([snapshot.cells.table() for snapshot in snapshots]).narrowed(),
+            with_row_sums(settings, cells, row_sums).narrowed(),
             BinSets.of(settings.score_type, (len(snapshots), len(settings.bin_limits)), sets),
         )
 
@@ -63,14 +68,27 @@ class Stack:
         """As for snapshots, state by state."""
         if not isinstance(other, Stack):
             return NotImplemented
-        (my_bins, my_shifts), (bins, shifts) = self.bins.in_one_piece(), other.bins.in_one_piece()
+        if self.settings != other.settings or len(self) != len(other):
+            return False
+        mine, theirs = self.aligned_with(other)
+        (my_bins, my_shifts), (bins, shifts) = mine.bins.in_one_piece(), theirs.bins.in_one_piece()
         compared = Facts(unscored=True, fractional=True).flags()
         return (
-            self.settings == other.settings
-            and np.array_equal(self.flags & compared, other.flags & compared)
+            np.array_equal(self.flags & compared, other.flags & compared)
             and np.array_equal(my_shifts, shifts)
-            and (self.cells, my_bins) == (other.cells, bins)
+            and (mine.cells, my_bins) == (theirs.cells, bins)
         )
+
+    def aligned_with(self, other: Stack) -> tuple[Stack, Stack]:
+        """Both, with what an incomplete state lacks left out of it and of the one in its place."""
+        states = self.has(_INCOMPLETE) | other.has(_INCOMPLETE)
+        return (self._trimmed(states), other._trimmed(states)) if states.any() else (self, other)
+
+    def _trimmed(self, states: Array) -> Stack:
+        is_row_sum = self.cells.keys >= confusion_keys(self.settings)
+        cells = self.cells.only(~(is_row_sum & states[self.cells.owners()]))
+        flags = np.where(states, self.flags | _INCOMPLETE.flags(), self.flags)
+        return Stack(self.settings, flags, cells, self.bins)
 
     def size(self) -> int:
         """The number of cells, sets and bins in all, which work and memory follow."""
@@ -92,17 +110,19 @@ class Stack:
 
     def snapshot(self, state: int) -> Snapshot:
         """One state."""
-        cells = cells_for(self.settings, self.cells.table(state))
+        tables, row_sums = without_row_sums(self.settings, self.cells.part(state, state + 1))
+        facts, cells = Facts.of(self.flags.item(state)), cells_for(self.settings, tables.table(0))
         return Snapshot(
-            self.settings, Facts.of(self.flags.item(state)), cells, self.bins.row(state)
+            self.settings, facts, cells, self.bins.row(state), RowSums.of(row_sums.table)
         )
 
     def snapshots(self) -> Snapshots:
         """All states, for reading. They have the facts of any of them."""
         facts = Facts.of(int(np.bitwise_or.reduce(self.flags)))
-        cells = kind_of_cells(self.settings).of_each(self.settings, self.cells)
+        tables, row_sums = without_row_sums(self.settings, self.cells)
+        cells = kind_of_cells(self.settings).of_each(self.settings, tables)
         # A view of its own, which takes along the padded copies that reading leaves in it.
-        return Snapshots(self.settings, facts, cells, self.bins.part(0, len(self)))
+        return Snapshots(self.settings, facts, cells, self.bins.part(0, len(self)), row_sums)
 
     def part(self, start: int, stop: int) -> Stack:
         """A view of some neighbouring states."""

@@ -13,7 +13,8 @@ from ..kernels.types import Array
 from .batch import Batch
 from .bins import Bins
 from .facts import Facts, flags_of_batch, flags_of_rows
-from .predictions import by_class, predict
+from .predictions import binary_losses, by_class, predict
+from .row_sums import RowSums, row_sums_of
 from .settings import Settings
 from .sketch import Sketch
 from .snapshot import Snapshot
@@ -21,16 +22,17 @@ from .table import tree_reduce
 
 
 class State:
-    """Confusion cells, sketches and facts, which depend only on the rows added.
+    """Confusion cells, row sums, sketches and facts, which depend only on the rows added.
 
-    A change builds all three anew and then assigns them, with no call in between. Python handles
+    A change builds all four anew and then assigns them, with no call in between. Python handles
     signals only at calls and loops, so Ctrl-C leaves a state as it was or wholly changed.
     """
 
-    __slots__ = ("_cells", "_flags", "_sketches", "settings")
+    __slots__ = ("_cells", "_flags", "_row_sums", "_sketches", "settings")
 
     def __init__(self, start: Snapshot) -> None:
         self.settings, self._flags, self._cells = start.settings, start.facts.flags(), start.cells
+        self._row_sums = start.row_sums.table
         self._sketches, first = [], 0
         for width, max_bins in start.settings.sketch_shapes():
             self._sketches.append(Sketch(start.bins[first : first + width], max_bins))
@@ -42,7 +44,8 @@ class State:
         bins: tuple[Bins, ...] = ()
         for sketch in self._sketches if scores else ():
             bins += sketch.settled()
-        return Snapshot(self.settings, Facts.of(self._flags), self._cells, bins)
+        row_sums = RowSums.of(self._row_sums)
+        return Snapshot(self.settings, Facts.of(self._flags), self._cells, bins, row_sums)
 
     def add(self, batch: Batch) -> None:
         """Count checked rows. Nothing of the batch is referred to afterwards."""
@@ -56,14 +59,17 @@ class State:
             sketches = [
                 s.plus(*rows, batch.weights) for s, rows in zip(sketches, inputs, strict=True)
             ]
-        self._cells, self._sketches, self._flags = self._cells.plus(batch), sketches, flags
+        cells = self._cells.plus(batch)
+        row_sums = self._row_sums + row_sums_of(settings, batch).widened()
+        self._cells, self._row_sums, self._sketches, self._flags = cells, row_sums, sketches, flags
 
     def merge(self, other: Snapshot) -> State:
         """Add the rows of a snapshot that has the same settings."""
         flags, cells = self._flags | other.facts.flags(), self._cells.merged(other.cells)
         theirs = iter(other.bins)
         sketches = [sketch.merged(theirs) for sketch in self._sketches]
-        self._cells, self._sketches, self._flags = cells, sketches, flags
+        row_sums = self._row_sums + other.row_sums.table
+        self._cells, self._row_sums, self._sketches, self._flags = cells, row_sums, sketches, flags
         return self
 
 
@@ -75,19 +81,23 @@ def merge_snapshots(settings: Settings, snapshots: Iterable[Snapshot]) -> Snapsh
 
 
 def prepared(settings: Settings, batch: Batch) -> tuple[Batch, list[tuple[Array, Array]]]:
-    """The batch with any multiclass predictions made, and each sketch's truth and scores."""
+    """The batch with any predictions and losses made, and each sketch's truth and scores."""
     if batch.scores is None:
         return batch, []
     if settings.task != "multiclass":
+        if settings.sums_losses:
+            return batch._replace(losses=binary_losses(settings, batch.truth, batch.scores)), []
         return batch, [(batch.truth, batch.scores)] if settings.ranking else []
     batch = batch.without_skipped()
     truth, scores = batch.truth, batch.scores
     assert scores is not None
+    if settings.sums_losses and batch.number_format != "float64":
+        scores = scores.astype(np.float32, copy=False)  # For the loss that they have in place.
     images = by_class(scores)[None] if settings.ranking else np.ascontiguousarray(scores)[..., None]
-    top, ranks, _ = predict(settings, truth, images, scores.dtype.name)
+    top, ranks, losses, _ = predict(settings, truth, images, scores.dtype.name)
     predicted = top if batch.predicted is None else batch.predicted
     if not settings.ranking:
-        return batch._replace(predicted=predicted, ranks=ranks), []
+        return batch._replace(predicted=predicted, ranks=ranks, losses=losses), []
     (columns,) = images
     batch = batch._replace(predicted=predicted, ranks=ranks, scores=columns.T)
     if settings.score_type == "raw":

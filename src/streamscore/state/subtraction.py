@@ -10,8 +10,9 @@ import numpy as np
 from ..kernels.codes import NO, OFFSETS, ROWS, SQUARED_WEIGHT, WEIGHT, YES
 from ..kernels.types import Array, Codes, Floats, Ints
 from . import detail
-from .agreement import counted_by_set, weights_agree
+from .agreement import counted_by_set, row_sums_fit, weights_agree
 from .bins import SUM_ROUNDING, Bins
+from .cells import confusion_keys
 from .detail import Detail, DetailedBins, detail_of
 from .facts import Facts
 from .label_cells import LabelCells
@@ -49,10 +50,12 @@ def subtracted(stack: Stack, rows: Stack) -> tuple[Stack, Array]:
 
 
 def _subtracted_block(stack: Stack, rows: Stack) -> tuple[Stack, Array]:
+    before, (stack, rows) = stack, stack.aligned_with(rows)
     cells, possible = _cells_left(stack, rows)
     possible &= stack.has(_FRACTIONAL) | ~rows.has(_FRACTIONAL)
     flags = np.where(cells.lengths() > 0, stack.flags, 0)
     left = Stack(stack.settings, flags, cells, stack.bins)
+    possible &= row_sums_fit(left)
     if stack.settings.bin_limits:
         counted = counted_by_set(left)
         bins, has_bins = _bins_left(stack, rows, counted[..., ROWS].reshape(-1, len(_SIDES)))
@@ -61,7 +64,7 @@ def _subtracted_block(stack: Stack, rows: Stack) -> tuple[Stack, Array]:
         left = dataclasses.replace(left, flags=_flags_left(left, counted[..., WEIGHT]))
     if not possible.all():
         chosen = np.arange(len(stack)) + np.where(possible, 0, len(stack))
-        left = Stack.joined(stack.settings, [left, stack]).reordered(chosen)
+        left = Stack.joined(stack.settings, [left, before]).reordered(chosen)
     return left, possible
 
 
@@ -98,7 +101,8 @@ def _cells_left(stack: Stack, rows: Stack) -> tuple[Tables, Array]:
     left, scale = _Difference.of(stack.cells, rows.cells)
     states, fractional = left.owners(), stack.has(_FRACTIONAL)
     weights = _without_residue(left.sums[:, WEIGHT], scale.sums[:, WEIGHT], fractional[states])
-    left.sums[:, WEIGHT] = weights
+    is_row_sum = left.keys >= confusion_keys(stack.settings)
+    left.sums[:, WEIGHT] = weights = np.where(is_row_sum, _row_sum_weights(left.sums), weights)
     # Without a score, the prediction is all that tells one row from another of its class.
     possible = _none_in((weights < 0) & rows.has(_UNSCORED)[states], states, len(stack))
     if why_not_recountable(stack.settings) is None:
@@ -113,6 +117,11 @@ def _cells_left(stack: Stack, rows: Stack) -> tuple[Tables, Array]:
     lost = squares <= 0  # To rounding, which squares suffer first. Equal weights stand in.
     squares[lost] = weights[lost] ** 2 / counts[lost]
     return left.narrowed(), possible
+
+
+def _row_sum_weights(left: Floats) -> Floats:
+    """A row may count a million times in such a cell, so only its rows say whether any is left."""
+    return np.where(left[:, ROWS] > 0, np.maximum(left[:, WEIGHT], np.finfo(float).tiny), 0.0)
 
 
 def _clear_rowless(left: Floats, scale: Floats, fractional: Array) -> None:

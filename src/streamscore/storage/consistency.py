@@ -7,11 +7,12 @@ import numpy as np
 from ..kernels.codes import OFFSETS, ROWS, WEIGHT
 from ..kernels.types import Array, Floats
 from ..state import detail
-from ..state.agreement import counted_by_set, weights_agree
+from ..state.agreement import counted_by_set, row_sums_fit, weights_agree
 from ..state.bins import MAX_SHIFT, Bins
-from ..state.cells import kind_of_cells
+from ..state.cells import confusion_keys
 from ..state.facts import Facts
 from ..state.precision import FORMATS
+from ..state.row_sums import row_sum_keys
 from ..state.stack import Stack
 from .errors import StateError
 
@@ -57,6 +58,8 @@ def check_tables(lengths: Array, keys: Array, sums: Floats) -> None:
 def check_stack(stack: Stack) -> None:
     """Cells and bins that fit the settings, and that hold the same weight."""
     _check_cells(stack)
+    for block in stack.blocks() if row_sum_keys(stack.settings) else ():
+        require(row_sums_fit(block).all(), "its rows could not give its row sums")
     if stack.settings.bin_limits:
         _check_bins(stack)
         for block in stack.blocks():
@@ -66,7 +69,7 @@ def check_stack(stack: Stack) -> None:
 
 def _check_cells(stack: Stack) -> None:
     keys, sums = stack.cells.keys, stack.cells.all_sums()
-    size = kind_of_cells(stack.settings).size(stack.settings)
+    size = confusion_keys(stack.settings) + row_sum_keys(stack.settings)
     require(((keys >= 0) & (keys < size)).all(), "a confusion cell does not exist")
     rows = sums[:, ROWS]
     require(((rows >= 1) & (rows == np.floor(rows))).all(), "a row count is not a count")

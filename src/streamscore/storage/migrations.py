@@ -19,6 +19,7 @@ def upgrade(header: dict[str, Any], arrays: dict[str, Array]) -> None:
     if header["version"] < 2:
         _from_version_1(header)
         _without_nodes(arrays)
+        _without_row_sums(header)
         _weigh_weightless_cells(arrays)
         if header["kind"] == "monitor":
             _from_latest_time(header)
@@ -41,6 +42,13 @@ def _without_nodes(arrays: dict[str, Array]) -> None:
     arrays["nodes/lengths"] = np.zeros(2 * np.count_nonzero(arrays["bins/shifts"]), np.int64)
     for name in ("lows", "shifts", "weights"):
         arrays[f"nodes/{name}"] = np.empty(0, np.int64)
+
+
+def _without_row_sums(header: dict[str, Any]) -> None:
+    """Only the facts of a state with no rows lack both a number format and ``unscored``."""
+    if not header["settings"]["ranking"]:
+        for facts in header["facts"]:
+            facts["incomplete"] = bool(facts["number_formats"] or facts["unscored"])
 
 
 def _weigh_weightless_cells(arrays: dict[str, Array]) -> None:

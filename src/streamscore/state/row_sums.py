@@ -1,0 +1,113 @@
+"""Sums of what each row has for itself, which neither the confusion matrix nor the bins tell.
+
+They are kept as cells, in which a row counts a whole number of times. So they merge, subtract and
+compare as exactly as any count, and in a stack they follow each state's confusion cells.
+
+With ``ranking=False`` a row's log loss is written in digits, and it counts in the cell of each
+place as often as its digit there says. A multilabel task has such cells for each label.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.codes import SKIP, SUMS_PER_ROW, WEIGHT
+from ..kernels.losses import DIGIT_BASE, DIGITS, FRACTION_DIGITS, INFINITE, PLACES, add_digits
+from ..kernels.threads import LIGHT_WORK, share_out
+from ..kernels.types import Array, Floats, Ints, Sums
+from .batch import Batch
+from .bins import SUM_ROUNDING
+from .counting import as_repeats, numbered
+from .settings import Settings
+from .table import EMPTY, Table
+
+_PLACE_VALUES = np.append(DIGIT_BASE ** (np.arange(DIGITS) - FRACTION_DIGITS), math.inf)
+_ONE_OWNER: Ints = np.empty(0, np.int64)
+
+
+def _loss_columns(settings: Settings) -> int:
+    if not settings.sums_losses:
+        return 0
+    return 1 if settings.task == "multiclass" else settings.width
+
+
+def row_sum_keys(settings: Settings) -> int:
+    """The number of possible keys."""
+    return PLACES * _loss_columns(settings)
+
+
+def row_sums_of(settings: Settings, batch: Batch, states: Ints | None = None) -> Table:
+    """The cells of a prepared batch. Given each row's state, a state's keys follow the last's."""
+    if not settings.sums_losses or batch.losses is None:
+        return EMPTY
+    table = _counted_digits(settings, batch, batch.losses, states)
+    return Table(table.keys, as_repeats(table.sums)) if batch.repeats else table
+
+
+def _counted_digits(settings: Settings, batch: Batch, losses: Floats, states: Ints | None) -> Table:
+    columns, size = _loss_columns(settings), row_sum_keys(settings)
+    counted = (batch.counted() if batch.truth.ndim == 1 else batch.truth != SKIP).ravel()
+    losses, weights = losses.ravel(), batch.weights.repeat(columns)
+    firsts = PLACES * np.arange(columns)
+    owners = _ONE_OWNER if columns == 1 else np.tile(np.arange(columns), len(batch.truth))
+    if states is not None:
+        distinct, owners = numbered((states[:, None] * columns + np.arange(columns)).ravel())
+        firsts = distinct // columns * size + firsts[distinct % columns]
+
+    def count(part: slice) -> Sums:
+        sums = np.zeros((PLACES * len(firsts), SUMS_PER_ROW if len(weights) else 1))
+        add_digits(losses[part], counted[part].view(np.uint8), owners[part], weights[part], sums)
+        return sums
+
+    first, *others = share_out(count, len(losses), least=LIGHT_WORK)
+    sums = sum(others, first)
+    used = sums[:, WEIGHT].nonzero()[0]
+    return Table(firsts[used // PLACES] + used % PLACES, sums[used])
+
+
+class RowSums(NamedTuple):
+    """For reading: the occupied cells of one state, or with a ``shape`` of many."""
+
+    table: Table = EMPTY
+    states: Ints = EMPTY.keys
+    """The state of each cell."""
+    shape: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, table: Table) -> RowSums:
+        """Those of one state."""
+        return cls(table, np.zeros(len(table), np.int64))
+
+    def _only(self, keys: range) -> RowSums:
+        """The cells with these keys, which then start at 0."""
+        chosen = (self.table.keys >= keys.start) & (self.table.keys < keys.stop)
+        table = Table(self.table.keys[chosen] - keys.start, self.table.sums[chosen])
+        return RowSums(table, self.states[chosen], self.shape)
+
+    def for_label(self, position: int) -> RowSums:
+        """One label's losses, as a binary task has them."""
+        return self._only(range(PLACES * position, PLACES * (position + 1)))
+
+    def _digits(self, columns: int) -> tuple[Sums, Ints, Ints]:
+        """Each digit cell's sums, its place, and its column among those of all states."""
+        digits = self._only(range(PLACES * columns))
+        column, places = np.divmod(digits.table.keys, PLACES)
+        return digits.table.sums, places, digits.states * columns + column
+
+    def mean_losses(self, weights: Floats) -> Floats:
+        """The mean of each column of losses, given the weight of its rows along a last axis."""
+        sums, places, owners = self._digits(weights.shape[-1])
+        shares = sums[:, WEIGHT] / weights.ravel()[owners]
+        parts = np.where(places == INFINITE, 1.0, shares) * _PLACE_VALUES[places]
+        means = np.bincount(owners, parts, weights.size).reshape(weights.shape)
+        return np.where(weights > 0, means, np.nan)
+
+    def losses_fit(self, weights: Floats) -> Array:
+        """Which states have no larger digits than rows of these weights could give."""
+        sums, places, owners = self._digits(weights.shape[-1])
+        most = np.where(places == INFINITE, 1, DIGIT_BASE - 1) * weights.ravel()[owners]
+        too_large = owners[sums[:, WEIGHT] > most * (1 + SUM_ROUNDING)]
+        return np.isin(np.arange(len(weights)), too_large // weights.shape[-1], invert=True)
