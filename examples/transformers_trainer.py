@@ -44,7 +44,7 @@ with tempfile.TemporaryDirectory() as folder:
         TrainingArguments(folder, batch_eval_metrics=True, learning_rate=0.01, report_to="none"),
         train_dataset=rows[:200],
         eval_dataset=rows[200:],
-        compute_metrics=ComputeMetrics(tokens, ["accuracy"], shift=True),
+        compute_metrics=ComputeMetrics(tokens, ["accuracy", "perplexity"], shift=True),
     )
     trainer.train()
     print(trainer.evaluate())

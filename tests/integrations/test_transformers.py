@@ -175,6 +175,16 @@ def test_a_causal_language_model_is_scored_on_the_next_token(mode, preprocess):
     assert compute.last.rows == len(tokens)
 
 
+@in_every_mode
+def test_perplexity_is_that_of_all_next_tokens(mode):
+    model, rows = gpt2(), texts()
+    logits, tokens = next_token_logits(model, rows)
+    expected = torch.nn.functional.cross_entropy(logits.double(), tokens).exp().item()
+    template = make("multiclass", VOCABULARY, score_type="logit", ranking=False)
+    found = trainer(model, ComputeMetrics(template, "perplexity", shift=True), mode).evaluate(rows)
+    assert found["eval_perplexity"] == pytest.approx(expected)
+
+
 def test_a_shift_with_classes_first_and_another_ignored_label():
     labels = np.array([[1, 2, 0, 1]])
     logits = np.eye(3)[[[2, 1, 1, 0]]].transpose(0, 2, 1)
