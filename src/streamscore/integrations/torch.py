@@ -15,6 +15,8 @@ with needs("torch"):
 
 S = TypeVar("S", bound=Accumulator | Grouped[Any] | Monitor[Any])
 
+ANY_SIZE = 2**62
+"""``max_bytes`` for a state that the job itself has written."""
 _STATE, _FAILURE = b"S", b"F"
 
 
@@ -34,9 +36,12 @@ def all_reduce(m: S, group: Any = None) -> S:
     for rank, message in enumerate(gathered):
         if message[:1] == _FAILURE:
             raise ValueError(f"on rank {rank}, {message[1:].decode()}")
-    return merge(from_bytes(message[1:], max_bytes=2**62) for message in gathered)  # type: ignore[no-any-return]
+    return merge(from_bytes(message[1:], max_bytes=ANY_SIZE) for message in gathered)  # type: ignore[no-any-return]
 
 
+# Gloo fills the tensors from its own thread, which is outside inference mode, and so in older
+# versions of torch may not write to tensors that were made inside it.
+@torch.inference_mode(False)
 def _all_gather(data: bytes, group: Any) -> list[bytes]:
     """Every rank's bytes. Unlike ``all_gather_object``, this unpickles nothing."""
     backend, device = distributed.get_backend_config(group), torch.device("cpu")
