@@ -1,7 +1,11 @@
 """A Lightning model whose scores are its input, so that tests know what to expect."""
 
+import collections
+
 import lightning
 import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.loggers import Logger
 from torch.utils.data import DataLoader, TensorDataset
 
 
@@ -21,3 +25,31 @@ class Echo(lightning.LightningModule):
 
 def loader(y, scores):
     return DataLoader(TensorDataset(torch.tensor(y), torch.tensor(scores)), batch_size=10)
+
+
+class History(Logger):
+    """Keeps every value that is logged."""
+
+    name, version = "history", 0
+
+    def __init__(self):
+        super().__init__()
+        self.values = collections.defaultdict(list)
+
+    def log_metrics(self, metrics, step=None):
+        for name, value in metrics.items():
+            self.values[name].append(value)
+
+    def log_hyperparams(self, params):
+        pass
+
+
+def trainer(*callbacks, epochs=2, **options):
+    quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
+    return lightning.Trainer(
+        accelerator="cpu",
+        max_epochs=epochs,
+        callbacks=list(callbacks),
+        enable_checkpointing=any(isinstance(each, ModelCheckpoint) for each in callbacks),
+        **quiet | options,
+    )
