@@ -1,5 +1,6 @@
 """Each adapter beside its framework's own ROC-AUC and F1, and the engines."""
 
+import functools
 import logging
 import os
 import shutil
@@ -23,6 +24,9 @@ import streamscore as ss
 from streamscore.integrations import dask, river, spark
 from streamscore.integrations.keras import Metrics
 from streamscore.integrations.lightning import EpochMetrics
+from streamscore.integrations.torch import all_reduce
+from streamscore.integrations.torchmetrics import Metric as TorchMetric
+from streamscore.integrations.torchmetrics import Metrics as TorchMetrics
 from streamscore.integrations.transformers import ComputeMetrics
 
 NAMES = ["roc_auc", "f1"]
@@ -51,7 +55,7 @@ def lightning_hooks(trainer):
     callback = EpochMetrics(ss.BinaryMetrics(), NAMES)
     for index, (y, p) in enumerate(STEPS):
         callback.on_validation_batch_end(trainer, None, {"y_true": y, "y_score": p}, None, index)
-    callback._log("val", types.SimpleNamespace(log_dict=lambda *_, **__: None))
+    return ss.Readout(ss.BinaryMetrics(), NAMES).read(all_reduce(callback._rows("val", 0)))
 
 
 def transformers_streaming():
@@ -144,6 +148,57 @@ def per_step():
         row(name, mine, own, f"{own / mine:.1f}x")
 
 
+def epoch(metric, steps, call):
+    """Every step, and then the epoch's value, so that work which was put off is timed too."""
+    step = metric if call else metric.update
+    for preds, target in steps:
+        step(preds, target)
+    metric.compute()
+    metric.reset()
+
+
+def drop_in():
+    row = table(
+        "In place of torchmetrics: µs per step of 256 rows, with the epoch's compute",
+        *("Metrics", "update", "torchmetrics", "Ratio", "forward", "torchmetrics", "Ratio"),
+    )
+    torch.manual_seed(0)
+    scored = [(p, y.long()) for y, p in STEPS[:500]]
+    logits = [(torch.randn(256, 10), torch.randint(10, (256,))) for _ in scored]
+    labels = [(z.argmax(dim=1), y) for z, y in logits]
+    binary, ten = ss.BinaryMetrics(), ss.MulticlassMetrics(10, score_type="logit")
+    own = {
+        "accuracy": torchmetrics.Accuracy,
+        "precision": torchmetrics.Precision,
+        "recall": torchmetrics.Recall,
+        "f1": torchmetrics.F1Score,
+        "roc_auc": torchmetrics.AUROC,
+        "average_precision": torchmetrics.AveragePrecision,
+    }
+    races = {
+        "Binary F1": (binary.empty(ranking=False), ["f1"], scored),
+        "Binary ROC-AUC": (binary, ["roc_auc"], scored),
+        "Binary, the six usual": (binary, list(own), scored),
+        "10 classes, F1 of logits": (ten.empty(ranking=False), ["f1"], logits),
+        "10 classes, F1 of labels": (ten.empty(ranking=False), ["f1"], labels),
+        "10 classes, ROC-AUC": (ten, ["roc_auc"], logits),
+        "10 classes, the six usual": (ten, list(own), logits),
+    }
+    for title, (template, names, steps) in races.items():
+        options = {"task": template.settings.task, "num_classes": 10, "average": "macro"}
+        if len(names) == 1:
+            both = TorchMetric(template, names[0]), own[names[0]](**options)
+        else:
+            members = {name: own[name](**options) for name in names}
+            both = TorchMetrics(template, names), torchmetrics.MetricCollection(members)
+        cells = []
+        for call in (False, True):
+            jobs = (functools.partial(epoch, metric, steps, call) for metric in both)
+            mine, theirs = (best_time(job, budget=1)[0] / len(steps) * 1e6 for job in jobs)
+            cells += [mine, theirs, f"{theirs / mine:.1f}x"]
+        row(title, *cells)
+
+
 def engines(folder, rows=4 * 10**6):
     import dask.dataframe as frames
 
@@ -184,5 +239,6 @@ def engines(folder, rows=4 * 10**6):
 
 def run():
     per_step()
+    drop_in()
     with tempfile.TemporaryDirectory() as folder:
         engines(folder)
