@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import sample
+from support import FIXTURES, sample
 
 NASTY = "</script><script>window.hacked=1</script>"
 
@@ -71,3 +71,10 @@ def test_every_kind_of_state_has_a_page(run, options, rows):
     text = "\n".join(["y,z,p,q", "0,1,0.2,0.6", "1,0,0.7,0.1", "0,0,0.9,0.3"][: rows + 1])
     assert run("eval - --label y --html page.html", options, stdin=text).exit_code == 0
     assert "All figures" in Path("page.html").read_text()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_calibration_is_left_out_where_the_top_label_was_never_kept(run, version):
+    shutil.copy(FIXTURES / f"format-{version}" / "multiclass.state", "saved.state")
+    assert run("report saved.state --html page.html").exit_code == 0
+    assert ("Calibration" in Path("page.html").read_text()) == (version > 1)

@@ -90,3 +90,12 @@ def test_plots_call_classes_by_their_names():
     for subject, names in ((m, ["cat", "dog", "owl"]), (binary, ["ham", "spam"])):
         ticks = draw(plots.confusion_matrix, subject).get_yticklabels()
         assert [tick.get_text() for tick in ticks] == names
+
+
+def test_a_multiclass_model_shows_its_top_label_unless_classes_are_chosen():
+    m = make("multiclass").update(*sample("multiclass", 20_000))
+    ax, curve = draw(plots.reliability, m), m.reliability_curve()
+    assert legend(ax) == [f"error {m.calibration_error():.4f}"]
+    np.testing.assert_allclose(ax.lines[0].get_data(), [curve.predicted, curve.observed])
+    chosen = legend(draw(plots.reliability, m, classes=[0, 2]))
+    assert [text.split(" (")[0] for text in chosen] == ["0", "2"]

@@ -273,7 +273,11 @@ class Accumulator(RankingMetrics, Saveable):
         *,
         strategy: calibration.Strategy = "uniform",
     ) -> Value:
-        """The mean gap between predicted and observed rates, over ``n_bins`` groups of rows."""
+        """The mean gap between predicted and observed rates, over ``n_bins`` groups of rows.
+
+        In a multiclass task it is of the top label: each row's highest probability, against whether
+        that class is right. With ``average``, one-vs-rest.
+        """
         return self._value("calibration_error", average, n_bins=n_bins, strategy=strategy)
 
     ece = calibration_error

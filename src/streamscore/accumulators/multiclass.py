@@ -7,6 +7,7 @@ from typing import Any, Literal, cast
 
 import numpy as np
 
+from ..formulas import calibration
 from ..formulas.confusion import Normalize, normalized
 from ..kernels.codes import WEIGHT
 from ..kernels.types import Array, Ints
@@ -95,6 +96,16 @@ class MulticlassMetrics(OneVsRest):
         matrix = np.zeros((width, width), counts.dtype)
         matrix[true, predicted] = counts
         return normalized(matrix, normalize)
+
+    def reliability_curve(
+        self, n_bins: int = 10, *, strategy: calibration.Strategy = "uniform"
+    ) -> calibration.ReliabilityCurve:
+        """``observed, predicted, weight`` of the top label: accuracy against highest probability.
+
+        ``for_class(label)`` has the curve of one class against the rest.
+        """
+        (bins,) = self.snapshot().top_label_bins()
+        return calibration.reliability_curve(bins, n_bins, strategy)
 
     def top_k_accuracy(self, k: int | None = None) -> float:
         """The share of rows whose true class is among the ``k`` highest scores."""

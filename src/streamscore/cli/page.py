@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import io
 import math
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from matplotlib.figure import Figure
 
 from .. import Accumulator, BinaryMetrics, Monitor, plots
 from ..accumulators.report import format_value
+from ..state.snapshot import UnreadableError
 from .results import Result, side_by_side
 
 _MOST_LINES = 200
@@ -55,7 +57,7 @@ def _curves(models: dict[str, Accumulator]) -> list[dict[str, str]]:
         _image("ROC", plots.roc, subject),
         _image("Precision and recall", plots.precision_recall, subject),
     ]
-    if all(m.settings.score_type != "raw" for m in models.values()):
+    with contextlib.suppress(UnreadableError):  # Raw scores, or a top label that was never kept.
         images.append(_image("Calibration", plots.reliability, subject))
     return images
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def top_k_accuracy(snapshot: Readable[Any], k: int | None) -> Any:
     return np.minimum(ratio(snapshot.cells.top_k_hits(k), snapshot.weight), 1.0)
 
 
-# The multiclass forms, as in scikit-learn, of metrics that each class also has.
+# The multiclass forms, as in scikit-learn or torchmetrics, of metrics that each class also has.
 
 
 def balanced_accuracy(snapshot: Readable[Any]) -> Any:
@@ -81,6 +82,12 @@ def log_loss(snapshot: Readable[Any]) -> Any:
 
 def perplexity(snapshot: Readable[Any]) -> Any:
     return calibration.perplexity_of(log_loss(snapshot))
+
+
+def calibration_error(snapshot: Readable[Any], **options: Any) -> Any:
+    """Of the top label: each row's highest probability, against whether that class is right."""
+    error = functools.partial(calibration.error, **options)
+    return for_each(snapshot.top_label_bins(), error)[..., 0]
 
 
 def brier_score(snapshot: Readable[Any]) -> Any:

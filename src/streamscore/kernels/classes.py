@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .codes import NO_CLASS
+from .codes import NO, NO_CLASS, YES
 from .compiler import helper, kernel
-from .types import Array, Classes, OutArray, OutClasses, OutInts
+from .types import Array, Classes, OutArray, OutClasses, OutCodes, OutInts
 
 BLOCK = 1024
 """The rows whose best class so far stays in the cache while the classes go by."""
@@ -42,6 +42,23 @@ def count_pairs(truth: Classes, predicted: Classes, width: int, matrix: OutInts)
     for i in range(len(truth)):
         cell = (truth[i] - NO_CLASS) * (width + 1) + predicted[i] - NO_CLASS
         matrix[np.uint64(LANES * cell + (i & (LANES - 1)))] += 1
+
+
+@kernel
+def pick_true_and_top(
+    scores: Array, truth: Classes, top: Classes, codes: OutCodes, picked: OutArray
+) -> None:
+    """From scores that lie class by class, each row's for its true class, then for its top one.
+
+    The first all count as positives, and the second where the two classes are the same.
+    """
+    rows = len(truth)
+    top_codes, top_scores = codes[rows:], picked[rows:]
+    for i in range(rows):
+        picked[i] = scores[np.uint64(truth[i] * rows + i)]
+        top_scores[i] = scores[np.uint64(top[i] * rows + i)]
+    for i in range(rows):
+        codes[i], top_codes[i] = YES, YES if top[i] == truth[i] else NO
 
 
 @helper

@@ -12,7 +12,6 @@ from typing import Any
 from ..formulas.intervals import Interval
 from ..state.bins import Bins
 from ..state.settings import TASKS, Settings, Task
-from ..state.snapshot import Readable
 
 WIDEST_USEFUL_INTERVAL = 0.4
 """An interval of two deviations that spans this share of a metric's range vouches for nothing."""
@@ -80,8 +79,8 @@ class Metric:
     """Whether it can be read while only the positives have their labels."""
     undefined_counts_as: float = math.nan
     """A class's value in an average where it is undefined. NaN leaves the class out."""
-    multiclass: Callable[[Readable[Any]], Any] | None = None
-    """The default in a multiclass task, where that is not the mean over the classes."""
+    multiclass: Callable[..., Any] | None = None
+    """From a snapshot, the default in a multiclass task, where that is no mean over the classes."""
     from_loss: Callable[[Any, Any], Any] | None = None
     """For ``ranking=False``: from a class's log loss, and its negative and positive weight."""
 
@@ -103,9 +102,9 @@ class Metric:
     """Whether a report says how many classes its average covers."""
 
     def __post_init__(self) -> None:
-        if self.parameter and (self.bounds or self.intervals or self.multiclass):
+        if self.parameter and (self.bounds or self.intervals or self.from_loss):
             raise ValueError(
-                f"the bounds, intervals and multiclass form of {self.name} would ignore its "
+                f"the bounds, intervals and from_loss of {self.name} would ignore its "
                 f"{self.parameter.keyword}, which only the formula is given"
             )
 

@@ -56,7 +56,7 @@ def read_value(
     if metric.needs is Needs.WHOLE_TASK:
         return as_value(metric.formula(snapshot, **options))
     if metric.multiclass and snapshot.settings.task == "multiclass" and average == "auto":
-        return as_value(metric.multiclass(snapshot))
+        return as_value(metric.multiclass(snapshot, **options))
     over = _Averaging(snapshot, average, chosen)
     if metric.needs is Needs.COUNTS:
         return as_value(_from_counts(metric, over, options))

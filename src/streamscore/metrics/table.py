@@ -232,7 +232,13 @@ _ENTRIES = [
         value_range=(0.0, 2.0),
         multiclass=whole_task.brier_score,
     ),
-    _loss("calibration_error", calibration.error, PROBABILITIES, aliases=("ece",)),
+    _loss(
+        "calibration_error",
+        calibration.error,
+        PROBABILITIES,
+        aliases=("ece",),
+        multiclass=whole_task.calibration_error,
+    ),
     _loss(
         "normalized_entropy",
         base_rate.normalized_entropy,

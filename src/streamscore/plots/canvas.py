@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -13,6 +13,7 @@ from matplotlib.axis import Axis
 from .. import Accumulator, BinaryMetrics
 
 Subject: TypeAlias = Accumulator | Mapping[Any, Accumulator]
+A = TypeVar("A", bound=Accumulator)
 
 GUIDE: dict[str, Any] = {"color": "0.55", "linewidth": 0.8, "linestyle": "--", "zorder": 1}
 _MOST_NAMED = 10
@@ -47,10 +48,15 @@ def name_ticks(axis: Axis, names: Sequence[str]) -> None:
     axis.set_ticks(ticks, [names[i] for i in ticks], fontsize="small")
 
 
+def models(subject: Subject) -> list[tuple[Any, Accumulator]]:
+    """Each model with its name, which is empty for one by itself."""
+    return list(subject.items()) if isinstance(subject, Mapping) else [("", subject)]
+
+
 def problems(subject: Subject, classes: Iterable[Any] | None) -> list[tuple[str, BinaryMetrics]]:
     """Each model, or each class of each model, as a named binary problem."""
     chosen, found = None if classes is None else list(classes), []
-    for name, m in subject.items() if isinstance(subject, Mapping) else [("", subject)]:
+    for name, m in models(subject):
         if isinstance(m, BinaryMetrics):
             found.append((literal(name), m))
             continue
@@ -65,12 +71,12 @@ def problems(subject: Subject, classes: Iterable[Any] | None) -> list[tuple[str,
 
 
 def overlay(
-    series: list[tuple[str, BinaryMetrics]],
+    series: Sequence[tuple[str, A]],
     metric: str,
-    value: Callable[[BinaryMetrics], float],
+    value: Callable[[A], float],
     *,
     higher_is_better: bool = True,
-) -> Iterator[tuple[BinaryMetrics, dict[str, Any]]]:
+) -> Iterator[tuple[A, dict[str, Any]]]:
     """A line style for each series. Of many, the worst few get colours and the rest are grey."""
     scored = [(name, m, value(m)) for name, m in series]
     scored = [entry for entry in scored if not math.isnan(entry[2])]

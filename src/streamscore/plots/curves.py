@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from .. import BinaryMetrics
+from .. import BinaryMetrics, MulticlassMetrics
 from ..kernels.types import Floats
-from .canvas import GUIDE, Subject, axes, legend, overlay, prevalence, problems
+from .canvas import GUIDE, Subject, axes, legend, literal, models, overlay, prevalence, problems
 
 _RARE = 0.02
 _POINTS = 1000
@@ -70,14 +70,22 @@ def reliability(
 ) -> Axes:
     """Observed against predicted rates. If all are small, both axes close in on them.
 
+    A multiclass model has one curve, of its top label, unless ``classes`` asks for some of them.
     A group of fewer than 20 rows, which would be mostly noise, is drawn together with the next.
     """
-    ax = axes(ax, "Mean predicted probability", "Share of positives")
+    series: Sequence[tuple[str, BinaryMetrics | MulticlassMetrics]] = [
+        (literal(name), m) for name, m in models(subject) if isinstance(m, MulticlassMetrics)
+    ]
+    if classes is None and len(series) == len(models(subject)):
+        ax = axes(ax, "Mean probability of the top class", "Share that is right")
+    else:
+        series = problems(subject, classes)
+        ax = axes(ax, "Mean predicted probability", "Share of positives")
 
-    def error(m: BinaryMetrics) -> float:
+    def error(m: BinaryMetrics | MulticlassMetrics) -> float:
         return float(m.calibration_error(n_bins, strategy=strategy))
 
-    series, top = problems(subject, classes), 0.0
+    top = 0.0
     for m, style in overlay(series, "error", error, higher_is_better=False):
         observed, predicted, weight = m.reliability_curve(n_bins, strategy=strategy)
         if len(observed) < 3:  # Rare events crowd into the first of evenly spaced groups.

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..kernels.codes import NO, SUMS_PER_ROW, YES
+from ..kernels.codes import NO, YES
 from ..kernels.types import Array, Floats
 from .bins import SUM_ROUNDING
 from .facts import Facts
@@ -17,13 +17,18 @@ _SIDES = (NO, YES)
 
 
 def counted_by_set(stack: Stack) -> Floats:
-    """The cells' sums by state, set of bins and side: the set's negatives, then its positives."""
+    """The cells' sums by state, set of bins and side: the set's negatives, then its positives.
+
+    The top label has all rows on both sides. Which of them are right is for the scores to say, and
+    the cells may have followed ``y_pred``.
+    """
     counted: Floats = np.einsum("...ps->...s", stack.snapshots().cells.one_vs_rest())
-    if stack.bins.shape[1] == stack.settings.width:
+    if not stack.settings.bins_top_label:
         return counted
-    true_classes = np.zeros((len(stack), 1, len(_SIDES), SUMS_PER_ROW))
-    true_classes[:, 0, YES] = counted[:, :, YES].sum(axis=1)  # Their scores count as positives.
-    return np.hstack([counted, true_classes])
+    top_label = counted[:, :, [YES] * len(_SIDES)].sum(axis=1, keepdims=True)
+    true_class = top_label.copy()
+    true_class[:, :, NO] = 0  # Its scores count as positives.
+    return np.hstack([counted, true_class, top_label])
 
 
 def row_sums_fit(stack: Stack) -> Array:
@@ -36,7 +41,11 @@ def row_sums_fit(stack: Stack) -> Array:
 
 def weights_agree(stack: Stack, counted: Floats) -> Array:
     """Which states' bins hold these weights of their cells, or less if some rows had no score."""
-    excess = stack.bins.class_weights().reshape(counted.shape) - counted
-    may_lack_some = stack.has(Facts(unscored=True))[:, None, None]
+    binned = stack.bins.class_weights().reshape(counted.shape)
+    may_lack_some = stack.has(Facts(unscored=True))[:, None].repeat(counted.shape[1], axis=1)
+    if stack.settings.bins_top_label:
+        binned[:, -1] = binned[:, -1].sum(axis=-1, keepdims=True)
+        may_lack_some[:, -1] |= stack.has(Facts(incomplete=True))
+    excess = np.where(may_lack_some[..., None], binned - counted, abs(binned - counted))
     tolerance = SUM_ROUNDING * counted.sum(axis=-1, keepdims=True)
-    return np.asarray((np.where(may_lack_some, excess, abs(excess)) <= tolerance).all(axis=(1, 2)))
+    return np.asarray((excess <= tolerance).all(axis=(1, 2)))

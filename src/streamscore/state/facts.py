@@ -29,7 +29,7 @@ class Facts(NamedTuple):
     unnormalised: bool = False
     """Whether the probabilities of some multiclass row did not add up to 1."""
     incomplete: bool = False
-    """Whether some row is missing from the row sums, as those of format 1 are."""
+    """Whether some row is missing from the row sums or the top label's bins, as in format 1."""
 
     @staticmethod
     @functools.cache

@@ -81,6 +81,12 @@ class BinSets:
         tables = self.tables.emptied(np.array(list(sets), np.int64))
         return BinSets(self.score_type, self.shape, tables, self.apart | sets)
 
+    def emptied(self, indices: Ints) -> BinSets:
+        """The same, with no rows in the sets at these places."""
+        kept = np.setdiff1d(self._apart_at, indices).tolist()
+        apart = {index: self.apart[index] for index in kept}
+        return BinSets(self.score_type, self.shape, self.tables.emptied(indices), apart)
+
     def part(self, start: int, stop: int) -> BinSets:
         """A view of some neighbouring rows."""
         first, end = start * self.shape[1], stop * self.shape[1]

@@ -198,6 +198,11 @@ class Settings:
         return self.loss and not self.ranking and self.score_type != "raw"
 
     @cached_property
+    def bins_top_label(self) -> bool:
+        """Whether the classes' bins are followed by the true class's, and last the top label's."""
+        return self.ranking and self.task == "multiclass" and self.score_type != "raw"
+
+    @cached_property
     def numbered(self) -> bool:
         """Whether the classes are 0, 1, 2 and so on, each its own position."""
         return self.classes == tuple(range(self.width))
@@ -256,14 +261,14 @@ class Settings:
     def sketch_shapes(self) -> list[tuple[int, int | None]]:
         """The width and ``max_bins`` of each sketch that these settings call for.
 
-        The first has a column per class. Multiclass log loss needs a second, of the score that each
-        row gave to its true class.
+        The first has a column per class. A multiclass task has a second, with the score that each
+        row gave to its true class, for log loss, and with its highest, for calibration.
         """
         if not self.ranking:
             return []
         shapes = [(self.width, self.max_bins)]
-        if self.task == "multiclass" and self.score_type != "raw":
-            shapes.append((1, self.pooled_max_bins()))
+        if self.bins_top_label:
+            shapes.append((2, self.pooled_max_bins()))
         return shapes
 
     @cached_property

@@ -39,7 +39,7 @@ class Readable(Generic[B]):
     facts: Facts
     cells: Cells | PairSums
     bins: B
-    """Each class's bins, and then any of ``true_class_bins``. Empty if scores were left out."""
+    """Each class's bins, then any of the true class and the top label. Empty without scores."""
     row_sums: RowSums = dataclasses.field(default_factory=RowSums)
 
     @property
@@ -96,7 +96,18 @@ class Readable(Generic[B]):
             raise UnreadableError(
                 f"{_UNNORMALISED}, or pass average='macro' to judge each class against the rest"
             )
-        return self.bins[self.settings.width :]
+        return self.bins[-2:-1]
+
+    def top_label_bins(self) -> B:
+        """In a multiclass task, each row's highest score. It is positive if that class is right."""
+        self.probability_bins()
+        if self.facts.incomplete:
+            raise UnreadableError(
+                "this needs each row's highest score, but some rows were saved in format 1, which "
+                "has none; count them again, or judge each class against the rest with "
+                "average='macro' or for_class()"
+            )
+        return self.bins[-1:]
 
     def loss_weights(self) -> Floats:
         """The weight of the rows in each of ``mean_losses``."""
@@ -130,9 +141,11 @@ class Readable(Generic[B]):
         )
         cells = LabelCells(settings, sums.reshape(*sums.shape[:-3], CELLS, SUMS_PER_ROW).copy())
         facts, row_sums = self.facts, RowSums(shape=self.row_sums.shape)
-        if settings.sums_losses and self.settings.task == "multiclass":
+        if not settings.sums_losses:
+            facts = facts._replace(incomplete=False)
+        elif self.settings.task == "multiclass":
             facts = facts._replace(incomplete=True)  # Only the true class's loss is summed.
-        elif settings.sums_losses:
+        else:
             row_sums = self.row_sums.for_label(position)
         return type(self)(settings, facts, cells, self.bins[position : position + 1], row_sums)
 
@@ -160,11 +173,12 @@ class Snapshot(Readable[tuple[Bins, ...]]):
         if not isinstance(other, Snapshot):
             return False
         are_complete = not (self.facts.incomplete or other.facts.incomplete)
+        compared = slice(-1 if self.settings.bins_top_label and not are_complete else None)
         return (
             self.settings == other.settings
             and self.facts.unscored == other.facts.unscored
             and self.facts.fractional == other.facts.fractional
             and self.cells.table() == other.cells.table()
-            and self.bins == other.bins
+            and self.bins[compared] == other.bins[compared]
             and (not are_complete or self.row_sums.table == other.row_sums.table)
         )

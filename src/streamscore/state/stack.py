@@ -88,7 +88,10 @@ class Stack:
         is_row_sum = self.cells.keys >= confusion_keys(self.settings)
         cells = self.cells.only(~(is_row_sum & states[self.cells.owners()]))
         flags = np.where(states, self.flags | _INCOMPLETE.flags(), self.flags)
-        return Stack(self.settings, flags, cells, self.bins)
+        bins = self.bins
+        if self.settings.bins_top_label:
+            bins = bins.emptied((states.nonzero()[0] + 1) * bins.shape[1] - 1)
+        return Stack(self.settings, flags, cells, bins)
 
     def size(self) -> int:
         """The number of cells, sets and bins in all, which work and memory follow."""

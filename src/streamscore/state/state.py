@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..kernels.codes import YES
+from ..kernels.classes import pick_true_and_top
 from ..kernels.softmax import log_odds
 from ..kernels.types import Array
 from .batch import Batch
@@ -104,5 +104,7 @@ def prepared(settings: Settings, batch: Batch) -> tuple[Batch, list[tuple[Array,
         return batch, [(truth, columns.T)]
     if settings.score_type == "logit":
         columns = log_odds(columns, top)
-    own = columns.take(truth * np.int64(len(truth)) + np.arange(len(truth)))[:, None]
-    return batch, [(truth, columns.T), (np.full(own.shape, YES, np.uint8), own)]
+    codes, picked = np.empty((2, len(truth)), np.uint8), np.empty((2, len(truth)), columns.dtype)
+    positions = truth.astype(np.int32, copy=False)
+    pick_true_and_top(columns.ravel(), positions, top, codes.ravel(), picked.ravel())
+    return batch, [(truth, columns.T), (codes.T, picked.T)]

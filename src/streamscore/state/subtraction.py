@@ -161,7 +161,8 @@ def _evened_out(left: Floats, scale: Floats, fractional: Array) -> Floats:
 
 def _flags_left(stack: Stack, counted: Floats) -> Codes:
     """A state has no more rows without a score once its bins hold just its cells' weights."""
-    are_equal = (stack.bins.class_weights().reshape(counted.shape) == counted).all(axis=(1, 2))
+    binned = stack.bins.class_weights().reshape(counted.shape)
+    are_equal = (binned == counted)[:, : stack.settings.width].all(axis=(1, 2))
     all_scored = stack.has(_UNSCORED) & ~stack.has(_FRACTIONAL) & are_equal
     return np.where(all_scored, stack.flags ^ _UNSCORED.flags(), stack.flags)
 

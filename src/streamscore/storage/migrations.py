@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..kernels.types import Array
+from ..state.row_sums import row_sum_keys
+from ..state.settings import Settings
 
 _YEAR_1 = -62_135_596_800_000_000
 """In microseconds since the epoch."""
@@ -14,12 +16,13 @@ _NEWEST_TIMES = 16
 """As many as format 2 holds."""
 
 
-def upgrade(header: dict[str, Any], arrays: dict[str, Array]) -> None:
-    """Rewrite both in place, as today's version would have them."""
+def upgrade(settings: Settings, header: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Rewrite the header and the arrays in place, as today's version would have them."""
     if header["version"] < 2:
         _from_version_1(header)
         _without_nodes(arrays)
-        _without_row_sums(header)
+        _mark_incomplete(settings, header)
+        _with_empty_top_label(settings, arrays)
         _weigh_weightless_cells(arrays)
         if header["kind"] == "monitor":
             _from_latest_time(header)
@@ -44,11 +47,18 @@ def _without_nodes(arrays: dict[str, Array]) -> None:
         arrays[f"nodes/{name}"] = np.empty(0, np.int64)
 
 
-def _without_row_sums(header: dict[str, Any]) -> None:
+def _mark_incomplete(settings: Settings, header: dict[str, Any]) -> None:
     """Only the facts of a state with no rows lack both a number format and ``unscored``."""
-    if not header["settings"]["ranking"]:
+    if row_sum_keys(settings) or settings.bins_top_label:
         for facts in header["facts"]:
             facts["incomplete"] = bool(facts["number_formats"] or facts["unscored"])
+
+
+def _with_empty_top_label(settings: Settings, arrays: dict[str, Array]) -> None:
+    if settings.bins_top_label:
+        for name in ("bins/lengths", "bins/shifts"):
+            by_state = arrays[name].reshape(-1, len(settings.bin_limits) - 1)
+            arrays[name] = np.pad(by_state, [(0, 0), (0, 1)]).ravel()
 
 
 def _weigh_weightless_cells(arrays: dict[str, Array]) -> None:

@@ -84,8 +84,8 @@ class Saved(NamedTuple):
 def opened(data: bytes, max_bytes: int) -> Iterator[Saved]:
     """What was saved, checked. Whatever goes wrong in rebuilding from it is a StateError too."""
     with container.unpacked(data, max_bytes) as (header, arrays):
-        migrations.upgrade(header, arrays)
         settings = decode_settings(header["settings"])
+        migrations.upgrade(settings, header, arrays)
         container.check_size(_overhead(settings, arrays), max_bytes)
         flags = _flags(header["facts"], arrays.pop("facts"))
         cells = _tables("cells", _CELL_SUMS, arrays, len(flags)).narrowed()
