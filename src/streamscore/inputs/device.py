@@ -1,138 +1,181 @@
-"""A short cut for tensors on a GPU: small batches wait there, and large ones shrink first.
+"""How tensors get from a GPU to the host. Small batches wait there, and cross together.
 
-Neither decides what a row means. What crosses goes down the general path like any other batch.
+Nothing here decides what a row means: what has crossed is checked like any other batch.
 """
 
 from __future__ import annotations
 
+import contextlib
 import copy
-import math
 import sys
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..state.settings import SCORE_RANGE, Settings
 from .arrays import is_tensor
-from .columns import Column
-from .layout import Arguments
-from .shapes import line_up
 
 _MOST_BYTES = 32 << 20
 _MOST_BATCHES = 1024
 """What may wait on the device: little beside a model, yet enough that waits for it are rare."""
-LARGE = 1 << 20
-"""The fewest entries worth shrinking on the device."""
-_LEAST_SHRINKAGE = 4
-"""Counting equal rows is given up unless it leaves at most one in this many."""
+
+
+class Update(NamedTuple):
+    """The arguments of one update, some of which are tensors on a device."""
+
+    y_true: Any
+    y_score: Any
+    y_pred: Any
+    weight: Any
+    group: Any
+    time: Any
+    arrival: int | None = None
+    """For a monitor, its clock when the update came."""
+    summary: Any = None
+    """What is left of multiclass scores that have shrunk. ``y_score`` is then just their shape."""
+
+    @property
+    def output(self) -> Any:
+        """The scores, or else the predictions."""
+        return self.y_pred if self.y_score is None else self.y_score
+
+
+def refuse_graph_capture(tensor: Any) -> None:
+    """A CUDA graph replays its kernels without Python, so rows would be lost without a word."""
+    if tensor.is_cuda and sys.modules["torch"].cuda.is_current_stream_capturing():
+        raise RuntimeError(
+            "metrics cannot be updated or read while a CUDA graph is being captured, as its "
+            "replays would count no rows; call update on the graph's outputs after each replay()"
+        )
+
+
+def unless_out_of_memory() -> contextlib.suppress:
+    """Give a block up if the device is full. Its scratch is free again once the block is left."""
+    return contextlib.suppress(sys.modules["torch"].cuda.OutOfMemoryError)
+
+
+def is_dense(tensor: Any) -> bool:
+    """Whether it is an ordinary tensor with values. Any other is left to the general path."""
+    return tensor.layout is sys.modules["torch"].strided and not (
+        tensor.is_meta or tensor.is_nested
+    )
+
+
+def on_host(update: Update) -> Update:
+    """The update after a plain transfer."""
+    return Update._make(_changed(argument, _transferred) for argument in update)
+
+
+def _transferred(tensor: Any) -> Any:
+    """Torch first packs a tensor with gaps on the device, so a full one sends it in halves."""
+    tensor = tensor.detach()
+    if tensor.numel() <= 1:
+        return tensor.cpu()
+    with unless_out_of_memory():
+        return tensor.cpu()
+    axis = next(axis for axis, length in enumerate(tensor.shape) if length > 1)
+    return sys.modules["torch"].cat(list(map(_transferred, tensor.chunk(2, axis))), axis)
+
+
+def _changed(
+    argument: Any, change: Callable[[Any], Any], otherwise: Callable[[Any], Any] = lambda a: a
+) -> Any:
+    """With each tensor changed, also among the parts of a group's key."""
+    if argument is None:
+        return None
+    if is_tensor(argument):
+        return change(argument)
+    if type(argument) is tuple:
+        return tuple(_changed(part, change, otherwise) for part in argument)
+    if isinstance(argument, Mapping):
+        return {name: _changed(part, change, otherwise) for name, part in argument.items()}
+    return otherwise(argument)
+
+
+class _Copy:
+    """A tensor in the queue, which is replaced when it crosses."""
+
+    __slots__ = ("tensor",)
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor = tensor
 
 
 class DeviceQueue:
-    """Copies of the arguments of recent updates, with each batch's number."""
+    """Copies of recent updates, each with its number. Putting one in never waits for the device."""
 
     def __init__(self) -> None:
-        self.batches: list[tuple[int, list[Any]]] = []
+        self.updates = deque[tuple[int, list[Any]]]()
+        self._copies: list[_Copy] = []
+        self._streams: set[Any] = set()
+        """The CUDA streams that are making those copies."""
         self._bytes = 0
 
-    @staticmethod
-    def is_too_large(arguments: Sequence[Any]) -> bool:
-        """Whether a batch would fill the queue by itself."""
-        return _size(arguments) >= _MOST_BYTES
+    @property
+    def is_full(self) -> bool:
+        """Whether it is time to bring the updates over."""
+        return self._bytes >= _MOST_BYTES or len(self.updates) >= _MOST_BATCHES
 
-    def put(self, number: int, arguments: Sequence[Any]) -> bool:
-        """Keep a batch, and say whether the queue is now full."""
-        kept = [a.detach().clone() if is_tensor(a) else copy.deepcopy(a) for a in arguments]
-        self.batches.append((number, kept))
-        self._bytes += _size(arguments)
-        return self._bytes >= _MOST_BYTES or len(self.batches) >= _MOST_BATCHES
+    def put(self, number: int, update: Update) -> bool:
+        """Keep a copy, as the caller may reuse its arrays. False if it is too large for that."""
+        tensors: list[Any] = []
+        others: list[Any] = []
+        for argument in update:
+            _changed(argument, tensors.append, others.append)
+        if not all(map(is_dense, tensors)):
+            return False
+        if (size := sum(getattr(part, "nbytes", 0) for part in tensors + others)) >= _MOST_BYTES:
+            return False
+        copies: list[_Copy] = []
 
-    def bring_over(self) -> Iterator[tuple[int, list[Any]]]:
+        def copied(tensor: Any) -> _Copy:
+            copies.append(_Copy(tensor.detach().clone()))
+            return copies[-1]
+
+        with unless_out_of_memory():
+            kept = [_changed(argument, copied, copy.deepcopy) for argument in update]
+            for device in {tensor.device for tensor in tensors if tensor.is_cuda}:
+                self._streams.add(sys.modules["torch"].cuda.current_stream(device))
+            self._copies += copies
+            self._bytes += size
+            self.updates.append((number, kept))
+            return True
+        return False
+
+    def bring_over(self) -> Iterator[tuple[int, Update]]:
         """Empty the queue into host memory, with one transfer for each dtype."""
-        places = defaultdict(list)
-        for _, arguments in self.batches:
-            for position, argument in enumerate(arguments):
-                if is_tensor(argument):
-                    places[argument.device, argument.dtype].append((arguments, position))
-        for alike in places.values():
-            tensors = [arguments[position] for arguments, position in alike]
-            joined = sys.modules["torch"].cat([tensor.reshape(-1) for tensor in tensors]).cpu()
-            pieces = joined.split([tensor.numel() for tensor in tensors])
-            for (arguments, position), tensor, piece in zip(alike, tensors, pieces, strict=True):
-                arguments[position] = piece.view(tensor.shape)
-        self._bytes = 0
-        self.batches.reverse()
-        while self.batches:
-            yield self.batches.pop()
+        alike = defaultdict(list)
+        for kept in self._copies:
+            if not kept.tensor.is_cpu:
+                alike[kept.tensor.device, kept.tensor.dtype].append(kept)
+        for first, *_ in alike.values():
+            refuse_graph_capture(first.tensor)
+        # Transfers block until they are done, so no copy is freed while another stream reads it.
+        for stream in self._streams:
+            sys.modules["torch"].cuda.current_stream(stream.device).wait_stream(stream)
+        for copies in alike.values():
+            _transfer_together(copies)
+        self._copies, self._streams, self._bytes = [], set(), 0
+        while self.updates:
+            number, arguments = self.updates.popleft()
+            yield number, Update._make(map(_unpacked, arguments))
 
 
-def _size(arguments: Sequence[Any]) -> int:
-    return sum(getattr(argument, "nbytes", 0) for argument in arguments)
+def _transfer_together(copies: list[_Copy]) -> None:
+    with unless_out_of_memory():
+        joined = sys.modules["torch"].cat([kept.tensor.reshape(-1) for kept in copies]).cpu()
+        pieces = joined.split([kept.tensor.numel() for kept in copies])
+        for kept, piece in zip(copies, pieces, strict=True):
+            kept.tensor = piece.view(kept.tensor.shape)
+        return
+    for kept in copies:
+        kept.tensor = _transferred(kept.tensor)
 
 
-class DistinctRows(NamedTuple):
-    """The arguments of an update whose weights say how often each row occurred."""
-
-    arguments: Arguments
-    number_format: str | None
-    """The scores' format, also where only their argmax has crossed."""
-
-
-def distinct_rows(
-    settings: Settings, y_true: Any, y_score: Any, y_pred: Any, weight: Any
-) -> DistinctRows | None:
-    """A large batch with its equal rows counted, or None if it has to cross as it is."""
-    output = y_pred if y_score is None else y_score
-    tensors = is_tensor(y_true) and is_tensor(output) and y_true.device == output.device
-    if not tensors or output.numel() < LARGE or weight is not None or settings.task == "multilabel":
-        return None
-    if y_score is not None and (y_pred is not None or not y_score.is_floating_point()):
-        return None
-    stand_in = np.broadcast_to(0.0, output.shape)
-    scores, predicted = (None, stand_in) if y_score is None else (stand_in, None)
-    layout = line_up(
-        settings, Arguments.of(np.broadcast_to(0.0, y_true.shape), scores, predicted, None)
-    )
-    if layout.paired or layout.doubtful:
-        return None
-    rows, output = math.prod(layout.rows), output.detach()
-    by_argmax = settings.task == "multiclass" and y_score is not None
-    if by_argmax:
-        low, high = SCORE_RANGE[settings.score_type]
-        if (
-            settings.ranking
-            or settings.top_k
-            or settings.sums_losses
-            or not low <= output.min().item() <= output.max().item() <= high
-        ):
-            return None
-        output = output.argmax(-1 if settings.class_axis is None else settings.class_axis)
-    if not y_true.numel() == output.numel() == rows:
-        return None
-    counted = _count_pairs(y_true.detach().reshape(-1), output.reshape(-1))
-    if counted is None:
-        return None
-    labels, outputs, repeats = counted
-    number_format = None if y_score is None else str(y_score.dtype).removeprefix("torch.")
-    if by_argmax:
-        outputs = Column("y_pred", outputs.numpy(), [*settings.classes, None])
-    if y_score is None or by_argmax:
-        return DistinctRows(Arguments.of(labels, None, outputs, repeats), number_format)
-    return DistinctRows(Arguments.of(labels, outputs, None, repeats), number_format)
-
-
-def _count_pairs(first: Any, second: Any) -> tuple[Any, Any, Any] | None:
-    """The distinct pairs and how often each occurs, on the host. None if there may be too many."""
-    (firsts, first_codes), (seconds, second_codes) = (
-        t.unique(return_inverse=True) for t in (first, second)
-    )
-    if len(firsts) * len(seconds) * _LEAST_SHRINKAGE > len(first):
-        return None
-    counts = (first_codes * len(seconds) + second_codes).bincount()
-    pairs = counts.nonzero()[:, 0]
-    return (
-        firsts[pairs // len(seconds)].cpu(),
-        seconds[pairs % len(seconds)].cpu(),
-        counts[pairs].cpu(),
-    )
+def _unpacked(argument: Any) -> Any:
+    if type(argument) is _Copy:
+        return argument.tensor
+    if type(argument) is tuple:
+        return tuple(map(_unpacked, argument))
+    if type(argument) is dict:
+        return {name: _unpacked(part) for name, part in argument.items()}
+    return argument

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
@@ -13,15 +14,17 @@ from ..state.batch import Batch, Sink
 from ..state.labels import Label
 from ..state.settings import Settings
 from .arrays import on_device, unwrapped
-from .device import DeviceQueue, distinct_rows
+from .device import DeviceQueue, Update, on_host, refuse_graph_capture, unless_out_of_memory
 from .errors import MISSING, InputError
 from .groups import is_plain_key, read_groups
 from .layout import Arguments, Layout
 from .reader import read_batches
 from .roster import UNGROUPED, Numbering
 from .shapes import line_up
+from .shrinking import Rows, distinct_rows, summarised_arguments, with_summary
 from .single_rows import SingleRows
 from .small_batches import SmallBatches
+from .summaries import completed
 from .tracing import JaxInbox, has_jax_tracer, is_in_torch_step, untraced
 from .vocabulary import Vocabulary
 from .vote import Vote
@@ -31,7 +34,13 @@ class Timekeeper(Protocol):
     """What the intake of a monitor asks of its timeline. Times are microseconds since the epoch."""
 
     def read_clock(self, flush: Callable[[], None]) -> None:
-        """Note when the next rows arrive, after flushing if that changes which rows are late."""
+        """Note that the next rows arrive now."""
+
+    def wall(self) -> int:
+        """The wall clock."""
+
+    def note_arrival(self, wall: int, flush: Callable[[], None]) -> None:
+        """Note when the next rows arrived, after flushing if that changes which rows are late."""
 
     def plain_time(self, time: Any, flush: Callable[[], None]) -> int | None:
         """Read the clock, and give one row's time, or None to leave the row to the general path."""
@@ -82,7 +91,7 @@ class Intake:
         room: Deals with groups past the cap. Without one, their batch is refused.
         timekeeper: Gives rows their times. Without one, they have none.
         vote: Lets later rows overrule the first negative label. Without one, it stands.
-        any_order: Lets single rows, and batches on a GPU, wait and so be counted out of order.
+        any_order: Lets rows that wait, here or on a GPU, be overtaken by later ones.
     """
 
     def __init__(
@@ -112,6 +121,9 @@ class Intake:
         self.keep_row = self._single.keep
         """For a sink to which order is nothing: keeps a plain binary row, or returns False."""
         self._queue, self._device_batches = DeviceQueue(), 0
+        self._first_refusal: ValueError | TypeError | None = None
+        self._refused: list[int] = []
+        """The numbers of the batches that were found bad only after waiting on a device."""
         self.skipped_rows = 0
         """Those that were left out for a NaN score."""
 
@@ -140,6 +152,13 @@ class Intake:
                 arguments = y_true, y_score, y_pred, weight, group, time
                 self._jax.trace(arguments, in_order=not self._any_order)
                 return
+            may_be_tensor = not is_plain and type(y_score) is not float
+            if may_be_tensor and on_device(y_pred if y_score is None else y_score):
+                require_rows(y_true, y_score, y_pred)
+                self._add_from_device(Update(y_true, y_score, y_pred, weight, group, time))
+                return
+            if self._queue.updates:
+                self._keep_order()
             scored = y_pred is None and y_score is not None and y_true is not None
             if scored and (group is not None or self._timekeeper is not None):
                 if weight is None and self._keep_placed_row(y_true, y_score, group, time):
@@ -153,15 +172,14 @@ class Intake:
             is_other = self._any_order and (y_pred is not None or weight is not None)
             if is_other and self._single.keep_other(y_true, y_score, y_pred, weight):
                 return
-            if self._any_order and (on_device(y_true) or on_device(y_score) or on_device(y_pred)):
-                self._add_from_device(y_true, y_score, y_pred, weight)
-            else:
-                self.accept(self.check(self.line_up(y_true, y_score, y_pred, weight), group, time))
+            self.accept(self.check(self.line_up(y_true, y_score, y_pred, weight), group, time))
 
     def code_of_row(self, label: Any, score: Any) -> int | None:
         """For a sink that takes a plain binary row by itself: its code, once no other waits."""
         code = self._single.code_of(label, score)
         if code is not None:
+            if self._queue.updates:
+                self._keep_order()
             self._small.flush()
         return code
 
@@ -171,9 +189,16 @@ class Intake:
 
     def check(self, layout: Layout, group: Any = None, time: Any = None) -> Checked:
         """The second: every check, with no row counted."""
+        self._keep_order()
+        return self._check(layout, group, time, None)
+
+    def _check(self, layout: Layout, group: Any, time: Any, arrival: int | None) -> Checked:
         groups = grouped_by = times = None
         if self._timekeeper:
-            self._timekeeper.read_clock(self._pass_on)
+            if arrival is None:
+                self._timekeeper.read_clock(self._pass_on)
+            else:
+                self._timekeeper.note_arrival(arrival, self._pass_on)
             times = self._timekeeper.checked_times(time, layout)
         if group is not None:
             arriving = read_groups(group, layout)
@@ -219,9 +244,11 @@ class Intake:
         """Hand every row that waits to the sink."""
         if self._jax is not None:
             self._jax.flush()
-        self._pass_on()
-        if self._queue.batches:
+        if self._queue.updates:
             self._bring_over()
+        self._pass_on()
+        if self._refused:
+            self._report_refusals()
 
     def _pass_on(self) -> None:
         self._single.flush()
@@ -243,35 +270,71 @@ class Intake:
         self._single.keep_placed(code, score, number, tick)
         return True
 
-    def _add_from_device(self, *arguments: Any) -> None:
+    def _add_from_device(self, update: Update) -> None:
+        """Shrink the update if it is large. Then let it wait, or else bring it over now."""
+        refuse_graph_capture(update.output)
         self._device_batches += 1
-        if distinct := distinct_rows(self._settings, *arguments):
-            try:
-                update = self.check(line_up(self._settings, distinct.arguments))
-            except InputError:
-                pass  # It crosses as it is, so that the error can name the right row.
-            else:
-                changes: dict[str, Any] = {"repeats": True, "number_format": distinct.number_format}
-                self.accept(
-                    update._replace(batches=(b._replace(**changes) for b in update.batches))
-                )
-                return
-        if self._queue.is_too_large(arguments):
-            self.accept(self.check(self.line_up(*arguments)))
-        elif self._queue.put(self._device_batches, arguments):
+        if self._timekeeper:
+            update = update._replace(arrival=self._timekeeper.wall())
+        with unless_out_of_memory():
+            if rows := Rows.of(self._settings, update):
+                if self._any_order and update.weight is None and self._add_distinct(rows):
+                    return
+                update = with_summary(self._settings, update, rows)
+        # The first groups cross at once, as what they are grouped by is read without a flush.
+        names_groups = update.group is not None and not len(self.vocabulary.groups)
+        if names_groups or not self._queue.put(self._device_batches, update):
+            self._keep_order()
+            self._add_crossed(on_host(update))
+        elif self._queue.is_full:
+            self.flush()
+
+    def _add_distinct(self, rows: Rows) -> bool:
+        """False leaves the rows to cross one by one, so that an error can name the right one."""
+        if (distinct := distinct_rows(self._settings, rows)) is None:
+            return False
+        try:
+            checked = self.check(line_up(self._settings, distinct.arguments))
+        except InputError:
+            return False
+        self.accept(checked._replace(batches=[distinct.completed(checked.batches)]))
+        return True
+
+    def _add_crossed(self, update: Update) -> None:
+        y_true, y_score, y_pred, weight, group, time, arrival, summary = update
+        if summary is not None:
+            layout = line_up(self._settings, summarised_arguments(update))
+            labels = dataclasses.replace(layout, arguments=layout.arguments._replace(scores=None))
+            checked = self._check(labels, group, time, arrival)
+            batch = completed(
+                self._settings, layout, checked.batches, summary, y_score.number_format
+            )
+            self.accept(checked._replace(batches=[batch]))
+            return
+        is_plain = self._any_order and y_pred is None
+        if not (is_plain and self._small.keep(*unwrapped(y_true, y_score, weight))):
+            layout = self.line_up(y_true, y_score, y_pred, weight)
+            self.accept(self._check(layout, group, time, arrival))
+
+    def _keep_order(self) -> None:
+        """Before rows that do not wait on a device, count those that do."""
+        if self._queue.updates and not self._any_order:
             self._bring_over()
 
     def _bring_over(self) -> None:
-        refused = []
-        for number, arguments in self._queue.bring_over():
+        """A refusal waits for a flush, so that it cannot cost the update that is under way."""
+        for number, update in self._queue.bring_over():
             try:
-                self.accept(self.check(self.line_up(*arguments)))
+                self._add_crossed(update)
             except (ValueError, TypeError) as error:
-                refused.append((number, error))
-        if refused:
-            (number, first), others = refused[0], [number for number, _ in refused[1:]]
-            also = f" So were batches {others}." if others else ""
-            raise ValueError(
-                f"device batch {number} (counting from 1) was left out: {first}.{also} "
-                "All other batches were counted."
-            ) from first
+                self._first_refusal = self._first_refusal or error
+                self._refused.append(number)
+
+    def _report_refusals(self) -> None:
+        error, (number, *others) = self._first_refusal, self._refused
+        self._first_refusal, self._refused = None, []
+        also = f" So were batches {others}." if others else ""
+        raise ValueError(
+            f"device batch {number} (counting from 1) was left out: {error}.{also} "
+            "All other batches were counted."
+        ) from error
