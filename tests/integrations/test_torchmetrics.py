@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from support import make
+from support import make, sample
 
 import streamscore as ss
 
@@ -14,7 +14,7 @@ pytest.importorskip("lightning")
 import torch
 import torchmetrics
 from integrations import ported
-from integrations.echo import trainer
+from integrations.echo import Echo, loader, trainer
 from torchmetrics import MetricCollection, classification, wrappers
 
 from streamscore.integrations.torchmetrics import Metric, Metrics
@@ -168,6 +168,23 @@ def test_a_compute_group_counts_each_batch_once_however_it_is_used(build, rng):
                 metrics(batch[0] + 5, batch[1])
         elif seen:
             assert metrics.compute() == pytest.approx(expected(seen))
+
+
+@pytest.mark.parametrize("build", [grouped_by_torchmetrics, grouped_by_us])
+def test_logging_part_of_a_group_never_gives_the_rows_of_earlier_epochs(build):
+    class LogsOne(Echo):
+        def training_step(self, batch):
+            self.metrics.update(batch[1], batch[0])
+            self.log("roc_auc", self.metrics["roc_auc"], on_step=False, on_epoch=True)
+            return self.weight.sum()
+
+    module = LogsOne()
+    module.metrics = build()
+    with pytest.raises(RuntimeError, match="reset the whole collection"):
+        trainer().fit(module, loader(*sample("binary", 30)))
+    module.metrics.reset()
+    module.metrics.update(*BATCHES[0])
+    assert module.metrics["roc_auc"].merged() == of(BATCHES[:1])
 
 
 class Flipped(Metric):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -55,8 +56,10 @@ class _Rows(list[Tensor]):
     one tensor: the accumulator's bytes, which are made only when it looks.
     """
 
-    def __init__(self, accumulator: Accumulator) -> None:
+    def __init__(self, accumulator: Accumulator, origin: uuid.UUID | None = None) -> None:
         self.accumulator = accumulator
+        self.origin = origin or uuid.uuid4()
+        """The same for these rows and all copies of them, whatever is added later."""
         self.counted_by = self.update_count = 0
         """The ``id`` and the ``update_count`` of the metric that brought the latest batch."""
         self.readings: dict[tuple[object, ...], _Reading] = {}
@@ -66,7 +69,7 @@ class _Rows(list[Tensor]):
         yield _as_tensor(self.accumulator)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Rows, (self.accumulator,)
+        return _Rows, (self.accumulator, self.origin)
 
 
 class Metric(torchmetrics.Metric):
@@ -101,6 +104,7 @@ class Metric(torchmetrics.Metric):
         self._template = template.empty(class_axis=class_axis)
         self._metric = metric if callable(metric) else _selection(template, metric)
         self._undefined = undefined
+        self._forgotten: uuid.UUID | None = None  # The origin of the rows that reset dropped.
         if isinstance(self._metric, _Selection):
             readout, name = self._metric
             # torchmetrics expects one class for each metric, and so refuses to set this.
@@ -144,6 +148,8 @@ class Metric(torchmetrics.Metric):
 
     def reset(self) -> None:
         """Forget all rows."""
+        if self.update_called:
+            self._forgotten = self.rows.origin
         super().reset()
         self.rows = _Rows(self._template.empty())
 
@@ -174,6 +180,11 @@ class Metric(torchmetrics.Metric):
 
     def _total(self) -> _Reading:
         rows, is_shared = self.rows, self.sync_on_compute and not self._is_synced
+        if rows.origin == self._forgotten:
+            raise RuntimeError(
+                f"{self} was reset, but its compute group was not, and has given it the old rows "
+                "back; log or reset the whole collection, or keep this metric outside it"
+            )
         key = ("total", is_shared, self.process_group)
         if (reading := rows.readings.get(key)) is None or not self.compute_with_cache:
             m = rows.accumulator
