@@ -37,6 +37,26 @@ def binary(score=overconfident, truth=expit, mean=-1.0, move=(-0.4, 0.75), weigh
     return Model(ss.BinaryMetrics(**options), rows)
 
 
+def accurate(classes, gap, mislabelled=0.0):
+    """The true class's signal stands ``gap`` deviations above the others', so few rows are wrong.
+
+    Rows that are close calls are served more often.
+    """
+
+    def rows(rng, count, served):
+        y = rng.integers(classes, size=2 * count + 100 if served else count)
+        z = gap * (rng.normal(size=(len(y), classes)) + gap * np.eye(classes)[y])
+        if served:
+            lead = np.ptp(np.sort(z)[:, -2:], axis=1)
+            kept = np.flatnonzero((lead < gap**2 / 2) | (rng.random(len(y)) < 0.6))[:count]
+            y, z = y[kept], z[kept]
+        y = np.where(rng.random(count) < mislabelled, rng.integers(classes, size=count), y)
+        scores = softmax(1.3 * z + np.linspace(-0.4, 0.4, classes), axis=1)
+        return y, scores[:, 1] if classes == 2 else scores, None
+
+    return Model(ss.BinaryMetrics() if classes == 2 else ss.MulticlassMetrics(classes), rows)
+
+
 def multiclass(classes, score_type="probability"):
     def rows(rng, count, served):
         scale, lean = (1.6, -0.1) if served else (2.0, 0.5)
@@ -98,10 +118,14 @@ CASES = {  # The model, the reference's rows and the window's.
     ),
     "`max_bins=64`": (binary(max_bins=64, threshold=0.3), 5000, 5000),
     "A third beyond the reference": (binary(move=(4, 1)), 500, 5000),
+    "99% accurate": (accurate(2, 3.4), 500, 5000),
+    "99.8% accurate": (accurate(2, 4.2), 1000, 10_000),
+    "99% accurate, some mislabelled": (accurate(2, 3.8, 0.01), 1000, 5000),
     "3 classes, small reference": (multiclass(3), 500, 5000),
     "3 classes, large reference": (multiclass(3), 10_000, 500),
     "10 classes, logits": (multiclass(10, "logit"), 2000, 2000),
     "30 classes": (multiclass(30), 3000, 3000),
+    "10 classes, 99% accurate": (accurate(10, 4.3), 500, 5000),
     "5 classes, raw": (multiclass(5, "raw"), 1000, 3000),
     "4 labels": (multilabel(4), 1000, 3000),
 }

@@ -12,7 +12,8 @@ import streamscore as ss
 from streamscore.formulas.estimation import reference as fitting
 
 NAMES = ["f1", "roc_auc", "average_precision"]
-RUNS, FEWER_RUNS = 1000, {"30 classes": 500}
+RUNS = 300
+FEWER_RUNS = {"10 classes, logits": 150, "10 classes, 99% accurate": 150, "30 classes": 100}
 
 
 def isotonic_fit(y, scores):
@@ -54,7 +55,7 @@ def against_isotonic(row, title, model, rows):
     calibration, calibrators = ss.Calibration(reference), isotonic_fit(y, before)
 
     def fit():
-        fitting._curve_of.cache_clear()
+        fitting._kept.cache_clear()
         return ss.Calibration(reference).fit(reference.settings, None)
 
     def estimate():
@@ -77,7 +78,7 @@ def many_windows(row, groups=100, lines=288, rows=500):
     for kind, reference in (("one reference", monitor.total()), ("a span of 6 h", "6h")):
 
         def history(reference=reference):
-            fitting._curve_of.cache_clear()
+            fitting._kept.cache_clear()
             return monitor.history(names, level=0.95, reference=reference)
 
         row(f"A history of {lines} lines, {kind}", milliseconds(history))

@@ -6,7 +6,8 @@ import pickle
 
 import numpy as np
 import pytest
-from estimate_cases import T0, binary, multiclass, simulate
+from estimate_cases import METRICS as METRICS_SIMULATED
+from estimate_cases import T0, accurate, binary, multiclass, simulate
 from scipy import stats
 from scipy.special import expit
 from sklearn import metrics as sk
@@ -25,8 +26,11 @@ RUNS = {
     "Raw, long-tailed": 100,
     "Log-normal weights": 80,
     "`max_bins=64`": 80,
+    "99% accurate": 60,
+    "99% accurate, some mislabelled": 60,
     "3 classes, small reference": 100,
     "3 classes, large reference": 60,
+    "10 classes, 99% accurate": 20,
 }
 simulated = functools.cache(lambda case: simulate(case, RUNS[case]))
 
@@ -104,6 +108,69 @@ def test_with_a_huge_reference_it_is_scikit_learn_on_rows_weighted_by_their_true
     assert estimate.confusion_matrix().sum(axis=0) == pytest.approx([sum(z < 0), sum(z >= 0)])
 
 
+def digits(real):
+    """The labels and probabilities of a model that is right on 99.1% of 10,000 digits."""
+    frame = real.read("mnist.parquet")
+    return frame["label"].to_numpy(), frame[[f"p{digit}" for digit in range(10)]].to_numpy()
+
+
+@pytest.mark.parametrize("task", ["multiclass", "binary"])
+def test_a_very_accurate_real_model_is_not_underestimated_from_few_rows(real, task):
+    y, scores = digits(real)
+    template = ss.MulticlassMetrics(10)
+    if task == "binary":
+        y, scores, template = y == 3, scores[:, 3], ss.BinaryMetrics()
+    errors, failures = [], 0
+    for seed in range(10):
+        before, now = np.split(np.random.default_rng(seed).permutation(len(y))[:6000], [1000])
+        reference = template.empty().update(y[before], scores[before])
+        monitor = ss.Monitor(template).update(y[now], scores[now])
+        checks = monitor.check_estimates("1h", reference, metrics=METRICS_SIMULATED)
+        errors.append([check.expected - check.realised for check in checks.values()])
+        failures += any(check.verdict == "failed" for check in checks.values())
+    assert (abs(np.mean(errors, axis=0)) < [0.002, 0.006, 0.0005, 0.002]).all()
+    assert failures <= 2
+
+
+def test_a_very_accurate_real_models_own_scores_give_its_own_metrics(real):
+    y, scores = digits(real)
+    reference = ss.MulticlassMetrics(10).update(y, scores)
+    estimate = estimate_of(scores, reference)
+    for name in [*METRICS_SIMULATED, "f1/3", "average_precision/3"]:
+        lower, upper = estimate.confidence_interval(name, 0.8)
+        assert lower < reference.read(name) < upper, name
+
+
+def test_the_few_rows_between_two_classes_keep_their_order(rng):
+    model = accurate(2, 4.4)
+    y, scores, _ = model.rows(rng, 400_000, False)
+    reference = model.template.empty().update(y, scores)
+    estimate = estimate_of(scores, reference)
+    for name in ("accuracy", "roc_auc"):
+        assert 1 - estimate.read(name) == pytest.approx(1 - reference.read(name), rel=0.15), name
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("rows", [200, 100_000])
+def test_a_reference_without_a_mistake_gives_an_estimate_of_hardly_any(classes, rows, rng):
+    model = accurate(classes, 2.0)
+    scores = model.rows(rng, rows, False)[1]
+    y = scores >= 0.5 if classes == 2 else scores.argmax(axis=1)
+    estimate = estimate_of(scores, model.template.empty().update(y, scores))
+    assert estimate.accuracy() > 1 - max(5 / rows, 0.02)
+
+
+def test_a_class_that_is_unlike_the_others_keeps_its_own_curve(rng):
+    model = multiclass(8, "raw")
+    y, scores, _ = model.rows(rng, 4000, False)
+    scores[:, 0] = rng.permutation(scores[:, 0])
+    scores[:, 1] *= -1000
+    reference = model.template.empty().update(y, scores)
+    assert estimate_of(scores, reference).roc_auc(None) == pytest.approx(
+        reference.roc_auc(None), abs=0.01
+    )
+
+
 def test_a_multiclass_estimate_gives_each_row_one_label(rng):
     model = multiclass(4)
     reference = model.template.empty().update(*model.rows(rng, 800, False)[:2])
@@ -145,7 +212,7 @@ def test_neither_the_order_of_rows_nor_the_scale_of_weights_matters(task, rng):
         (rng.permutation(900), 1),
         (np.arange(900), 2.0**-40),
     ):
-        fitting._curve_of.cache_clear()
+        fitting._kept.cache_clear()
         options = {"sample_weight": scale * weights[order]}
         reference = make(task).update(y[order], scores[order], **options)
         reports.append(estimate_of(scores[order], reference, **options).report())
@@ -311,9 +378,9 @@ def test_each_kind_of_reference_gives_a_group_its_own_curve():
 def test_a_reference_is_fitted_again_only_once_it_has_changed():
     reference, scores = labelled("binary", 777), sample("binary", 100)[1]
     frozen, first = ss.Calibration(reference), estimate_of(scores, reference).f1()
-    fits = fitting._curve_of.cache_info().misses
+    fits = fitting._kept(1).cache_info().misses
     assert estimate_of(scores, reference).f1() == first
-    assert fitting._curve_of.cache_info().misses == fits
+    assert fitting._kept(1).cache_info().misses == fits
     reference.update([1] * 500, np.linspace(0.1, 0.4, 500))
     assert (
         estimate_of(scores, reference).f1() < first == estimate_of(scores, frozen, reference).f1()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.types import Floats
-from .curve import MOST_KNOTS
+from .axis import MOST_KNOTS
 
 DRAWS = 400
 """Ten of them lie beyond each end of a 95% interval."""
@@ -18,12 +18,9 @@ MOST_RUNS = 160
 MOST_CLASSES = 256
 """Each takes the draws in an order of its own, and an estimate of so many takes 400 MB."""
 _RUNS_AT_THE_THRESHOLD = 2
-_SHARED_VARIANCE = 0.02
-"""Of a curve's error. A fit's bias is about a seventh of its deviation and alike for all classes,
-so it does not cancel in an average over many."""
 _SEED = 0
 
-_ADVANTAGE, _PREDICTIONS, _OWN_SHIFT, _SHARED_SHIFT, _CURVE = range(5)
+_ADVANTAGE, _PREDICTIONS, _OWN_SHIFT, _SHARED_SHIFT, _STEEPNESS, _CURVE = range(6)
 _LABELS = _CURVE + MOST_KNOTS
 _LINES = _LABELS + MOST_RUNS + _RUNS_AT_THE_THRESHOLD
 
@@ -55,13 +52,17 @@ class Noise(NamedTuple):
         lines = table[first : first + count]
         return np.roll(lines, self.turn, axis=1) if self.turn else lines
 
-    def curve(self, knots: int) -> Floats:
-        """A little of it is the same for all turns but the first, which a binary task takes."""
-        own = self._lines(_normals(), _CURVE, knots)
-        if not self.turn:
-            return own
-        shared = np.roll(_normals()[_CURVE : _CURVE + knots], MOST_CLASSES, axis=1)
-        return math.sqrt(1 - _SHARED_VARIANCE) * own + math.sqrt(_SHARED_VARIANCE) * shared
+    def curve(self) -> Floats:
+        """By knot."""
+        return self._lines(_normals(), _CURVE, MOST_KNOTS)
+
+    def shared_curve(self) -> Floats:
+        """The same in every turn: that of a turn which no class takes."""
+        return Noise(MOST_CLASSES).curve()
+
+    def steepness(self) -> Floats:
+        """The same in every turn."""
+        return np.asarray(_normals()[_STEEPNESS])
 
     def labels(self, runs: int) -> tuple[Floats, Floats]:
         """As normal noise, and the same quantiles as uniform noise."""

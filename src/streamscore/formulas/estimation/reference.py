@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,11 @@ from ...state.snapshot import Snapshot
 from . import highest
 from .curve import Curve, fit_curve
 from .highest import NO_ADVANTAGE, Advantage
+from .related import fit_related_curves
 from .strata import Strata
 
-_CURVES_KEPT = 256
-"""With the strata that they are found by, these take under 20 MB."""
+_CURVES_KEPT, _TASKS_KEPT = 256, 4
+"""So many for each of so many numbers of classes. With their strata, 256 take under 30 MB."""
 
 
 class ClassFit(NamedTuple):
@@ -46,24 +48,30 @@ class Fit(NamedTuple):
 
     @classmethod
     def of(cls, reference: Snapshot) -> Fit:
-        reference.class_bins()  # Rows without scores are an error, even where they teach nothing.
-        by_truth = reference.cells.one_vs_rest()[..., WEIGHT].sum(axis=-1)
-        has_both = (by_truth > 0).all(axis=-1)
-        if (
-            reference.settings.task == "multiclass"
-        ):  # A class that never occurs is known to be rare.
-            has_both[:] = has_both.any()
-        classes = [
-            _fit_class(reference, at) if known else None for at, known in enumerate(has_both)
-        ]
+        # Rows without scores are an error, even where they teach nothing.
+        bins = reference.class_bins()
+        settings, cells = reference.settings, reference.cells.one_vs_rest()
+        has_both = (cells[..., WEIGHT].sum(axis=-1) > 0).all(axis=-1)
+        if settings.task == "multiclass":
+            has_both[:] = has_both.any()  # A class that never occurs is known to be rare.
+        known = has_both.nonzero()[0].tolist()
+        strata = [Strata.of(bins[at], cells[at]) for at in known]
+        contents = tuple(np.array(own).tobytes() for own in strata)
+        # The curves of two classes mirror each other, so neither has anything to add.
+        if settings.task == "multiclass" and len(known) > 2:
+            curves = _kept(len(known))(contents)
+        else:
+            curves = [_kept(1)((own,))[0] for own in contents]
+        classes: list[ClassFit | None] = [None] * settings.width
+        for at, own, curve in zip(known, strata, curves, strict=True):
+            classes[at] = _fit_class(reference, own, curve, cells[at])
         return cls(int(reference.rows), classes)
 
 
-def _fit_class(reference: Snapshot, position: int) -> ClassFit:
-    settings, cells = reference.settings, reference.cells.one_vs_rest()[position]
-    strata = Strata.of(reference.class_bins()[position], cells)
+def _fit_class(reference: Snapshot, strata: Strata, curve: Curve, cells: Floats) -> ClassFit:
+    settings = reference.settings
     adds_up = settings.score_type != "raw" and not reference.facts.unnormalised
-    fit = ClassFit(_curve_of(np.array(strata).tobytes()), NO_ADVANTAGE, adds_up)
+    fit = ClassFit(curve, NO_ADVANTAGE, adds_up)
     odds = fit.odds_of_being_highest(settings, strata.log_odds)
     if odds is None:
         return fit
@@ -71,7 +79,13 @@ def _fit_class(reference: Snapshot, position: int) -> ClassFit:
     return fit._replace(advantage=highest.fit_advantage(strata, odds, tp, fp))
 
 
-@functools.lru_cache(maxsize=_CURVES_KEPT)
-def _curve_of(strata: bytes) -> Curve:
-    """Kept by what the strata hold, so a reference is fitted again only once it has changed."""
-    return fit_curve(Strata._make(np.frombuffer(strata).reshape(len(Strata._fields), -1)))
+@functools.lru_cache(maxsize=_TASKS_KEPT)
+def _kept(classes: int) -> Callable[[tuple[bytes, ...]], list[Curve]]:
+    """``_curves_of`` for so many classes. It fits a reference again only once that has changed."""
+    return functools.lru_cache(maxsize=_CURVES_KEPT // classes)(_curves_of)
+
+
+def _curves_of(contents: tuple[bytes, ...]) -> list[Curve]:
+    """Of one class, or of related ones, from what their strata hold."""
+    strata = [Strata._make(np.frombuffer(own).reshape(len(Strata._fields), -1)) for own in contents]
+    return fit_related_curves(strata) if len(strata) > 1 else [fit_curve(strata[0])]

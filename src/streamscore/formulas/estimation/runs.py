@@ -17,6 +17,8 @@ from .strata import Strata, expit, logit, middles, run_starts
 
 _RUNS_IN_ALL, _LEAST_RUNS = 4096, 48
 """Many classes share the first, which bounds time and memory."""
+_LEAST_DOUBT = 1e-12
+"""So that there is some to go by where every label is certain."""
 
 
 class Runs(NamedTuple):
@@ -41,16 +43,18 @@ class Runs(NamedTuple):
         strata = Strata.of(served.class_bins()[position], cells)
         predicted_weight = float(cells[:, YES, WEIGHT].sum())
         count = min(max(_RUNS_IN_ALL // settings.width, _LEAST_RUNS), MOST_RUNS)
-        starts = run_starts(strata.weights, count, predicted_weight)
+        curve = fit.curve
+        positions = curve.axis.positions(strata.log_odds)
+        chances = expit(curve.log_odds(positions))
+        need = _need_for_runs(strata.weights, chances)
+        starts = run_starts(strata.weights, count, predicted_weight, spread_by=need)
         middle, weights = middles(strata.weights, starts), np.add.reduceat(strata.weights, starts)
 
         def mean_of(values: Floats) -> Floats:
             return np.add.reduceat(strata.weights * values, starts) / weights
 
-        curve = fit.curve
-        positions = curve.axis.positions(strata.log_odds)
-        likeliest = logit(mean_of(expit(curve.log_odds(positions))))
-        errors = curve.drawn_errors(mean_of(positions), noise.curve(len(curve.knots)))
+        likeliest = logit(mean_of(chances))
+        log_odds = curve.drawn(likeliest, mean_of(positions), noise)
         return cls(
             strata.scores[middle],
             (np.diff(starts, append=len(positions)) == 1) & strata.is_tie[middle],
@@ -58,11 +62,21 @@ class Runs(NamedTuple):
             np.add.reduceat(strata.rows, starts),
             mean_of(strata.flagged),
             predicted_weight,
-            expit(likeliest[:, None] + errors) * settings.averaged[position],  # Or it is ignored.
+            expit(log_odds) * settings.averaged[position],  # Or it is ignored.
             fit.odds_of_being_highest(settings, strata.log_odds[middle]),
             fit,
             noise,
         )
+
+
+def _need_for_runs(weights: Floats, chances: Floats) -> Floats:
+    """Each stratum's share of the rows, plus its share of the doubt about their labels.
+
+    The rows of a run tie. By rank alone, an accurate model's few doubtful rows would all fall into
+    one run, and so lose the order that ROC-AUC and average precision depend on.
+    """
+    doubt = weights * np.maximum(chances * (1 - chances), _LEAST_DOUBT)
+    return np.asarray(weights / weights.sum() + doubt / doubt.sum())
 
 
 class Labelled(NamedTuple):

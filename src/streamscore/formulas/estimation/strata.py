@@ -13,8 +13,11 @@ from ...state.bins import Bins
 from ...state.resolved import resolved_for_quantiles
 from ..intervals import effective_rows
 
-MOST_STRATA = 640
+_STRATA_BY_RANK = 640
 """None then holds over a quarter of a percent of the rows, unless they share a score."""
+_STRATA_BY_SCORE, _OUTERMOST_RANKS = 128, (0.01, 0.99)
+"""So many more lie evenly between the scores at these ranks. An accurate model has few rows between
+its classes, which cuts by rank alone would lump together."""
 _MIDDLE_SLOPE, _FARTHEST_LOG_ODDS = 3.0, 14.0
 """Of the cuts' ranks. The outermost cuts set a millionth of the rows apart."""
 _CLUSTER_SHARE, _CLUSTER_BINS = 1 / 16, 16
@@ -22,6 +25,8 @@ _CLUSTER_SHARE, _CLUSTER_BINS = 1 / 16, 16
 cluster, so its detail is used. For a bin that is only wide, its mean score says more."""
 _MOST_ROWS = 1e8
 """More of a class count as so many, or an interval would be narrower than strata are exact."""
+LARGEST_SCORE = 1e150
+"""Its square is still finite."""
 _LARGEST_LOG_ODDS = 700.0
 """Its exponential is still finite."""
 
@@ -52,12 +57,18 @@ def mid_ranks(weights: Floats) -> Floats:
     return ranks
 
 
-def run_starts(weights: Floats, count: int, flagged: float | None = None) -> Ints:
-    """Where each of about ``count`` runs starts. None goes across the top ``flagged`` weight."""
+def run_starts(
+    weights: Floats, count: int, flagged: float | None = None, spread_by: Floats | None = None
+) -> Ints:
+    """Where each of about ``count`` runs starts. None goes across the top ``flagged`` weight.
+
+    They are spread by the weights, unless another measure of each entry is given.
+    """
     if len(weights) <= count:
         return np.arange(len(weights))
     ranks = mid_ranks(weights)
-    starts = np.append(0, ranks.searchsorted(_cut_ranks(count)))
+    places = ranks if spread_by is None else mid_ranks(spread_by)
+    starts = np.append(0, places.searchsorted(_cut_ranks(count)))
     if flagged is not None:  # The entry that the threshold may lie in is a run by itself.
         nearest = abs(ranks - (1 - flagged / weights.sum())).argmin()
         starts = np.append(starts, [nearest, nearest + 1])
@@ -94,9 +105,12 @@ class Strata(NamedTuple):
         if bins.heaviest() > max(_CLUSTER_SHARE, _CLUSTER_BINS / len(bins)) * bins.weights.sum():
             bins = resolved_for_quantiles(bins)
         weights, flagged_weight = bins.weights, float(cells[:, YES, WEIGHT].sum())
-        starts = run_starts(weights, MOST_STRATA, flagged_weight)
+        starts = run_starts(weights, _STRATA_BY_RANK, flagged_weight)
+        means = bins.means()
+        if len(starts) < len(bins):
+            starts = np.union1d(starts, _even_in_score(means, weights, bins.score_type))
         middle = middles(weights, starts)
-        scores = bins.means()[middle]
+        scores = means[middle]
         negatives, positives = (
             np.add.reduceat(side, starts) for side in (bins.negatives, bins.positives)
         )
@@ -126,6 +140,17 @@ class Strata(NamedTuple):
     def rows(self) -> Floats:
         """The same for both classes."""
         return self.negatives / self.negative_weight + self.positive_rows
+
+
+def _even_in_score(scores: Floats, weights: Floats, score_type: str) -> Ints:
+    """Where runs start that are equally wide, in log-odds if the scores are probabilities."""
+    log_odds = logit(scores) if score_type == "probability" else scores
+    (finite,) = (abs(log_odds) < LARGEST_SCORE).nonzero()
+    if not len(finite):
+        return finite
+    ends = np.interp(_OUTERMOST_RANKS, mid_ranks(weights[finite]), log_odds[finite])
+    starts = log_odds.searchsorted(np.linspace(ends[0], ends[1], _STRATA_BY_SCORE))
+    return np.asarray(starts[starts < len(scores)])
 
 
 def _top_shares(weights: Floats, top: float) -> Floats:
