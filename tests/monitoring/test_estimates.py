@@ -413,12 +413,54 @@ def test_chance_seldom_fails_any_of_many_metrics():
     assert sum("failed" in found for found in runs) <= 3
 
 
-def test_labels_for_high_scores_only_are_compared_with_an_estimate_for_those_rows():
-    checks, found = verdicts(lambda y, scores: scores > 0.45)
+def test_labels_mostly_for_high_scores_are_compared_with_an_estimate_for_those_rows():
+    checks, found = verdicts(lambda y, scores: (scores > 0.45) | (np.arange(len(y)) % 8 == 0))
     assert found == {"held"}
     auc = checks["roc_auc"]
     assert auc.interval[0] < auc.realised < auc.interval[1] < auc.estimate
-    assert 0.5 < auc.coverage < 0.65
+    assert 0.55 < auc.coverage < 0.7
+
+
+@pytest.mark.parametrize(
+    ("keep", "tested"),
+    [
+        (lambda y, s: s >= 0.5, {"precision"}),
+        (lambda y, s: (s >= 0.5) | (np.arange(len(y)) % 300 == 0), {"precision"}),
+        (lambda y, s: s > 0.4, {"precision"}),
+        (lambda y, s: s < 0.5, {"npv"}),
+        (lambda y, s: s > 0.7, set()),
+    ],
+    ids=["flagged", "and a few more", "and the nearest", "unflagged", "the highest"],
+)
+def test_an_estimate_has_not_held_while_rows_that_it_depends_on_lack_labels(keep, tested):
+    checks, found = verdicts(
+        keep, metrics=["precision", "npv", "recall", "f2", "accuracy", "roc_auc"]
+    )
+    assert {name for name, check in checks.items() if check.verdict == "held"} == tested
+    assert "failed" not in found
+
+
+def test_labels_for_flagged_rows_alone_can_still_fail_an_estimate():
+    assert verdicts(lambda y, s: s >= 0.5, drop_at=3, metrics="f1")[1] == {"failed"}
+
+
+def test_labels_for_one_predicted_class_test_only_its_precision():
+    y, scores = sample("multiclass", 5000)
+    known = scores.argmax(axis=1) == 1
+    monitor = ss.Monitor(make("multiclass")).observe(scores).update(y[known], scores[known])
+    names = ["precision/1", "recall/1", "precision", "accuracy"]
+    checks = monitor.check_estimates("1h", labelled("multiclass"), metrics=names)
+    assert [name for name in names if checks[name].verdict == "held"] == ["precision/1"]
+
+
+@pytest.mark.parametrize("decimals", [1, 12])
+@pytest.mark.parametrize("task", TASKS)
+def test_labels_for_rows_picked_at_random_test_all_scores(task, decimals):
+    y, scores = sample(task, 5000)
+    scores = scores.round(decimals)
+    monitor = ss.Monitor(make(task)).observe(scores).update(y[:400], scores[:400])
+    checks = monitor.check_estimates("1h", make(task).update(y, scores))
+    assert "not_enough_data" not in {check.verdict for check in checks.values()}
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Literal, NamedTuple, TypeAlias
 
+from ..formulas.confusion import Counts
 from ..formulas.estimation.draws import Draws
 from ..formulas.estimation.reference import Fit
+from ..formulas.estimation.untested import untested
 from ..formulas.intervals import critical_value
-from ..kernels.codes import ROWS
+from ..kernels.codes import NO, ROWS, YES
+from ..kernels.types import Array
 from ..metrics.estimating import Outcomes, estimable
-from ..metrics.metric import WIDEST_USEFUL_INTERVAL, Metric
+from ..metrics.metric import WIDEST_USEFUL_INTERVAL, Metric, Needs
+from ..metrics.names import NamedMetric
 from ..metrics.reading import true_sums
 from ..state.snapshot import Snapshot
 
@@ -20,6 +25,12 @@ _USUAL_DEVIATIONS = 2.0
 """Those at which ``WIDEST_USEFUL_INTERVAL`` is meant."""
 _ROUNDING = 1e-9
 """A value on an end of its interval is inside it, in whatever order either was summed."""
+_SOME_COUNTS = Counts(tp=7.0, fp=3.0, fn=5.0, tn=11.0)
+_RELABELLED = {
+    NO: _SOME_COUNTS._replace(fn=6.0, tn=10.0),
+    YES: _SOME_COUNTS._replace(tp=8.0, fp=2.0),
+}
+"""The same, had one row with this prediction turned out positive instead."""
 
 
 class EstimateCheck(NamedTuple):
@@ -47,13 +58,19 @@ def check_estimates(
     z = critical_value(1 - (1 - level) / max(len(names), 1))  # Bonferroni's correction.
     of_served, of_labelled = Draws(served, fit), Draws(labelled, fit)
     is_a_sample = labelled.rows > 0 and not (coverage < 1 and _has_one_class(labelled))
+    lacks_labels = untested(served, labelled)
 
     checks = {}
     for name in names:
         named = estimable(name, labelled.settings)
         expected, realised = Outcomes(named, of_labelled), named.read(labelled)
+        verdict = (
+            _verdict(named.metric, expected, realised, z) if is_a_sample else "not_enough_data"
+        )
+        if verdict == "held" and _depends_on(named, lacks_labels):
+            verdict = "not_enough_data"
         checks[name] = EstimateCheck(
-            _verdict(named.metric, expected, realised, z) if is_a_sample else "not_enough_data",
+            verdict,
             Outcomes(named, of_served).value,
             expected.value,
             expected.interval(z),
@@ -67,6 +84,19 @@ def check_estimates(
 def _has_one_class(labelled: Snapshot) -> bool:
     """As when only chargebacks are reported."""
     return not (true_sums(labelled)[ROWS] > 0).all(axis=-1).any()
+
+
+def _depends_on(named: NamedMetric, rows: Array) -> bool:
+    """Whether a metric moves with the labels of some rows, marked by class and prediction."""
+    classes = named.chosen if named.position is None else [named.position]
+    marked = rows if classes is None else rows[list(classes)]
+    if named.metric.needs is not Needs.COUNTS:
+        return bool(marked.any())
+    formula = functools.partial(named.metric.formula, **named.options)
+    return any(
+        marked[:, prediction].any() and formula(counts) != formula(_SOME_COUNTS)
+        for prediction, counts in _RELABELLED.items()
+    )
 
 
 def _verdict(metric: Metric, expected: Outcomes, realised: float, z: float) -> Verdict:

@@ -271,7 +271,8 @@ class Monitor(Saveable, Generic[A]):
         """Whether each metric's ``estimate`` held, as far as the window's labels have come.
 
         The rows that have a label are compared with an estimate for those very rows, so it does no
-        harm if high scores get theirs first.
+        harm if high scores get theirs first. But none has held while it depends on a range of
+        scores that has hardly any labels.
 
         Args:
             metrics: Names as for ``Estimate.read``. By default the usual ones.

@@ -5,5 +5,6 @@ a reference's strata: the chance of a positive (``curve``, or ``related`` for ma
 both built on ``axis`` and ``posterior``), and in a multiclass task the chance of being the
 prediction (``highest``). ``runs`` labels the served strata many times over from one table of
 ``noise``, ``one_label`` ties the classes of a multiclass task together, and ``draws`` lays the
-result out as states, from which the usual formulas read any metric.
+result out as states, from which the usual formulas read any metric. ``untested`` finds the served
+scores for which hardly any real labels have come.
 """
