@@ -405,6 +405,15 @@ def test_estimates_fail_when_scores_change_their_meaning():
     assert (auc.rows, auc.coverage) == (3000, 1)
 
 
+def test_labelled_rows_are_no_share_of_fewer_served_ones():
+    y, scores = sample("binary", 2000)
+    monitor, reference = ss.Monitor(ss.BinaryMetrics()).update(y, scores), labelled("binary")
+    assert monitor.estimate("1h", reference).rows == 2000
+    assert monitor.observe(0.5).estimate("1h", reference).rows == 1
+    check = monitor.check_estimates("1h", reference)["f1"]
+    assert (check.rows, math.isnan(check.coverage)) == (2000, True)
+
+
 def test_chance_seldom_fails_any_of_many_metrics():
     names = names_in("binary")
     runs = [

@@ -47,7 +47,7 @@ class EstimateCheck(NamedTuple):
     """Their value."""
     rows: int
     coverage: float
-    """Their number, and their share of the rows passed to ``observe``."""
+    """Their number, and their share of the rows passed to ``observe``. NaN if those are fewer."""
 
 
 def check_estimates(
@@ -57,6 +57,7 @@ def check_estimates(
     critical_value(level)  # It refuses a bad level, which the next line could hide.
     z = critical_value(1 - (1 - level) / max(len(names), 1))  # Bonferroni's correction.
     of_served, of_labelled = Draws(served, fit), Draws(labelled, fit)
+    coverage = coverage if coverage <= 1 else math.nan
     is_a_sample = labelled.rows > 0 and not (coverage < 1 and _has_one_class(labelled))
     lacks_labels = untested(served, labelled)
 
