@@ -375,6 +375,36 @@ def test_each_kind_of_reference_gives_a_group_its_own_curve():
     assert math.isnan(monitor.estimate("1h", groups, group="new").accuracy())
 
 
+@pytest.mark.parametrize("order", [("model", "country"), ("country", "model")], ids="-".join)
+def test_a_reference_grouped_by_a_named_part_of_the_key_serves_each_group_that_has_it(order):
+    y, scores, _, country = two_countries(hours=1)
+    reference, monitor = ss.Grouped(ss.BinaryMetrics()), ss.Monitor(ss.BinaryMetrics(), "1h")
+    for model, own in (("v1", scores), ("v2", scores**4)):
+        parts = {"model": [model] * len(y), "country": country}
+        reference.update(y, own, group={"Model": parts["model"]})
+        monitor.update(y, own, time=T0, group={name: parts[name] for name in order})
+    named = {"model": "v2", "country": "fr"}
+    key = tuple(named[name] for name in order)
+    expected = monitor.estimate("1h", reference["v2"], group=key).recall()
+    for given in (reference, ss.Calibration(reference)):
+        for group in (key, named):
+            assert monitor.estimate("1h", given, group=group).recall() == expected
+        assert monitor.estimate("1h", given, group={"country": "fr"}).reference_rows == 2 * len(y)
+    table = monitor.history(["estimated_recall", "psi"], by_group=True, reference=reference)
+    assert expected in table["estimated_recall"]
+    assert (table["psi"] < 0.05).all()
+    for metric in ("estimated_recall", "recall"):
+        alert = ss.Alert(monitor, metric, "1h", reference=reference, by_group=True)
+        assert np.isfinite([status.limit for status in alert.check()]).sum() == 4
+
+
+def test_a_message_says_when_it_means_the_keys_of_the_reference():
+    reference = ss.Grouped(ss.BinaryMetrics()).update([0, 1], [0.2, 0.9], group={"site": "a"})
+    monitor = ss.Monitor(ss.BinaryMetrics()).observe(0.5, group={"country": "fr"})
+    with pytest.raises(ValueError, match="in the reference, no part of the keys is called"):
+        monitor.estimate("1h", reference, group={"country": "fr"})
+
+
 def test_a_reference_is_fitted_again_only_once_it_has_changed():
     reference, scores = labelled("binary", 777), sample("binary", 100)[1]
     frozen, first = ss.Calibration(reference), estimate_of(scores, reference).f1()

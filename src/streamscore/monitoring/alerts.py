@@ -19,6 +19,7 @@ from ..metrics.estimating import ESTIMATED
 from .calibration import Calibration, is_span
 from .limits import check_limits
 from .monitor import Monitor, Reference
+from .reference_groups import rows_for
 from .signals import Reading, Signal
 from .spread import MOST_BLOCKS, Blocks, Spread
 from .verdicts import Evidence, Judge, Outage
@@ -267,10 +268,8 @@ class Alert:
 
     def _reference_reading(self, group: Key | None, past: _Past, start: int) -> Reading:
         reference: Any = self._reference
-        if isinstance(reference, Grouped):
-            reference = reference.total(group)
-        if isinstance(reference, Accumulator):
-            return self._signal.read_from(reference)
+        if isinstance(reference, Accumulator | Grouped):
+            return self._signal.read_from(rows_for(reference, group, self._monitor.grouped_by))
         reading = self._signal.read(reference, as_datetime(start), group)
         if not self._signal.is_count:
             return reading

@@ -12,6 +12,7 @@ from ..metrics.estimating import check_settings
 from ..state.labels import brief
 from ..state.settings import Settings
 from .drift import Scores
+from .reference_groups import KeyNames, group_in, rows_for
 
 LabelledReference: TypeAlias = "Accumulator | Grouped[Any] | Calibration | Duration"
 
@@ -31,15 +32,15 @@ class Calibration:
                 f"not a {type(reference).__name__}"
             )
         self._reference = reference.copy()
-        self._settings = _rows_of(reference.empty(), None).settings
+        self._settings = rows_for(reference.empty(), None, None).settings
         check_settings(self._settings)
         self._fits: dict[str, Fit] = {}
 
-    def fit(self, settings: Settings, group: Any) -> Fit:
+    def fit(self, settings: Settings, group: Any, names: KeyNames = None) -> Fit:
         """For one group of a monitor with these settings, or for all rows."""
         _require_comparable(settings, self._settings)
-        name = repr(group) if isinstance(self._reference, Grouped) else ""  # A dict has no hash.
-        fit = self._fits.get(name) or Fit.of(_rows_of(self._reference, group).snapshot())
+        name = repr(group_in(self._reference, group, names))  # A dict has no hash.
+        fit = self._fits.get(name) or Fit.of(rows_for(self._reference, group, names).snapshot())
         if fit.rows:  # There is no end to the groups that it lacks.
             self._fits[name] = fit
         return fit
@@ -58,7 +59,7 @@ def is_span(reference: Any) -> bool:
     return not isinstance(reference, Accumulator | Grouped | Calibration | Scores)
 
 
-def fit_of(reference: Any, settings: Settings, group: Any) -> Fit:
+def fit_of(reference: Any, settings: Settings, group: Any, names: KeyNames) -> Fit:
     """Of any reference but a span."""
     check_settings(settings)
     if isinstance(reference, Scores):
@@ -67,14 +68,15 @@ def fit_of(reference: Any, settings: Settings, group: Any) -> Fit:
             "as '7d', and not scores alone"
         )
     if isinstance(reference, Calibration):
-        return reference.fit(settings, group)
-    rows = _rows_of(reference, group)
+        return reference.fit(settings, group, names)
+    rows = rows_for(reference, group, names)
     _require_comparable(settings, rows.settings)
     return Fit.of(rows.snapshot())
 
 
-def _rows_of(reference: Accumulator | Grouped[Any], group: Any) -> Accumulator:
-    return reference.total(group) if isinstance(reference, Grouped) else reference
+def scores_of(reference: Any, group: Any, names: KeyNames) -> Accumulator | Scores:
+    """What a group drifts from, given any reference but a span."""
+    return reference if isinstance(reference, Scores) else rows_for(reference, group, names)
 
 
 def _require_comparable(served: Settings, reference: Settings) -> None:

@@ -45,13 +45,6 @@ N_BINS = 10
 Reference: TypeAlias = "Accumulator | Scores | Grouped[Any] | Duration"
 
 
-def fixed_reference(
-    reference: Accumulator | Scores | Grouped[Any], group: Any
-) -> Accumulator | Scores:
-    """What a group is compared with, given a reference that is not a span of time."""
-    return reference.total(group) if isinstance(reference, Grouped) else reference
-
-
 def drift(
     current: Accumulator | Scores, reference: Accumulator | Scores, *, n_bins: int = N_BINS
 ) -> Drift:

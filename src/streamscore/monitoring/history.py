@@ -22,8 +22,8 @@ from ..metrics.columns import Columns, gathered, metric_columns, read_columns
 from ..metrics.estimating import ESTIMATED, Outcomes, estimable, estimable_names
 from ..metrics.names import spelt_out
 from ..state.stack import Stack
-from .calibration import fit_of, fitted_once, is_span
-from .drift import DRIFT, Drift, Reference, Scores, drift, fixed_reference
+from .calibration import fit_of, fitted_once, is_span, scores_of
+from .drift import DRIFT, Drift, Reference, Scores, drift
 from .grid import Grid, Reach
 from .panes import Panes
 from .recording import Recording
@@ -147,6 +147,7 @@ class History:
         by_group: bool,
     ) -> None:
         self._template, self._lines, self._by_group = template, lines, by_group
+        self._key_names = vocabulary.grouped_by
         labelled, observed = recording.sides
         self._were_observed = recording.served is observed
         self._labelled = labelled.frozen()
@@ -208,7 +209,7 @@ class History:
     def _drift(self, span: range, key: Any, numbers: list[int], reference: Reference) -> Drift:
         """Undefined where a reference span would reach back past the panes kept."""
         if isinstance(reference, Accumulator | Scores | Grouped):
-            return drift(self._scores(span, numbers), fixed_reference(reference, key))
+            return drift(self._scores(span, numbers), scores_of(reference, key, self._key_names))
         before = self._span_before(span, reference, self._served)
         if before is None:
             return Drift(math.nan, math.nan)
@@ -239,7 +240,7 @@ class History:
     def _fit(self, span: range, key: Any, numbers: list[int], reference: Any) -> Fit:
         """That of no rows where a reference span would reach back past the panes kept."""
         if not is_span(reference):
-            return fit_of(reference, self._template.settings, key)
+            return fit_of(reference, self._template.settings, key, self._key_names)
         before = self._span_before(span, reference, self._labelled)
         if before is None:
             return Fit.of(self._template.snapshot())

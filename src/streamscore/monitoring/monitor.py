@@ -20,9 +20,9 @@ from ..state.labels import whole_number
 from ..state.snapshot import Snapshot
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
-from .calibration import Calibration, LabelledReference, fit_of, is_span
+from .calibration import Calibration, LabelledReference, fit_of, is_span, scores_of
 from .contents import check_contents
-from .drift import Drift, Reference, Scores, drift, fixed_reference
+from .drift import Drift, Reference, Scores, drift
 from .engine import Engine
 from .estimate import Estimate
 from .estimate_checks import EstimateCheck, check_estimates
@@ -240,7 +240,7 @@ class Monitor(Saveable, Generic[A]):
     ) -> Accumulator | Scores:
         """What ``drift`` compares a window with."""
         if isinstance(reference, Accumulator | Scores | Grouped):
-            return fixed_reference(reference, group)
+            return scores_of(reference, group, self.grouped_by)
         with self.engine.settled():
             start = self.timeline.grid.reference_end(window, reference, end, self.timeline.now())
             return self.scores(reference, as_datetime(start), group)
@@ -294,7 +294,7 @@ class Monitor(Saveable, Generic[A]):
                     window, reference, end, self.timeline.now()
                 )
                 reference = self.window(reference, as_datetime(start), group)
-        return fit_of(reference, self._template.settings, group)
+        return fit_of(reference, self._template.settings, group, self.grouped_by)
 
     def traffic(self, window: Duration, end: Any = None, group: Any = None) -> Traffic:
         """A window's labelled and served rows, its ``coverage``, and the share that was flagged."""
