@@ -353,6 +353,41 @@ def test_a_reference_that_cannot_serve_is_refused(template, reference, message):
         ss.Monitor(template).estimate("1h", reference)
 
 
+@pytest.mark.parametrize(
+    ("reference", "remedy"),
+    [
+        ("validation.state", "streamscore.load"),
+        (ss.Monitor(make("binary")), "its total()"),
+        (([0, 1], [0.2, 0.9]), "count labels and scores first"),
+        (-5, "not -5"),
+    ],
+    ids=["path", "monitor", "tuple", "number"],
+)
+def test_a_wrong_reference_is_told_what_a_right_one_is(reference, remedy):
+    monitor = ss.Monitor(make("binary"))
+    for use in (
+        lambda: monitor.estimate("1h", reference),
+        lambda: monitor.drift("1h", reference),
+        lambda: monitor.history("estimated_f1", reference=reference),
+        lambda: ss.Alert(monitor, "f1", "1h", reference=reference),
+    ):
+        with pytest.raises(ValueError, match=f"must be an accumulator, a Grouped.*{remedy}"):
+            use()
+    with pytest.raises(ValueError, match=r"must be an accumulator.*not None"):
+        monitor.estimate("1h", None)
+
+
+def test_a_calibration_serves_for_drift_too():
+    reference = labelled("binary")
+    monitor = ss.Monitor(make("binary")).observe(sample("binary", 500, seed=1)[1] ** 2, time=T0)
+    plain, fitted = (
+        monitor.history(["estimated_f1", "psi"], reference=given)
+        for given in (reference, ss.Calibration(reference))
+    )
+    np.testing.assert_equal(fitted, plain)
+    assert monitor.drift("1h", ss.Calibration(reference)).psi == plain["psi"][0]
+
+
 def two_countries(hours=4, rows=3000, drop_at=None, seed=0):
     """Scores mean more in "fr" than in "jp". From ``drop_at`` on, they mean little in either."""
     rng, count = np.random.default_rng(seed), hours * rows

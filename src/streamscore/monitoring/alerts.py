@@ -134,7 +134,7 @@ class Alert:
         check_limits(signal, floor, ceiling, reference, tolerance)
         if false_alarms is not None and not 0 < false_alarms < 0.5:
             raise ValueError(f"false_alarms must lie between 0 and 0.5, not {false_alarms!r}")
-        span: Any = reference if is_span(reference) else None
+        span: Any = reference if reference is not None and is_span(reference) else None
         monitor.check_spans(delay=delay, window=window, reference=span)
         if signal.has_baseline:
             empty = monitor.empty()

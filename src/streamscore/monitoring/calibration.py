@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, TypeAlias
 
 from ..accumulators.accumulator import Accumulator
 from ..accumulators.grouped import Grouped
 from ..formulas.estimation.reference import Fit
-from ..inputs.times import Duration
+from ..inputs.times import Duration, duration
 from ..metrics.estimating import check_settings
 from ..state.labels import brief
 from ..state.settings import Settings
@@ -40,10 +41,14 @@ class Calibration:
         """For one group of a monitor with these settings, or for all rows."""
         _require_comparable(settings, self._settings)
         name = repr(group_in(self._reference, group, names))  # A dict has no hash.
-        fit = self._fits.get(name) or Fit.of(rows_for(self._reference, group, names).snapshot())
+        fit = self._fits.get(name) or Fit.of(self.rows_for(group, names).snapshot())
         if fit.rows:  # There is no end to the groups that it lacks.
             self._fits[name] = fit
         return fit
+
+    def rows_for(self, group: Any = None, names: KeyNames = None) -> Accumulator:
+        """A copy of the rows that such a fit is made from."""
+        return rows_for(self._reference, group, names).copy()
 
     def __repr__(self) -> str:
         return f"<Calibration of {self._reference!r}>"
@@ -55,8 +60,27 @@ def fitted_once(reference: Any) -> Any:
 
 
 def is_span(reference: Any) -> bool:
-    """Whether a reference is a length of time, and not some rows."""
-    return not isinstance(reference, Accumulator | Grouped | Calibration | Scores)
+    """Whether a reference is a length of time, and not some rows. Refuses what is neither."""
+    if isinstance(reference, Accumulator | Grouped | Calibration | Scores):
+        return False
+    try:
+        duration("reference", reference)
+    except ValueError:
+        raise ValueError(
+            "reference must be an accumulator, a Grouped, or a positive duration such as '1d', "
+            f"not {brief(reference)}{_remedy(reference)}"
+        ) from None
+    return True
+
+
+def _remedy(reference: Any) -> str:
+    if isinstance(reference, str | os.PathLike):
+        return "; a saved state is read with streamscore.load(path)"
+    if hasattr(reference, "window"):
+        return "; a monitor's rows are its total(), window() or by_group()"
+    if isinstance(reference, tuple | list):
+        return "; count labels and scores first, as in BinaryMetrics().update(y_true, y_score)"
+    return ""
 
 
 def fit_of(reference: Any, settings: Settings, group: Any, names: KeyNames) -> Fit:
@@ -76,6 +100,8 @@ def fit_of(reference: Any, settings: Settings, group: Any, names: KeyNames) -> F
 
 def scores_of(reference: Any, group: Any, names: KeyNames) -> Accumulator | Scores:
     """What a group drifts from, given any reference but a span."""
+    if isinstance(reference, Calibration):
+        return reference.rows_for(group, names)
     return reference if isinstance(reference, Scores) else rows_for(reference, group, names)
 
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..accumulators.accumulator import Accumulator
-from ..accumulators.grouped import Grouped
 from ..formulas.confusion import ratio
 from ..formulas.estimation.draws import Draws
 from ..formulas.estimation.reference import Fit
@@ -23,7 +22,7 @@ from ..metrics.estimating import ESTIMATED, Outcomes, estimable, estimable_names
 from ..metrics.names import spelt_out
 from ..state.stack import Stack
 from .calibration import fit_of, fitted_once, is_span, scores_of
-from .drift import DRIFT, Drift, Reference, Scores, drift
+from .drift import DRIFT, Drift, Scores, drift
 from .grid import Grid, Reach
 from .panes import Panes
 from .recording import Recording
@@ -70,6 +69,8 @@ class Names(NamedTuple):
             estimable_names(estimates, template.settings)
             if reference is None:
                 raise ValueError(f"{estimates[0]} needs a reference= with labels to estimate from")
+        if drift or estimates:
+            is_span(reference)  # It refuses a wrong one, even where there are no lines.
         return cls(metrics, traffic, drift, estimates)
 
     @property
@@ -206,9 +207,9 @@ class History:
                 columns |= {f"{name}_ci_lower": lower, f"{name}_ci_upper": upper}
         return columns
 
-    def _drift(self, span: range, key: Any, numbers: list[int], reference: Reference) -> Drift:
+    def _drift(self, span: range, key: Any, numbers: list[int], reference: Any) -> Drift:
         """Undefined where a reference span would reach back past the panes kept."""
-        if isinstance(reference, Accumulator | Scores | Grouped):
+        if not is_span(reference):
             return drift(self._scores(span, numbers), scores_of(reference, key, self._key_names))
         before = self._span_before(span, reference, self._served)
         if before is None:

@@ -221,7 +221,7 @@ class Monitor(Saveable, Generic[A]):
     def drift(
         self,
         window: Duration,
-        reference: Reference,
+        reference: Reference | Calibration,
         end: Any = None,
         group: Any = None,
         *,
@@ -236,10 +236,10 @@ class Monitor(Saveable, Generic[A]):
         return drift(self.scores(window, end, group), earlier, n_bins=n_bins)
 
     def reference_scores(
-        self, window: Duration, reference: Reference, end: Any, group: Any
+        self, window: Duration, reference: Any, end: Any, group: Any
     ) -> Accumulator | Scores:
         """What ``drift`` compares a window with."""
-        if isinstance(reference, Accumulator | Scores | Grouped):
+        if not is_span(reference):
             return scores_of(reference, group, self.grouped_by)
         with self.engine.settled():
             start = self.timeline.grid.reference_end(window, reference, end, self.timeline.now())
