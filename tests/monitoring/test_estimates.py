@@ -617,6 +617,25 @@ def test_a_few_unflagged_rows_do_not_page(metric):
     assert service.run(1, rows=0) == "not_enough_data"
 
 
+@pytest.mark.parametrize(("served_at", "counted_at"), [(0.8, 0.5), (0.5, 0.8)])
+def test_an_alert_reads_its_limit_at_the_monitors_threshold(served_at, counted_at):
+    monitor = ss.Monitor(make("binary", threshold=served_at)).observe(sample("binary", 5000)[1])
+    same, other = (
+        ss.Alert(monitor, "estimated_recall", "1h", reference=labelled("binary", threshold=at))
+        for at in (served_at, counted_at)
+    )
+    (status,) = other.check()
+    assert (status.state, status.limit) == ("ok", pytest.approx(same.check()[0].limit, abs=1e-3))
+
+
+def test_a_reference_that_cannot_be_counted_at_the_monitors_thresholds_gives_no_limit():
+    monitor, reference = ss.Monitor(make("multilabel", threshold=0.8)), labelled("multilabel")
+    ss.Alert(monitor, "estimated_roc_auc", "1h", reference=reference)
+    ss.Alert(monitor, "estimated_recall", "1h", reference=reference, floor=0.5)
+    with pytest.raises(ValueError, match=r"other thresholds.*give a floor"):
+        ss.Alert(monitor, "estimated_recall", "1h", reference=reference)
+
+
 def test_an_alerts_name_says_that_it_is_an_estimate():
     assert Unlabelled("estimated_f1").alert.name == "estimated_f1_1h"
     assert Unlabelled("estimated_f1", name="quality").alert.name == "estimated_quality"

@@ -88,8 +88,8 @@ class Alert:
     Args:
         monitor: The monitor to read.
         metric: Any name that ``Monitor.history`` takes. Drift needs a ceiling and a reference.
-            An estimate such as ``"estimated_f1"`` needs a reference with labels, whose own value is
-            the limit unless a floor or a ceiling is given too.
+            An estimate such as ``"estimated_f1"`` needs a reference with labels, whose own value
+            at the monitor's threshold is the limit unless a floor or a ceiling is given too.
         window: How much of the latest time to judge.
         floor: The lowest acceptable value.
         ceiling: The highest acceptable value, for errors and losses.
@@ -140,6 +140,8 @@ class Alert:
             empty = monitor.empty()
             trial = Signal(empty, metric, reference)
             trial.read(window, empty.end, None, trial.baseline(window, empty.end, None))
+        if floor is None and ceiling is None and isinstance(reference, Accumulator | Grouped):
+            signal.read_reference(rows_for(reference, None, None))
 
         self.name = name or (f"{metric}_{window}_by_group" if by_group else f"{metric}_{window}")
         if signal.is_estimate and not self.name.startswith(ESTIMATED):
@@ -269,7 +271,7 @@ class Alert:
     def _reference_reading(self, group: Key | None, past: _Past, start: int) -> Reading:
         reference: Any = self._reference
         if isinstance(reference, Accumulator | Grouped):
-            return self._signal.read_from(rows_for(reference, group, self._monitor.grouped_by))
+            return self._signal.read_reference(rows_for(reference, group, self._monitor.grouped_by))
         reading = self._signal.read(reference, as_datetime(start), group)
         if not self._signal.is_count:
             return reading

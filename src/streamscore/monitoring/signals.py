@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import datetime as dt
 import functools
 import math
@@ -20,6 +21,9 @@ from ..inputs.times import Duration, duration
 from ..kernels.codes import NO, ROWS, YES
 from ..metrics.estimating import ESTIMATED, Outcomes, estimable
 from ..metrics.reading import true_sums
+from ..state.recounting import recounted, why_not_recountable
+from ..state.snapshot import Snapshot
+from ..state.stack import Stack
 from .calibration import fitted_once
 from .drift import DRIFT, N_BINS, Scores
 from .drift import drift as measure_drift
@@ -88,7 +92,7 @@ class Signal:
         if isinstance(baseline, Fit):
             return self._estimate(self._monitor.scores(window, end, group), baseline)
         if self.is_metric:
-            return self.read_from(self._monitor.window(window, end, group))
+            return self._measured(self._monitor.window(window, end, group).snapshot())
         if baseline is not None:
             return self._drift(self._monitor.scores(window, end, group), baseline)
         traffic = self._monitor.traffic(window, end, group)
@@ -96,9 +100,22 @@ class Signal:
         interval = functools.partial(traffic.interval, self.name)
         return Reading(float(getattr(traffic, self.name)), int(rows), interval)
 
-    def read_from(self, m: Accumulator) -> Reading:
-        """A metric of an accumulator. With no formula, a row is given a deviation of 1."""
-        snapshot = m.snapshot()
+    def read_reference(self, rows: Accumulator) -> Reading:
+        """A metric of a reference. For an estimate, that is at the monitor's threshold."""
+        snapshot, threshold = rows.snapshot(), self._monitor.template.settings.threshold
+        is_alike = threshold == rows.settings.threshold or self._named.metric.needs_scores
+        if is_alike or not self.is_estimate:
+            return self._measured(snapshot)
+        settings = dataclasses.replace(rows.settings, threshold=threshold)
+        if why_not_recountable(settings):
+            raise ValueError(
+                f"the reference has other thresholds than the monitor, so it gives {self.name} no "
+                "limit; give a floor or a ceiling, or count it with the monitor's thresholds"
+            )
+        return self._measured(recounted(Stack.of(rows.settings, [snapshot]), settings).snapshot(0))
+
+    def _measured(self, snapshot: Snapshot) -> Reading:
+        """A metric of labelled rows. With no formula, a row is given a deviation of 1."""
         value, rows = self._named.read(snapshot), int(snapshot.rows)
 
         def interval(z: float) -> Interval:
