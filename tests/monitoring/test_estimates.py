@@ -636,6 +636,15 @@ def test_a_reference_that_cannot_be_counted_at_the_monitors_thresholds_gives_no_
         ss.Alert(monitor, "estimated_recall", "1h", reference=reference)
 
 
+@pytest.mark.parametrize("reference", [make("binary"), ss.Grouped(make("binary"))], ids=repr)
+@pytest.mark.parametrize(
+    ("metric", "limit"), [("estimated_f1", {"floor": 0.5}), ("f1", {}), ("psi", {"ceiling": 0.2})]
+)
+def test_an_alert_refuses_a_reference_without_rows(metric, limit, reference):
+    with pytest.raises(ValueError, match="reference has no rows"):
+        ss.Alert(ss.Monitor(make("binary")), metric, "1h", reference=reference, **limit)
+
+
 def test_an_alerts_name_says_that_it_is_an_estimate():
     assert Unlabelled("estimated_f1").alert.name == "estimated_f1_1h"
     assert Unlabelled("estimated_f1", name="quality").alert.name == "estimated_quality"

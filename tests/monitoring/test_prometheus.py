@@ -282,6 +282,8 @@ def test_rows_without_scores_spoil_no_scrape_and_a_bad_reference_is_refused_at_o
     assert [math.isnan(entry.value) for entry in found] == [True] * 6
     with pytest.raises(ValueError, match="task differs"):
         MonitorCollector(monitor, estimate_from=ss.MulticlassMetrics(3))
+    with pytest.raises(ValueError, match="estimate_from has no rows"):
+        MonitorCollector(monitor, estimate_from=ss.BinaryMetrics())
     with pytest.raises(ValueError, match="can be estimated"):
         MonitorCollector(monitor, metrics=["log_loss"], estimate_from="1d")
 

@@ -104,7 +104,9 @@ class MonitorCollector(Collector):
             if reference is not None:
                 monitor.empty().drift(window, reference)
             if estimate_from is not None:
-                monitor.empty().estimate(window, estimate_from)
+                trial = monitor.empty().estimate(window, estimate_from)
+                if isinstance(estimate_from, Calibration) and not trial.reference_rows:
+                    raise ValueError("estimate_from has no rows, so every estimate would be NaN")
 
     def _monitor(self) -> Monitor[Any]:
         return self._source.monitor if isinstance(self._source, LabelJoin) else self._source

@@ -16,7 +16,7 @@ from ..inputs.keys import Key, group_names
 from ..inputs.times import SECOND, Duration, as_datetime, duration, instant
 from ..kernels.locks import new_lock
 from ..metrics.estimating import ESTIMATED
-from .calibration import Calibration, is_span
+from .calibration import Calibration, is_span, scores_of
 from .limits import check_limits
 from .monitor import Monitor, Reference
 from .reference_groups import rows_for
@@ -140,6 +140,8 @@ class Alert:
             empty = monitor.empty()
             trial = Signal(empty, metric, reference)
             trial.read(window, empty.end, None, trial.baseline(window, empty.end, None))
+        if reference is not None and span is None and not scores_of(reference, None, None).rows:
+            raise ValueError("the reference has no rows, so this alert could never fire")
         if floor is None and ceiling is None and isinstance(reference, Accumulator | Grouped):
             signal.read_reference(rows_for(reference, None, None))
 
