@@ -155,6 +155,20 @@ def test_watch_takes_what_it_is_not_given_from_the_store(tmp_path):
     assert (done.returncode, join.has_other_settings(), monitor.total().fn()) == (0, False, 1)
 
 
+def test_an_alert_on_an_estimate_goes_by_the_configs_estimate_from(tmp_path):
+    from streamscore.cli.config import Config
+
+    ss.BinaryMetrics().update([0, 1] * 200, [0.2, 0.9] * 200).save(tmp_path / "validation.state")
+    (tmp_path / "serve.toml").write_text(
+        'estimate_from = "validation.state"\n'
+        '[[alerts]]\nmetric = "estimated_accuracy"\nwindow = "1h"\nfloor = 0.5\n'
+    )
+    with ss.LabelJoin(tmp_path / "db", ss.Monitor(ss.BinaryMetrics())) as join:
+        join.log_predictions(range(200), [0.2, 0.9] * 100)
+        _, (alert,) = Config.read(str(tmp_path / "serve.toml")).build(join)
+        assert alert.check()[0].value > 0.9
+
+
 def test_the_delay_of_a_config_holds_for_the_alerts_that_need_labels(tmp_path):
     from streamscore.cli.config import Config
 

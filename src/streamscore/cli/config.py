@@ -48,6 +48,8 @@ class Config(NamedTuple):
                 place = f"{self.name}, alert {number}"
                 if _needs_labels(arguments["metric"]):
                     arguments.setdefault("delay", self.collector.get("delay"))
+                if str(arguments["metric"]).startswith(ESTIMATED):
+                    arguments.setdefault("reference", self.collector.get("estimate_from"))
                 alerts.append(Alert(join.monitor, **arguments))
             place = self.name
             return MonitorCollector(join, alerts=alerts, **self.collector), alerts
