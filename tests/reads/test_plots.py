@@ -80,6 +80,17 @@ def test_history_has_a_band():
     assert legend(ax) == ["f1", "95% interval"]
 
 
+def test_history_marks_an_estimate_as_one():
+    y, scores = sample("binary", 500)
+    reference = ss.BinaryMetrics().update(y, scores)
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h").observe(scores, time=np.arange(500) * 36)
+    ax = draw(plots.history, monitor, "estimated_f1", reference=reference)
+    table = monitor.history("estimated_f1", reference=reference)
+    assert list(ax.lines[0].get_ydata()) == list(table["estimated_f1"])
+    assert ax.lines[0].get_linestyle() == "--"
+    assert legend(ax) == ["f1, estimated without labels", "95% interval"]
+
+
 def test_plots_call_classes_by_their_names():
     m = make("multiclass", names=["cat", "dog", "owl"]).update(*sample("multiclass", 99))
     assert [text.split()[0] for text in legend(draw(plots.roc, m, classes=[2, "cat"]))] == [
