@@ -388,6 +388,12 @@ def test_a_calibration_serves_for_drift_too():
     assert monitor.drift("1h", ss.Calibration(reference)).psi == plain["psi"][0]
 
 
+def test_a_misspelt_name_is_offered_only_metrics_that_can_be_estimated():
+    with pytest.raises(ValueError, match=r"choose from .* roc_auc") as caught:
+        estimate_of(sample("binary", 50)[1], labelled("binary")).read("rocauc")
+    assert "log_loss" not in str(caught.value)
+
+
 def two_countries(hours=4, rows=3000, drop_at=None, seed=0):
     """Scores mean more in "fr" than in "jp". From ``drop_at`` on, they mean little in either."""
     rng, count = np.random.default_rng(seed), hours * rows

@@ -12,8 +12,9 @@ from ..formulas.estimation.draws import Draws
 from ..formulas.estimation.noise import MOST_CLASSES
 from ..formulas.intervals import Interval
 from ..kernels.types import Floats
-from ..state.settings import Settings
+from ..state.settings import Settings, Task
 from ..state.snapshot import Snapshot
+from .metric import Metric
 from .names import NamedMetric, spelt_out, usual_names
 from .reading import Value, as_value
 from .table import METRICS
@@ -37,14 +38,18 @@ def check_settings(settings: Settings) -> None:
 
 def estimable(name: str, settings: Settings) -> NamedMetric:
     """What a name means, with or without ``ESTIMATED``. Refuses what cannot be estimated."""
-    return require_estimable(NamedMetric.parse(name.removeprefix(ESTIMATED), settings))
+    suggested = _estimable_metrics(settings.task)
+    return require_estimable(NamedMetric.parse(name.removeprefix(ESTIMATED), settings, suggested))
+
+
+def _estimable_metrics(task: Task) -> list[Metric]:
+    return [metric for metric in METRICS.values() if metric.can_be_estimated(task)]
 
 
 def require_estimable(named: NamedMetric) -> NamedMetric:
     """The same metric, or an error that lists the others."""
     if not named.can_be_estimated:
-        others = (m for m in METRICS.values() if m.can_be_estimated(named.task))
-        known = [name for metric in others for name in metric.example_names]
+        known = [name for metric in _estimable_metrics(named.task) for name in metric.example_names]
         raise ValueError(
             f"{named.metric.name} cannot be estimated in a {named.task} task: an estimate knows "
             "each class's predictions and the outline of its ranking, but not each threshold, how "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Iterable
 from typing import Any, cast
 
 import numpy as np
@@ -36,15 +37,17 @@ class NamedMetric:
     """The classes that its average runs over, if not all."""
 
     @classmethod
-    def parse(cls, name: str, settings: Settings) -> NamedMetric:
-        """Refuses a name that accumulators with these settings do not have."""
+    def parse(
+        cls, name: str, settings: Settings, suggested: Iterable[Metric] | None = None
+    ) -> NamedMetric:
+        """Refuses a name that accumulators with these settings do not have, and suggests others."""
         named = (
             cls._of_task(name, settings.task)
             or cls._of_one_class(name, settings)
             or cls._of_some_classes(name, settings)
         )
         if named is None:
-            known = [n for m in METRICS.values() for n in m.example_names]
+            known = [n for m in suggested or METRICS.values() for n in m.example_names]
             raise ValueError(
                 f"no metric is called {name!r}; choose from "
                 f"{', '.join(n for n in known if cls._of_task(n, settings.task))}. "
