@@ -388,6 +388,14 @@ def test_a_calibration_serves_for_drift_too():
     assert monitor.drift("1h", ss.Calibration(reference)).psi == plain["psi"][0]
 
 
+def test_the_accuracy_of_too_many_classes_is_the_precision_of_their_highest_scores(rng):
+    model, template = multiclass(300), ss.BinaryMetrics(threshold=0)
+    (y, before, _), (truth, now, _) = model.rows(rng, 3000, False), model.rows(rng, 3000, True)
+    reference = template.empty().update(before.argmax(axis=1) == y, before.max(axis=1))
+    estimate = estimate_of(now.max(axis=1), reference)
+    assert estimate.precision() == pytest.approx((now.argmax(axis=1) == truth).mean(), abs=0.04)
+
+
 def test_a_misspelt_name_is_offered_only_metrics_that_can_be_estimated():
     with pytest.raises(ValueError, match=r"choose from .* roc_auc") as caught:
         estimate_of(sample("binary", 50)[1], labelled("binary")).read("rocauc")

@@ -32,7 +32,8 @@ def check_settings(settings: Settings) -> None:
     if settings.width > MOST_CLASSES:
         raise ValueError(
             f"estimates take at most {MOST_CLASSES} classes, not {settings.width:,}; for accuracy, "
-            "give a binary monitor each row's highest score, and whether that class was right"
+            "give a binary monitor with threshold=0 each row's highest score and whether that "
+            "class was right, and read its precision"
         )
 
 
