@@ -1,6 +1,7 @@
 """Tensors on a CUDA device, against torchmetrics. It prints the table of docs/gpu.md."""
 
 import functools
+import gc
 
 import torch
 import torchmetrics
@@ -95,6 +96,7 @@ def measured(work, count):
 
 
 if __name__ == "__main__":
+    gc.freeze()  # Or each collection between timings would walk all of torch's modules.
     versions = f"torch {torch.__version__}, torchmetrics {torchmetrics.__version__}"
     row = table(
         f"{torch.cuda.get_device_name()}, {versions}",
