@@ -347,6 +347,9 @@ class PretendedCuda:
             assert Remote.ledger.crossed == []
             self.awaited.append(other)
 
+        def synchronize(self):
+            Remote.ledger.crossed.append(None)
+
     def __init__(self, patch):
         self.stream, self.is_capturing = self.Stream(), False
         patch.setattr(Remote, "is_cuda", True)

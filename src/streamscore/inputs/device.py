@@ -162,13 +162,21 @@ class DeviceQueue:
 
 def _transfer_together(copies: list[_Copy]) -> None:
     with unless_out_of_memory():
-        joined = sys.modules["torch"].cat([kept.tensor.reshape(-1) for kept in copies]).cpu()
+        joined = sys.modules["torch"].cat([kept.tensor.reshape(-1) for kept in copies])
+        joined = _through_pinned_memory(joined) if joined.is_cuda else joined.cpu()
         pieces = joined.split([kept.tensor.numel() for kept in copies])
         for kept, piece in zip(copies, pieces, strict=True):
             kept.tensor = piece.view(kept.tensor.shape)
         return
     for kept in copies:
         kept.tensor = _transferred(kept.tensor)
+
+
+def _through_pinned_memory(tensor: Any) -> Any:
+    """Torch keeps such memory for reuse, so this is for transfers of a bounded size."""
+    crossing = tensor.to("cpu", non_blocking=True)
+    sys.modules["torch"].cuda.current_stream(tensor.device).synchronize()
+    return crossing
 
 
 def _unpacked(argument: Any) -> Any:
