@@ -216,31 +216,45 @@ def _last_digit(units: float) -> tuple[float, float]:
 
 @kernel
 def add_digits(
-    losses: Floats, counted: Codes, owners: Ints, weights: Floats, sums: OutSums
+    losses: Floats, counted: Codes, columns: int, owners: Ints, weights: Floats, sums: OutSums
 ) -> None:
     """Count each loss in its owner's ``PLACES``, at each place as often as its digit there says.
 
-    With no ``owners`` there is one. With no ``weights``, one column of sums stands for all.
+    Losses lie column by column. With no ``owners``, each column is one. With no ``weights`` for the
+    rows, one column of sums stands for all.
     """
-    if not len(owners) and not len(weights) and _add_usual_digits(losses, counted, sums):
-        return
-    for i in range(len(losses)):
-        units, place = _units(losses[i], counted[i]), owners[i] * PLACES if len(owners) else 0
-        if units >= _TOO_MANY_UNITS:
-            units, place = 1.0, place + INFINITE
-        while units > 0:
-            digit, units = _last_digit(units)
-            if len(weights):
-                sums[place, WEIGHT] += digit * weights[i]
-                sums[place, SQUARED_WEIGHT] += digit * (weights[i] * weights[i])
-                sums[place, ROWS] += digit
-            else:
-                sums[place, 0] += digit
-            place += 1
+    rows = len(losses) // columns
+    for column in range(columns):
+        own, counts = losses[column * rows : (column + 1) * rows], counted[column * rows :]
+        is_plain = not len(owners) and not len(weights)
+        if is_plain and _add_usual_digits(own, counts, sums, column * PLACES):
+            continue
+        for row in range(rows):
+            units = _units(own[row], counts[row])
+            first = PLACES * (owners[column * rows + row] if len(owners) else column)
+            if units >= _TOO_MANY_UNITS:
+                _add_digit(sums, first + INFINITE, 1.0, weights, row)
+                continue
+            for place in range(DIGITS):
+                digit, units = _last_digit(units)
+                _add_digit(sums, first + place, digit, weights, row)
+                # Stopping any sooner would be a branch that the processor cannot foresee.
+                if place >= FRACTION_DIGITS and units == 0:
+                    break
 
 
 @helper
-def _add_usual_digits(losses: Floats, counted: Codes, sums: OutSums) -> bool:
+def _add_digit(sums: OutSums, cell: int, digit: float, weights: Floats, row: int) -> None:
+    if len(weights):
+        sums[np.uint64(cell), WEIGHT] += digit * weights[row]
+        sums[np.uint64(cell), SQUARED_WEIGHT] += digit * (weights[row] * weights[row])
+        sums[np.uint64(cell), ROWS] += digit
+    else:
+        sums[np.uint64(cell), 0] += digit
+
+
+@helper
+def _add_usual_digits(losses: Floats, counted: Codes, sums: OutSums, first: int) -> bool:
     """The same, vectorised, unless some loss has over three digits."""
     lows = middles = highs = longer = 0
     for i in range(len(losses)):
@@ -253,5 +267,5 @@ def _add_usual_digits(losses: Floats, counted: Codes, sums: OutSums) -> bool:
         highs += int(np.int32(high if is_usual else 0.0))
     if not longer:
         for place, total in enumerate((lows, middles, highs)):
-            sums[place, 0] += total
+            sums[first + place, 0] += total
     return not longer

@@ -21,11 +21,12 @@ from ..kernels.types import Array, Floats, Ints, Sums
 from .batch import Batch
 from .bins import SUM_ROUNDING
 from .counting import as_repeats, numbered
+from .predictions import by_class
 from .settings import Settings
 from .table import EMPTY, Table
 
 _PLACE_VALUES = np.append(DIGIT_BASE ** (np.arange(DIGITS) - FRACTION_DIGITS), math.inf)
-_ONE_OWNER: Ints = np.empty(0, np.int64)
+_NO_OWNERS: Ints = np.empty(0, np.int64)
 
 
 def _loss_columns(settings: Settings) -> int:
@@ -49,20 +50,22 @@ def row_sums_of(settings: Settings, batch: Batch, states: Ints | None = None) ->
 
 def _counted_digits(settings: Settings, batch: Batch, losses: Floats, states: Ints | None) -> Table:
     columns, size = _loss_columns(settings), row_sum_keys(settings)
-    counted = (batch.counted() if batch.truth.ndim == 1 else batch.truth != SKIP).ravel()
-    losses, weights = losses.ravel(), batch.weights.repeat(columns)
-    firsts = PLACES * np.arange(columns)
-    owners = _ONE_OWNER if columns == 1 else np.tile(np.arange(columns), len(batch.truth))
+    counted = batch.counted() if batch.truth.ndim == 1 else batch.truth != SKIP
+    firsts, owners = PLACES * np.arange(columns), _NO_OWNERS
     if states is not None:
         distinct, owners = numbered((states[:, None] * columns + np.arange(columns)).ravel())
         firsts = distinct // columns * size + firsts[distinct % columns]
 
-    def count(part: slice) -> Sums:
-        sums = np.zeros((PLACES * len(firsts), SUMS_PER_ROW if len(weights) else 1))
-        add_digits(losses[part], counted[part].view(np.uint8), owners[part], weights[part], sums)
+    def count(rows: slice) -> Sums:
+        own, counts, their_owners = (
+            by_class(entries.reshape(-1, columns)[rows]).ravel()
+            for entries in (losses, counted.view(np.uint8), owners)
+        )
+        sums = np.zeros((PLACES * len(firsts), SUMS_PER_ROW if len(batch.weights) else 1))
+        add_digits(own, counts, columns, their_owners, batch.weights[rows], sums)
         return sums
 
-    first, *others = share_out(count, len(losses), least=LIGHT_WORK)
+    first, *others = share_out(count, len(losses), least=LIGHT_WORK // columns + 1)
     sums = sum(others, first)
     used = sums[:, WEIGHT].nonzero()[0]
     return Table(firsts[used // PLACES] + used % PLACES, sums[used])
