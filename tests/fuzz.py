@@ -16,7 +16,7 @@ import tempfile
 import warnings
 
 import numpy as np
-from fixtures.write_formats import clustered, daily, states, unranked
+from fixtures.write_formats import clustered, daily, states, tagged, unranked
 
 import streamscore as ss
 from streamscore.state.snapshot import UnreadableError
@@ -77,6 +77,9 @@ def exercise(state):
         assert counts or not abs(value) > 1 + 1e-9, (name, value)
     with contextlib.suppress(UnreadableError):
         assert not m.perplexity() < 1
+    if isinstance(m, ss.MultilabelMetrics):
+        with contextlib.suppress(UnreadableError):
+            assert not m.f1("samples") < 0
     if isinstance(m, ss.BinaryMetrics):
         scores = np.linspace(0, 1, 3000)
         m.update([m.settings.positive] * len(scores), scores).report()
@@ -95,7 +98,10 @@ def run(rounds, seed=0):
 def fuzz(rounds, seed):
     rng, seeds = (
         random.Random(seed),
-        [state.to_bytes() for state in (*states().values(), clustered(), daily(), unranked())],
+        [
+            state.to_bytes()
+            for state in (*states().values(), clustered(), daily(), unranked(), tagged())
+        ],
     )
     warnings.simplefilter("ignore")
     for data in seeds:

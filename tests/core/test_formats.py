@@ -30,9 +30,12 @@ def test_saved_detail_opens(version):
 
 
 @pytest.mark.parametrize("version", VERSIONS[1:])
-def test_saved_losses_open(version):
+def test_saved_row_sums_open(version):
     loaded = ss.load(FIXTURES / f"format-{version}" / "unranked.state")
     assert (loaded, loaded.log_loss()) == (known.unranked(), known.unranked().log_loss())
+    loaded = ss.load(FIXTURES / f"format-{version}" / "tagged.state")
+    assert loaded.f1("samples") == known.tagged().f1("samples")
+    assert loaded.log_loss() == pytest.approx(known.tagged().log_loss(), abs=1e-12)
 
 
 def test_a_cluster_saved_without_detail_warns_and_fades_as_rows_are_added():

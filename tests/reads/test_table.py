@@ -20,7 +20,16 @@ def make(task, **options):
 def names(task):
     """Every name of a metric, of its averages and of one class."""
     found = []
-    endings = ("", "_macro", "_micro", "_weighted", "/1", "_without_0", "_micro_over_0_and_2")
+    endings = (
+        "",
+        "_macro",
+        "_micro",
+        "_weighted",
+        "_samples",
+        "/1",
+        "_without_0",
+        "_micro_over_0_and_2",
+    )
     for metric in METRICS.values():
         for name, ending in itertools.product(metric.example_names, endings):
             try:

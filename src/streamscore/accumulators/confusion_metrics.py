@@ -22,6 +22,8 @@ class ConfusionMetrics(abc.ABC):
 
     ``average`` is ``"macro"``, ``"micro"``, ``"weighted"``, or None for a value per class. The
     default, ``"auto"``, is the positive class in a binary task and ``"macro"`` in the others.
+    Multilabel precision, recall, F-scores and Jaccard also take ``"samples"``: the mean of each
+    row's own value, which counts as 0 where it is undefined.
 
     ``labels`` chooses the classes to average over, as in scikit-learn. The rows of the other
     classes still count against them.

@@ -9,14 +9,16 @@ import numpy as np
 from ..kernels.types import Array, Floats
 from .confusion import over_classes, ratio
 
-Average: TypeAlias = Literal["auto", "macro", "micro", "weighted"] | None
+Average: TypeAlias = Literal["auto", "macro", "micro", "weighted", "samples"] | None
 """``"auto"`` is the positive class for a binary task and ``"macro"`` otherwise."""
 
 
 def check_average(average: object) -> None:
     """Refuse anything that is not a way to average."""
-    if average not in ("auto", "macro", "micro", "weighted", None):
-        raise ValueError(f"average must be 'macro', 'micro', 'weighted' or None, not {average!r}")
+    if average not in ("auto", "macro", "micro", "weighted", "samples", None):
+        raise ValueError(
+            f"average must be 'macro', 'micro', 'weighted', 'samples' or None, not {average!r}"
+        )
 
 
 def mean_over(values: Floats, covered: Array, support: Floats | None = None) -> Any:

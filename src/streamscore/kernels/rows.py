@@ -20,7 +20,7 @@ from .codes import (
     YES,
 )
 from .compiler import helper, kernel
-from .types import Array, Codes, Floats, OutArray, OutCodes, OutSums
+from .types import Array, Codes, Floats, OutArray, OutCodes, OutFloats, OutInts, OutSums
 
 MAX_WEIGHT = 1e100
 """Its square, summed over any number of rows, is still finite."""
@@ -109,6 +109,33 @@ def find_cells(truth: Codes, values: Array, thresholds: Floats, cells: OutCodes)
         for row in range(len(truth) // width):
             entry = np.uint64(row * width + label)
             cells[entry] = min(_cell(truth[entry], values[entry], threshold), CELLS)
+
+
+@kernel
+def size_up_rows(
+    truth: Codes,
+    values: Array,
+    thresholds: Floats,
+    unions: OutInts,
+    sizes: OutInts,
+    hits: OutFloats,
+) -> None:
+    """Each row's true positives, and its two keys, of which the second follow all of the first.
+
+    They are for how many of its labels are true or predicted, and for those two numbers apart.
+    """
+    width = len(thresholds)
+    for row in range(len(hits)):
+        true = predicted = both = 0
+        for label in range(width):
+            entry = np.uint64(row * width + label)
+            is_true, is_flagged = truth[entry] == YES, values[entry] >= thresholds[label]
+            true += is_true
+            predicted += is_flagged & (truth[entry] != SKIP)
+            both += is_flagged & is_true
+        hits[row] = both  # With none, the row counts nowhere, and any keys will do.
+        unions[row] = max(true + predicted - both - 1, 0)
+        sizes[row] = width + max((true - 1) * width + predicted - 1, 0)
 
 
 @helper

@@ -51,8 +51,9 @@ def require_estimable(named: NamedMetric) -> NamedMetric:
     """The same metric, or an error that lists the others."""
     if not named.can_be_estimated:
         known = [name for metric in _estimable_metrics(named.task) for name in metric.example_names]
+        name = named.metric.name + ("_samples" if named.average == "samples" else "")
         raise ValueError(
-            f"{named.metric.name} cannot be estimated in a {named.task} task: an estimate knows "
+            f"{name} cannot be estimated in a {named.task} task: an estimate knows "
             "each class's predictions and the outline of its ranking, but not each threshold, how "
             "a row's scores go together, or any change in calibration. "
             f"Choose from {', '.join(known)}"

@@ -83,6 +83,8 @@ class Metric:
     """From a snapshot, the default in a multiclass task, where that is no mean over the classes."""
     from_loss: Callable[[Any, Any], Any] | None = None
     """For ``ranking=False``: from a class's log loss, and its negative and positive weight."""
+    samples: Callable[..., Any] | None = None
+    """From a multilabel snapshot, its mean over the rows, for ``average="samples"``."""
 
     bounds: Callable[[Bins, bool], Interval] | None = None
     """The range that binning leaves open, from a class's bins and whether weights are whole."""
@@ -129,6 +131,10 @@ class Metric:
     def is_reported_per_class(self) -> bool:
         """Whether a report has it for each class."""
         return self.usual and self.needs is not Needs.WHOLE_TASK
+
+    def has_samples_average(self, task: Task) -> bool:
+        """Whether each row has its own value."""
+        return task == "multilabel" and self.samples is not None
 
     def can_be_estimated(self, task: Task) -> bool:
         """Not if it judges the calibration, which an estimate takes from its reference."""

@@ -18,7 +18,7 @@ from .metric import Metric, Needs
 from .reading import Value, averages_with_intervals, read_bounds, read_interval, read_value
 from .table import METRICS, find_with_options
 
-_AVERAGES = ("macro", "micro", "weighted")
+_AVERAGES = ("macro", "micro", "weighted", "samples")
 _SOME_CLASSES = re.compile(r"(?P<start>.+?)_(?P<word>over|without)_(?P<classes>.+)", re.DOTALL)
 
 
@@ -69,6 +69,8 @@ class NamedMetric:
             return None
         if is_averaged and (metric.needs is Needs.WHOLE_TASK or metric.is_count):
             return None
+        if ending == "samples" and not metric.has_samples_average(task):
+            return None
         return cls(metric, task, cast(Average, ending if is_averaged else "auto"), options=options)
 
     @classmethod
@@ -89,6 +91,8 @@ class NamedMetric:
         named = cls._of_task(found["start"], settings.task) if found else None
         if found is None or named is None or named.metric.needs is Needs.WHOLE_TASK:
             return None
+        if named.average == "samples":
+            raise ValueError(f"{found['start']} is counted over all labels; choose another average")
         if named.metric.multiclass and named.task == "multiclass" and named.average == "auto":
             raise ValueError(
                 f"{found['start']} is of the whole task; for the mean of some classes, each "
@@ -138,7 +142,7 @@ class NamedMetric:
     @property
     def can_be_estimated(self) -> bool:
         """Whether an estimate without labels has it."""
-        return self.metric.can_be_estimated(self.task)
+        return self.metric.can_be_estimated(self.task) and self.average != "samples"
 
     def subject(self, snapshot: Readable[Any]) -> Readable[Any]:
         """What has this metric: the whole task, or one of its classes."""

@@ -55,16 +55,16 @@ def read_value(
     check_average(average)
     if metric.needs is Needs.WHOLE_TASK:
         return as_value(metric.formula(snapshot, **options))
-    if metric.multiclass and snapshot.settings.task == "multiclass" and average == "auto":
+    task = snapshot.settings.task
+    if metric.multiclass and task == "multiclass" and average == "auto":
         return as_value(metric.multiclass(snapshot, **options))
+    if average == "samples" and metric.has_samples_average(task) and chosen is None:
+        assert metric.samples is not None
+        return as_value(metric.samples(snapshot, **options))
     over = _Averaging(snapshot, average, chosen)
     if metric.needs is Needs.COUNTS:
         return as_value(_from_counts(metric, over, options))
-    if (
-        metric.from_loss
-        and not snapshot.settings.ranking
-        and snapshot.settings.task != "multiclass"
-    ):
+    if metric.from_loss and not snapshot.settings.ranking and task != "multiclass":
         return over.combined(metric.from_loss(*over.class_losses()))
 
     def value_and_slack(bins: Bins) -> tuple[Any, float]:
@@ -87,6 +87,12 @@ class _Averaging:
     """How the classes of a snapshot are to be taken together, and which of them."""
 
     def __init__(self, snapshot: Readable[Any], average: Average, chosen: Chosen) -> None:
+        if average == "samples":
+            names = ", ".join(name for name, metric in METRICS.items() if metric.samples)
+            raise ValueError(
+                f"average='samples' is for {names} in a multilabel task, over all its labels; "
+                "here pass 'macro', 'micro', 'weighted' or None"
+            )
         self.snapshot, self.average, self._chosen = snapshot, average, chosen
         self.included: Array = snapshot.settings.averaged
         if chosen is not None:

@@ -17,6 +17,7 @@ from ..formulas import (
     confusion,
     curves,
     intervals,
+    samples,
     whole_task,
 )
 from ..formulas.intervals import Interval
@@ -52,7 +53,13 @@ def _at_a_share(
 _at_best_threshold = partial(_at_a_share, estimated=())
 _count = partial(Metric, needs=COUNTS, is_count=True, value_range=_UNBOUNDED, reported=("binary",))
 _loss = partial(Metric, higher_is_better=False)
-_f_score = partial(Metric, needs=COUNTS, undefined_counts_as=0.0)  # As scikit-learn averages them.
+
+
+def _f_score(name: str, formula: Callable[..., Any], **fields: Any) -> Metric:
+    """Where it is undefined it counts as 0 in an average, as in scikit-learn."""
+    of_rows = partial(samples.by_sizes, formula)
+    return Metric(name, formula, COUNTS, undefined_counts_as=0.0, samples=of_rows, **fields)
+
 
 _ENTRIES = [
     _count("tp", lambda c: c.tp, of_positives_alone=True),
@@ -108,6 +115,7 @@ _ENTRIES = [
         COUNTS,
         aliases=("iou",),
         macro_alias="miou",
+        samples=samples.jaccard,
         intervals=share(lambda c: (c.tp, c.fp + c.fn)),
     ),
     Metric("specificity", confusion.specificity, COUNTS, intervals=share(lambda c: (c.tn, c.fp))),

@@ -64,7 +64,7 @@ class Estimate(RankingMetrics):
 
     def _outcomes(self, name: str, average: Average = "auto") -> Outcomes:
         if (name, average) not in self._by_name:
-            named = estimable(name, self._draws.settings).averaged(average)
+            named = require_estimable(estimable(name, self._draws.settings).averaged(average))
             self._by_name[name, average] = Outcomes(named, self._draws)
         return self._by_name[name, average]
 

@@ -11,6 +11,7 @@ from ..kernels.codes import NO, YES
 from ..kernels.types import Array, Floats
 from .bins import SUM_ROUNDING
 from .facts import Facts
+from .row_sums import row_sum_keys
 from .stack import Stack
 
 _SIDES = (NO, YES)
@@ -33,10 +34,15 @@ def counted_by_set(stack: Stack) -> Floats:
 
 def row_sums_fit(stack: Stack) -> Array:
     """Which states have row sums that their rows could give."""
-    if not stack.settings.sums_losses:
-        return np.ones(len(stack), bool)
+    settings, fit = stack.settings, np.ones(len(stack), bool)
+    if not row_sum_keys(settings):
+        return fit
     states = stack.snapshots()
-    return states.row_sums.losses_fit(states.loss_weights())
+    if settings.sums_losses:
+        fit &= states.row_sums.losses_fit(states.loss_weights())
+    if settings.sums_true_positives:
+        fit &= states.row_sums.true_positives_fit(settings, states.weight)
+    return fit
 
 
 def weights_agree(stack: Stack, counted: Floats) -> Array:

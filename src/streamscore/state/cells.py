@@ -51,7 +51,8 @@ def cells_of_states(settings: Settings, batch: Batch, states: Ints, count: int) 
     cells = _by_state(counted(parts, count * size), size, count)
     if not len(row_sums := row_sums_of(settings, batch, states)):
         return cells
-    return with_row_sums(settings, cells, _by_state(row_sums, row_sum_keys(settings), count))
+    by_state = _by_state(row_sums, row_sum_keys(settings), count)
+    return with_row_sums(settings, cells, by_state.narrowed())
 
 
 def with_row_sums(settings: Settings, cells: Tables, row_sums: Tables) -> Tables:

@@ -26,19 +26,24 @@ class Entries(NamedTuple):
         return of_batch[self.rows] if len(of_batch) else of_batch
 
 
-def counted(parts: Sequence[tuple[Array, Floats]], size: int) -> Table:
-    """The sums at each key below ``size``. With no weights, one column stands for all three."""
+def counted(parts: Sequence[tuple[Array, Floats]], size: int, times: Floats | None = None) -> Table:
+    """The sums at each key below ``size``. With no weights, one column stands for all three.
+
+    Each entry counts once, or a whole number of ``times``.
+    """
     row_keys = np.concatenate([keys for keys, _ in parts]) if len(parts) > 1 else parts[0][0]
     if size <= _SPARSE * len(row_keys):
-        places, rows = row_keys, np.bincount(row_keys)
-        keys = used = (rows > 0).nonzero()[0]
+        distinct, places = None, row_keys
     else:
-        keys, places, rows = np.unique(row_keys, return_inverse=True, return_counts=True)
-        used = np.arange(len(keys))
+        distinct, places = np.unique(row_keys, return_inverse=True)
+    rows = np.bincount(places, times)
+    used = (rows > 0).nonzero()[0]
+    keys = used if distinct is None else distinct[used]
     columns: list[Array] = [rows]
     if any(len(weights) for _, weights in parts):
         weights = np.concatenate([w if len(w) else np.ones(len(k)) for k, w in parts])
-        columns = [np.bincount(places, weights), np.bincount(places, weights * weights), rows]
+        repeated = weights if times is None else weights * times
+        columns = [np.bincount(places, repeated), np.bincount(places, repeated * weights), rows]
     return Table(keys, np.stack([column[used] for column in columns], axis=1, dtype=float))
 
 

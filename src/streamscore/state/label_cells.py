@@ -67,7 +67,7 @@ class LabelCells:
     @staticmethod
     def entries(settings: Settings, batch: Batch) -> Iterator[Entries]:
         """The cells that the rows of a batch count in."""
-        values, thresholds = _values_and_thresholds(settings, batch)
+        values, thresholds = values_and_thresholds(settings, batch)
         cells = np.empty(batch.truth.shape, np.uint8)
         find_cells(batch.truth.ravel(), values.ravel(), thresholds, cells.ravel())
         if settings.width == 1:
@@ -86,7 +86,7 @@ class LabelCells:
     def plus(self, batch: Batch) -> LabelCells:
         """These cells with a batch counted."""
         width = self.settings.width
-        values, thresholds = _values_and_thresholds(self.settings, batch)
+        values, thresholds = values_and_thresholds(self.settings, batch)
 
         def count(rows: slice) -> Sums:
             given = batch.truth[rows].ravel(), values[rows].ravel()
@@ -136,7 +136,7 @@ class LabelCells:
         return np.asarray(np.einsum("wc,...cs->...ws", _WRONG_AND_RIGHT, self._sums))
 
 
-def _values_and_thresholds(settings: Settings, batch: Batch) -> tuple[Array, Floats]:
+def values_and_thresholds(settings: Settings, batch: Batch) -> tuple[Array, Floats]:
     """What decides each prediction, and each label's threshold for it, or NaN if there is none."""
     if batch.predicted is not None:
         return batch.predicted, rounded((YES,) * settings.width, "float64")

@@ -5,6 +5,9 @@ compare as exactly as any count, and in a stack they follow each state's confusi
 
 With ``ranking=False`` a row's log loss is written in digits, and it counts in the cell of each
 place as often as its digit there says. A multilabel task has such cells for each label.
+
+A multilabel row also counts once for each of its true positives, in two more cells. One is for the
+number of its labels that are true or predicted, and the other for those two numbers apart.
 """
 
 from __future__ import annotations
@@ -16,11 +19,13 @@ import numpy as np
 
 from ..kernels.codes import SKIP, SUMS_PER_ROW, WEIGHT
 from ..kernels.losses import DIGIT_BASE, DIGITS, FRACTION_DIGITS, INFINITE, PLACES, add_digits
+from ..kernels.rows import size_up_rows
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Array, Floats, Ints, Sums
 from .batch import Batch
 from .bins import SUM_ROUNDING
-from .counting import as_repeats, numbered
+from .counting import as_repeats, counted, numbered
+from .label_cells import values_and_thresholds
 from .predictions import by_class
 from .settings import Settings
 from .table import EMPTY, Table
@@ -35,22 +40,32 @@ def _loss_columns(settings: Settings) -> int:
     return 1 if settings.task == "multiclass" else settings.width
 
 
+def _true_positive_keys(settings: Settings, *, by_union: bool) -> range:
+    """They follow those of the losses."""
+    first, width = PLACES * _loss_columns(settings), settings.width * settings.sums_true_positives
+    return (
+        range(first, first + width) if by_union else range(first + width, first + width + width**2)
+    )
+
+
 def row_sum_keys(settings: Settings) -> int:
     """The number of possible keys."""
-    return PLACES * _loss_columns(settings)
+    return _true_positive_keys(settings, by_union=False).stop
 
 
 def row_sums_of(settings: Settings, batch: Batch, states: Ints | None = None) -> Table:
     """The cells of a prepared batch. Given each row's state, a state's keys follow the last's."""
-    if not settings.sums_losses or batch.losses is None:
-        return EMPTY
-    table = _counted_digits(settings, batch, batch.losses, states)
+    table = EMPTY
+    if settings.sums_losses and batch.losses is not None:
+        table = _counted_digits(settings, batch, batch.losses, states)
+    if settings.sums_true_positives:
+        table += _counted_true_positives(settings, batch, states)
     return Table(table.keys, as_repeats(table.sums)) if batch.repeats else table
 
 
 def _counted_digits(settings: Settings, batch: Batch, losses: Floats, states: Ints | None) -> Table:
     columns, size = _loss_columns(settings), row_sum_keys(settings)
-    counted = batch.counted() if batch.truth.ndim == 1 else batch.truth != SKIP
+    is_counted = batch.counted() if batch.truth.ndim == 1 else batch.truth != SKIP
     firsts, owners = PLACES * np.arange(columns), _NO_OWNERS
     if states is not None:
         distinct, owners = numbered((states[:, None] * columns + np.arange(columns)).ravel())
@@ -59,7 +74,7 @@ def _counted_digits(settings: Settings, batch: Batch, losses: Floats, states: In
     def count(rows: slice) -> Sums:
         own, counts, their_owners = (
             by_class(entries.reshape(-1, columns)[rows]).ravel()
-            for entries in (losses, counted.view(np.uint8), owners)
+            for entries in (losses, is_counted.view(np.uint8), owners)
         )
         sums = np.zeros((PLACES * len(firsts), SUMS_PER_ROW if len(batch.weights) else 1))
         add_digits(own, counts, columns, their_owners, batch.weights[rows], sums)
@@ -68,7 +83,39 @@ def _counted_digits(settings: Settings, batch: Batch, losses: Floats, states: In
     first, *others = share_out(count, len(losses), least=LIGHT_WORK // columns + 1)
     sums = sum(others, first)
     used = sums[:, WEIGHT].nonzero()[0]
-    return Table(firsts[used // PLACES] + used % PLACES, sums[used])
+    return Table(firsts[used // PLACES] + used % PLACES, sums[used]).widened()
+
+
+def _counted_true_positives(settings: Settings, batch: Batch, states: Ints | None) -> Table:
+    values, thresholds = values_and_thresholds(settings, batch)
+    (unions, sizes), hits = np.empty((2, len(values)), np.int64), np.empty(len(values))
+
+    def size_up(rows: slice) -> None:
+        given = batch.truth[rows].ravel(), values[rows].ravel(), thresholds
+        size_up_rows(*given, unions[rows], sizes[rows], hits[rows])
+
+    share_out(size_up, len(values), least=LIGHT_WORK // settings.width + 1)
+    end = row_sum_keys(settings)
+    if states is not None:
+        unions, sizes, end = states * end + unions, states * end + sizes, (states.max() + 1) * end
+    by_union, by_sizes = (counted([(keys, batch.weights)], end, hits) for keys in (unions, sizes))
+    table = by_union.widened() + by_sizes.widened()
+    return Table(table.keys + _true_positive_keys(settings, by_union=True).start, table.sums)
+
+
+class TruePositives(NamedTuple):
+    """The weight of the true positives in multilabel rows of each size, by state."""
+
+    sizes: tuple[Ints, ...]
+    """How many labels such a row has: true or predicted, or else true and then predicted."""
+    weights: Floats
+    states: Ints
+    shape: tuple[int, ...]
+
+    def total(self, value_of_one: Floats) -> Floats:
+        """Each state's sum, given what one true positive is worth at each size."""
+        totals = np.bincount(self.states, self.weights * value_of_one, math.prod(self.shape))
+        return totals.astype(float).reshape(self.shape)
 
 
 class RowSums(NamedTuple):
@@ -93,6 +140,20 @@ class RowSums(NamedTuple):
     def for_label(self, position: int) -> RowSums:
         """One label's losses, as a binary task has them."""
         return self._only(range(PLACES * position, PLACES * (position + 1)))
+
+    def true_positives(self, settings: Settings, *, by_union: bool) -> TruePositives:
+        """By the number of a row's labels that are true or predicted, or else by both numbers."""
+        table, states, shape = self._only(_true_positive_keys(settings, by_union=by_union))
+        sizes = (table.keys,) if by_union else np.divmod(table.keys, settings.width)
+        return TruePositives(tuple(n + 1 for n in sizes), table.sums[:, WEIGHT], states, shape)
+
+    def true_positives_fit(self, settings: Settings, weights: Floats) -> Array:
+        """Which states have no more true positives than rows of these weights could have."""
+        fit = np.ones(self.shape, bool)
+        for by_union in (True, False):
+            found = self.true_positives(settings, by_union=by_union)
+            fit &= found.total(1 / np.min(found.sizes, axis=0)) <= weights * (1 + SUM_ROUNDING)
+        return fit
 
     def _digits(self, columns: int) -> tuple[Sums, Ints, Ints]:
         """Each digit cell's sums, its place, and its column among those of all states."""

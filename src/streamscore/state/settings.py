@@ -198,6 +198,11 @@ class Settings:
         return self.loss and not self.ranking and self.score_type != "raw"
 
     @cached_property
+    def sums_true_positives(self) -> bool:
+        """Whether each row's are summed, for ``average="samples"``. Of one label they are TP."""
+        return self.task == "multilabel" and self.width > 1
+
+    @cached_property
     def bins_top_label(self) -> bool:
         """Whether the classes' bins are followed by the true class's, and last the top label's."""
         return self.ranking and self.task == "multiclass" and self.score_type != "raw"

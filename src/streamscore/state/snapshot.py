@@ -7,14 +7,14 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from ..kernels.codes import CELLS, ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT
+from ..kernels.codes import CELLS, ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT, YES
 from ..kernels.types import Floats
 from .bins import Bins
 from .cells import Cells, cells_for
 from .facts import Facts
 from .label_cells import LabelCells
 from .pair_sums import PairSums
-from .row_sums import RowSums
+from .row_sums import RowSums, TruePositives
 from .sets import BinSets
 from .settings import Settings
 
@@ -132,6 +132,20 @@ class Readable(Generic[B]):
         else:
             return self.row_sums.mean_losses(self.loss_weights())
         raise UnreadableError(f"this needs the loss of all rows, but {reason}")
+
+    def true_positives(self, *, by_union: bool) -> TruePositives:
+        """In a multilabel task, those of the rows of each size. See ``RowSums``."""
+        cells = self.decided_cells()
+        if self.settings.width == 1:
+            weights = cells.one_vs_rest()[..., 0, YES, YES, WEIGHT]
+            sizes = (np.ones(weights.size, np.int64),) * (1 if by_union else 2)
+            return TruePositives(sizes, weights.ravel(), np.arange(weights.size), weights.shape)
+        if self.facts.incomplete:
+            raise UnreadableError(
+                "average='samples' needs each row's own counts, but some rows were saved in "
+                "format 1, which has none; count them again, or pass average='micro' or 'macro'"
+            )
+        return self.row_sums.true_positives(self.settings, by_union=by_union)
 
     def for_class(self, position: int) -> Self:
         """One class against the rest, as a binary task."""

@@ -60,7 +60,7 @@ class State:
                 s.plus(*rows, batch.weights) for s, rows in zip(sketches, inputs, strict=True)
             ]
         cells = self._cells.plus(batch)
-        row_sums = self._row_sums + row_sums_of(settings, batch).widened()
+        row_sums = self._row_sums + row_sums_of(settings, batch)
         self._cells, self._row_sums, self._sketches, self._flags = cells, row_sums, sketches, flags
 
     def merge(self, other: Snapshot) -> State:
