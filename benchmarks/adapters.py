@@ -162,6 +162,8 @@ def drop_in():
         "In place of torchmetrics: µs per step of 256 rows, with the epoch's compute",
         *("Metrics", "update", "torchmetrics", "Ratio", "forward", "torchmetrics", "Ratio"),
     )
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # On a busy machine, torchmetrics' threads slow it tenfold.
     torch.manual_seed(0)
     scored = [(p, y.long()) for y, p in STEPS[:500]]
     logits = [(torch.randn(256, 10), torch.randint(10, (256,))) for _ in scored]
@@ -197,6 +199,7 @@ def drop_in():
             mine, theirs = (best_time(job, budget=1)[0] / len(steps) * 1e6 for job in jobs)
             cells += [mine, theirs, f"{theirs / mine:.1f}x"]
         row(title, *cells)
+    torch.set_num_threads(threads)
 
 
 def engines(folder, rows=4 * 10**6):
