@@ -103,7 +103,7 @@ def with_summary(settings: Settings, update: Update, rows: Rows) -> Update:
     if not rows.has_class_axis or settings.width < _LEAST_CLASSES:
         return update
     assert rows.number_format is not None
-    parts = windows(rows.labels, rows.outputs, _ROWS_AT_ONCE)
+    parts = windows(_ROWS_AT_ONCE, rows.labels, rows.outputs)
     if rows.labels.numel() <= _ROWS_AT_ONCE:
         summary = summarised(settings, *next(parts))
     else:  # Too large to wait, so each window makes room for the next.
@@ -147,7 +147,7 @@ def distinct_rows(settings: Settings, rows: Rows) -> DistinctRows | None:
     if rows.has_class_axis and settings.top_k:
         return None
     tables, seen, found = [], 0, 0
-    for labels, outputs in windows(rows.labels, rows.outputs, _ROWS_AT_ONCE):
+    for labels, outputs in windows(_ROWS_AT_ONCE, rows.labels, rows.outputs):
         table = _counted(settings, labels, outputs)
         seen, found = seen + labels.numel(), found + len(table)
         if found * _LEAST_SHRINKAGE > seen:

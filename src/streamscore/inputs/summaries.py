@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,16 +43,17 @@ def format_of(scores: Any) -> str:
     return str(scores.dtype).removeprefix("torch.")
 
 
-def windows(labels: Any, outputs: Any, most_rows: int) -> Iterator[tuple[Any, Any]]:
-    """Views of at most so many rows, in order. ``outputs`` starts with the axes of ``labels``."""
-    if labels.numel() <= most_rows:
-        yield labels, outputs
-    elif len(labels) == 1:
-        yield from windows(labels[0], outputs[0], most_rows)
+def windows(most_rows: int, *tensors: Any) -> Iterator[tuple[Any, ...]]:
+    """Views of at most so many rows, in order. The first tensor has one entry for each row."""
+    rows = tensors[0].shape
+    if math.prod(rows) <= most_rows:
+        yield tensors
+    elif rows[0] == 1:
+        yield from windows(most_rows, *(tensor[0] for tensor in tensors))
     else:
-        step = max(most_rows // math.prod(labels.shape[1:]), 1)
-        for part in zip(labels.split(step), outputs.split(step), strict=True):
-            yield from windows(*part, most_rows)
+        step = max(most_rows // math.prod(rows[1:]), 1)
+        for parts in zip(*(tensor.split(step) for tensor in tensors), strict=True):
+            yield from windows(most_rows, *parts)
 
 
 def can_summarise(settings: Settings, labels: Any) -> bool:
@@ -68,45 +69,52 @@ def summarised(settings: Settings, labels: Any, scores: Any) -> Any:
     floats = torch.promote_types(scores.dtype, torch.float32)
     summary = scores.new_zeros((len(FIGURES), *labels.shape), dtype=floats)
     summary[EXTREME], summary[TOP] = scores.max(dim=-1)  # The first highest, or else a NaN.
-    figures = summary.view(len(FIGURES), -1)
 
     if settings.top_k or settings.sums_losses:
-        start = 0
-        for true, part in windows(labels, scores, max(_SCORES_AT_ONCE // settings.width, 1)):
-            own_figures = figures[:, start : start + true.numel()].view(len(FIGURES), *true.shape)
-            start += true.numel()
-            # Any other label is ignored or refused on the host, whatever its figures.
-            true = true.long().clamp(0, settings.width - 1).unsqueeze(-1)
-            own = part.gather(-1, true)
-            if settings.top_k:
-                own_figures[RANK] = _ranks(part, own, true)
-            if settings.sums_losses:
-                own_figures[LOSS] = _losses(settings, part, own.squeeze(-1), own_figures[EXTREME])
+        # Any other label is ignored or refused on the host, whatever its figures.
+        true = labels.long().clamp(0, settings.width - 1)
+        own = scores.gather(-1, true.unsqueeze(-1)).squeeze(-1)
+        if settings.top_k:
+            summary[RANK] = _by_window(_ranks, scores, own, true)
+        if settings.sums_losses:
+            summary[LOSS] = _losses(settings, scores, own.double(), summary[EXTREME])
 
     if settings.score_type == "probability":
         lowest, place = scores.min(dim=-1)
         is_too_low = lowest.double() < SCORE_RANGE["probability"][0]
         summary[EXTREME] = torch.where(is_too_low, lowest, summary[EXTREME])
         summary[TOP] = torch.where(is_too_low, place, summary[TOP])
-    return figures
+    return summary.view(len(FIGURES), -1)
+
+
+def _by_window(figure: Callable[..., Any], scores: Any, *of_rows: Any) -> Any:
+    """A figure for each row, from a function whose scratch is as large as its scores."""
+    parts = windows(max(_SCORES_AT_ONCE // scores.shape[-1], 1), *of_rows, scores)
+    found = [figure(part, *rows).reshape(-1) for *rows, part in parts]
+    return sys.modules["torch"].cat(found).view(scores.shape[:-1])
 
 
 def _ranks(scores: Any, own: Any, true: Any) -> Any:
     """How many classes are ahead of the true one. A tie goes to the later class."""
-    torch = sys.modules["torch"]
-    is_later = torch.arange(scores.shape[-1], device=scores.device) > true
+    torch, own = sys.modules["torch"], own.unsqueeze(-1)
+    is_later = torch.arange(scores.shape[-1], device=scores.device) > true.unsqueeze(-1)
     return torch.where(is_later, scores >= own, scores > own).sum(dim=-1, dtype=torch.int32)
 
 
 def _losses(settings: Settings, scores: Any, own: Any, highest: Any) -> Any:
-    """NaN where probabilities do not sum to 1."""
-    torch, own = sys.modules["torch"], own.double()
-    if settings.score_type == "probability":
-        misses_one = (scores.sum(dim=-1, dtype=torch.float64) - 1).abs() > SUM_TOLERANCE
-        return -own.clamp(EPSILON, 1 - EPSILON).log().masked_fill(misses_one, math.nan)
-    odds = (scores - highest.unsqueeze(-1)).exp_().nan_to_num_(1.0)  # Equal infinities are level.
-    gap = (highest - own).masked_fill(highest == own, 0.0)
-    return odds.sum(dim=-1, dtype=torch.float64).log() + gap
+    """NaN where probabilities do not sum to 1. Equal infinite logits are level."""
+    float64 = sys.modules["torch"].float64
+
+    def total(part: Any, highest: Any) -> Any:
+        if settings.score_type == "logit":
+            part = (part - highest.unsqueeze(-1)).exp_().nan_to_num_(1.0)
+        return part.sum(dim=-1, dtype=float64)
+
+    totals = _by_window(total, scores, highest)
+    if settings.score_type == "logit":
+        return totals.log() + (highest - own).masked_fill(highest == own, 0.0)
+    misses_one = (totals - 1).abs() > SUM_TOLERANCE
+    return -own.clamp(EPSILON, 1 - EPSILON).log().masked_fill(misses_one, math.nan)
 
 
 def completed(
