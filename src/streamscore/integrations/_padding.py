@@ -67,7 +67,7 @@ def _by_replaying(batch_sampler: Any, dataset: Any) -> Padding | None:
         return None
     with isolate_rng():
         batches, again = ([list(batch) for batch in replica] for _ in range(2))
-        *_, repeated = _distributed_sampler(replica) or ()
+        repeated = list(_distributed_sampler(replica) or ())[-1]
     if batches != again:  # It shuffles anew on each pass, so the loader's order is yet another.
         return None
     for step, batch in enumerate(batches):
