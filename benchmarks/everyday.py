@@ -95,7 +95,7 @@ def masks(count, seed):
     return patches.repeat(16, axis=2).repeat(16, axis=3)
 
 
-def logits_race(ranking, dtype=torch.float32):
+def logits_race(ranking, dtype=torch.float32, loss=True):
     torch.manual_seed(0)
     updates = []
     for y in map(torch.from_numpy, masks(4, 0)):
@@ -105,7 +105,7 @@ def logits_race(ranking, dtype=torch.float32):
         )
 
     def ours():
-        m = ss.MulticlassMetrics(19, score_type="logit", class_axis=1, ranking=ranking)
+        m = ss.MulticlassMetrics(19, score_type="logit", class_axis=1, ranking=ranking, loss=loss)
         for y, z in updates:
             m.update(y, z)
         return m.iou()
@@ -144,12 +144,12 @@ def masks_race(ignored=False):
     return truth.size, ours, {"`np.bincount`": by_hand}
 
 
-def top_k_race(ranking, dtype=torch.float32):
+def top_k_race(ranking, dtype=torch.float32, loss=True):
     y, z = map(torch.from_numpy, shapes.multiclass(1000, 25_600, 5, logits=True))
     updates = batches(256, y, z.to(dtype))
 
     def ours():
-        m = ss.MulticlassMetrics(1000, score_type="logit", top_k=5, ranking=ranking)
+        m = ss.MulticlassMetrics(1000, score_type="logit", top_k=5, ranking=ranking, loss=loss)
         for labels, logits in updates:
             m.update(labels, logits)
         return (m.top_k_accuracy(), m.f1(), m.accuracy())[-1]
@@ -168,12 +168,12 @@ def top_k_race(ranking, dtype=torch.float32):
     return len(y), ours, {"torcheval": theirs}
 
 
-def tokens_race(dtype=torch.float32):
+def tokens_race(dtype=torch.float32, loss=True):
     y, z = map(torch.from_numpy, shapes.multiclass(50_257, 2048, 5, logits=True))
     updates = batches(512, y, z.to(dtype))
 
     def ours():
-        m = ss.MulticlassMetrics(50_257, score_type="logit", ranking=False)
+        m = ss.MulticlassMetrics(50_257, score_type="logit", ranking=False, loss=loss)
         for labels, logits in updates:
             m.update(labels, logits)
         return m.accuracy()
@@ -185,6 +185,28 @@ def tokens_race(dtype=torch.float32):
         return float(m.compute())
 
     return len(y), ours, {"torcheval": theirs}
+
+
+def perplexity_race():
+    y, z = map(torch.from_numpy, shapes.multiclass(50_257, 2048, 5, logits=True))
+    updates = batches(512, y, z.float())
+
+    def ours():
+        m = ss.MulticlassMetrics(50_257, score_type="logit", ranking=False)
+        for labels, logits in updates:
+            m.update(labels, logits)
+        return np.log(m.perplexity())
+
+    def by_hand():
+        return np.mean([float(torch.nn.functional.cross_entropy(z, y)) for y, z in updates])
+
+    def library():
+        m = torchmetrics.text.Perplexity()
+        for labels, logits in updates:
+            m.update(logits[None], labels[None])
+        return float(m.compute().log())
+
+    return len(y), ours, {"torch `cross_entropy`": by_hand, "torchmetrics": library}
 
 
 def large_batches_race():
@@ -232,15 +254,19 @@ RACES = {
     "The same, keys in lists of text": race(gauc_race, 100_000, "lists of text"),
     "The same, tuple keys": race(gauc_race, 100_000, "tuples"),
     "mIoU from logits, `ranking=False`": race(logits_race, False),
+    "mIoU from logits, also `loss=False`": race(logits_race, False, loss=False),
     "mIoU from bfloat16 logits, `ranking=False`": race(logits_race, False, torch.bfloat16),
     "mIoU from logits, default settings": race(logits_race, True),
     "mIoU from masks": masks_race,
     "mIoU from masks, with an ignored label": race(masks_race, ignored=True),
     "Top-1, top-5 and F1, `ranking=False`": race(top_k_race, False),
+    "Top-1, top-5 and F1, also `loss=False`": race(top_k_race, False, loss=False),
     "Top-1, top-5 and F1, bfloat16, `ranking=False`": race(top_k_race, False, torch.bfloat16),
     "Top-1, top-5 and F1, default settings": race(top_k_race, True),
     "Token accuracy": tokens_race,
+    "Token accuracy, `loss=False`": race(tokens_race, loss=False),
     "Token accuracy, bfloat16": race(tokens_race, torch.bfloat16),
+    "Perplexity": perplexity_race,
     "Binary, batch 1M": large_batches_race,
     "Rolling ROC-AUC after each row, window 1,000": race(rolling_race, 1000),
     "Rolling ROC-AUC after each row, window 10,000": race(rolling_race, 10_000),
