@@ -91,8 +91,6 @@ def prepared(settings: Settings, batch: Batch) -> tuple[Batch, list[tuple[Array,
     batch = batch.without_skipped()
     truth, scores = batch.truth, batch.scores
     assert scores is not None
-    if settings.sums_losses and batch.number_format != "float64":
-        scores = scores.astype(np.float32, copy=False)  # For the loss that they have in place.
     images = by_class(scores)[None] if settings.ranking else np.ascontiguousarray(scores)[..., None]
     top, ranks, losses, _ = predict(settings, truth, images, scores.dtype.name)
     predicted = top if batch.predicted is None else batch.predicted
