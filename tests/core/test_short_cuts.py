@@ -154,3 +154,28 @@ def test_single_rows_with_predictions_or_weights_end_the_same(labels, multiclass
     quick = outcome()
     with general_path_only():
         assert outcome() == quick
+
+
+@given(
+    st.sampled_from(["binary", "multiclass"]),
+    st.sampled_from([{}, {"ignore_label": -100}, {"ignore_label": 2}, {"ranking": False}]),
+    st.lists(
+        st.tuples(
+            st.sampled_from(["bool", "int8", "uint8", "int16", "int64", ">i8"]),
+            st.lists(st.tuples(*[st.sampled_from([0, 1] * 8 + [2, 3, -1, -100])] * 2), max_size=6),
+        ),
+        max_size=12,
+    ),
+)
+def test_batches_of_hard_labels_end_as_on_the_general_path(task, options, batches):
+    def outcomes(convert):
+        m, errors = make(task, **options), []
+        for dtype, rows in batches:
+            truth, predicted = np.array(rows, int).reshape(-1, 2).T.astype(dtype, order="C")
+            try:
+                m.update(convert(truth), y_pred=convert(predicted))
+            except ss.InputError as error:
+                errors.append((error.argument, error.index, error.code))
+        return m, errors
+
+    assert outcomes(np.asarray) == outcomes(np.ndarray.tolist)

@@ -17,6 +17,7 @@ from .arrays import on_device, unwrapped
 from .device import DeviceQueue, Update, on_host, refuse_graph_capture, unless_out_of_memory
 from .errors import MISSING, InputError
 from .groups import is_plain_key, read_groups
+from .hard_labels import HardLabels
 from .layout import Arguments, Layout
 from .reader import read_batches
 from .roster import UNGROUPED, Numbering
@@ -118,6 +119,7 @@ class Intake:
         self.vocabulary, self._sink, self._room = vocabulary, sink, room
         self._single = SingleRows(self._settings, sink)
         self._small = SmallBatches(self._settings, vocabulary, sink)
+        self._hard = HardLabels(self._settings, vocabulary, sink)
         self.keep_row = self._single.keep
         """For a sink to which order is nothing: keeps a plain binary row, or returns False."""
         self._queue, self._device_batches = DeviceQueue(), 0
@@ -171,6 +173,9 @@ class Intake:
             require_rows(y_true, y_score, y_pred)
             is_other = self._any_order and (y_pred is not None or weight is not None)
             if is_other and self._single.keep_other(y_true, y_score, y_pred, weight):
+                return
+            is_hard = is_other and y_score is None and weight is None
+            if is_hard and self._hard.keep(y_true, y_pred):
                 return
             self.accept(self.check(self.line_up(y_true, y_score, y_pred, weight), group, time))
 
@@ -253,6 +258,7 @@ class Intake:
     def _pass_on(self) -> None:
         self._single.flush()
         self._small.flush()
+        self._hard.flush()
 
     def _keep_placed_row(self, label: Any, score: Any, group: Any, time: Any) -> bool:
         """Keep a row of a group seen before, or of one that has no room, or return False."""
