@@ -51,6 +51,22 @@ def test_eight_cold_processes_share_a_cache(tmp_path):
     assert python(jobs[0], env=env) == "0.75 0.5"
 
 
+def test_unlike_processors_share_a_disk_but_no_cache_file(tmp_path):
+    job = """
+from streamscore.kernels import bins
+print(sum(bins.shift_to_fit[()].stats.cache_hits.values()))
+"""
+    own = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_CPU")}
+    processors = [{}, {"NUMBA_CPU_NAME": "generic"}, {"NUMBA_CPU_FEATURES": ""}]
+    envs = [{**own, "NUMBA_CACHE_DIR": str(tmp_path), **processor} for processor in processors]
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda env: python(job, env=env), envs * 2))
+        assert list(pool.map(lambda env: python(job, env=env), envs)) == ["1"] * 3
+    # Under one index, two cold processes could both take number 1, and run each other's code.
+    assert len(list(tmp_path.rglob("*.nbi"))) == 3
+    assert [file.suffixes[-2] for file in tmp_path.rglob("*.nbc")] == [".1"] * 3
+
+
 def test_an_install_with_nowhere_to_write_works(tmp_path):
     package = tmp_path / "streamscore"
     shutil.copytree(Path(ss.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))

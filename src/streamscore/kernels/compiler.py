@@ -67,13 +67,13 @@ class Kernel(dict[tuple[Any, ...], Callable[..., Any]]):
 
         signature = tuple(numba_type(kind) for kind in self.kinds)
 
-        # Numba names cache files after the function. One name per variant keeps cold processes
-        # from overwriting each other's index; the digest notices changes to helpers.
+        # Numba names cache files after the function, numbers them without a lock, and runs what it
+        # finds unchecked. So all that would share a name must be the same machine code.
         variant = FunctionType(self.function.__code__, self.function.__globals__)
-        names = [self.function.__name__, *(dtype.name for dtype in dtypes), _source_digest()]
-        variant.__qualname__ = "_".join(names)
+        names = [self.function.__name__, *(dtype.name for dtype in dtypes)]
         compile_ = functools.partial(numba.njit, signature, **self.options)
         try:
+            variant.__qualname__ = "_".join([*names, _source_digest(), _target_digest()])
             return compile_(cache=True)(variant)
         except Exception:  # Nowhere to write, or a damaged cache. A real fault is raised again.
             return compile_(cache=False)(variant)
@@ -99,10 +99,21 @@ class _TieredKernel(Kernel):
 
 @functools.cache
 def _source_digest() -> str:
+    """Numba itself would not notice a change to a helper in another file."""
     from pathlib import Path
 
     sources = sorted(Path(__file__).parent.glob("*.py"))
     return f"{zlib.crc32(b''.join(path.read_bytes() for path in sources)):08x}"
+
+
+@functools.cache
+def _target_digest() -> str:
+    """Of the system, the processor and its features, as Numba compiles for them, and of Numba."""
+    import numba
+    from numba.core.registry import cpu_target
+
+    target = cpu_target.target_context.codegen().magic_tuple()
+    return f"{zlib.crc32(repr((target, numba.__version__)).encode()):08x}"
 
 
 def kernel(function: F) -> F:
