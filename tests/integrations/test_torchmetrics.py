@@ -102,10 +102,10 @@ def test_types_and_shapes_alone_say_what_preds_are():
     pairs, eye = torch.tensor([[0.9, 0.1], [0.4, 0.6]]), torch.eye(3, dtype=torch.int64)
     one_hot = torch.tensor([[1, 0], [1, 0]])
     cases = [
-        (BINARY, pairs, one_hot, 4),  # As in torchmetrics, every entry is a row.
+        (BINARY, pairs, one_hot.T, 4),  # As in torchmetrics, every entry is a row.
         (BINARY.empty(class_axis=1), pairs, one_hot, 2),
         (BINARY, pairs, torch.tensor([0, 1]), 2),
-        (make("multiclass"), eye, eye, 9),
+        (make("multiclass"), 2 * eye, 2 * eye, 9),
         (make("multiclass"), eye.float(), eye, 3),
         (make("multiclass"), torch.tensor([0.0, 2.0, 1.0]), torch.tensor([0, 2, 1]), 3),
         (make("multiclass", class_axis=-1), eye[None].float(), torch.tensor([[0, 1, 2]]), 3),
@@ -311,3 +311,28 @@ def test_a_compiled_module_counts_every_batch_and_is_not_compiled_anew_for_each(
             assert compiled(*batch) == pytest.approx((of([batch]).f1(),) * 2)
     assert scorer.f1.merged() == of(BATCHES)
     assert scorer.metrics["recall"].merged() == of(BATCHES * 2)
+
+
+def test_one_hot_masks_and_targets_are_never_taken_for_labels():
+    target, preds = (
+        torch.nn.functional.one_hot(torch.tensor([[[0, 0], row]]), 3).movedim(-1, 1)
+        for row in ([1, 2], [2, 1])
+    )
+    logits = torch.tensor([[2.0, 0], [0, 2], [1, 3], [5, 4]])
+    pairs = torch.nn.functional.one_hot(torch.tensor([0, 1, 1, 0]))
+    for template, arguments, accuracy in [
+        (ss.MulticlassMetrics(3), (preds, target), 0.5),
+        (ss.BinaryMetrics(score_type="logit"), (logits, pairs), 1),
+        (ss.BinaryMetrics(score_type="logit", soft_labels=True), (logits, pairs * 0.8 + 0.1), 1),
+    ]:
+        assert Metric(template.empty(class_axis=1), "accuracy")(*arguments) == accuracy
+        with pytest.raises(ValueError, match="pass class_axis=1"):
+            Metric(template, "accuracy")(*arguments)
+
+
+def test_mistakes_in_a_metrics_arguments_are_named():
+    with pytest.raises(TypeError, match=r"such as BinaryMetrics\(\)"):
+        Metric(ss.BinaryMetrics, "f1")
+    for kind, wanted in ((Metric, lambda m: m.f1), (Metrics, {"f1": lambda m: m.f1})):
+        with pytest.raises(TypeError, match=r"a number.* not method"):
+            kind(BINARY, wanted)(*BATCHES[0])

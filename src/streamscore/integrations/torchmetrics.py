@@ -98,11 +98,12 @@ class Metric(torchmetrics.Metric):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        self._metric = metric if callable(metric) else _selection(template, metric)
         self._task, class_axis = template.settings.task, template.settings.class_axis
+        self._has_own_axis = class_axis is not None
         if class_axis is None and self._task != "binary":
             class_axis = 1
         self._template = template.empty(class_axis=class_axis)
-        self._metric = metric if callable(metric) else _selection(template, metric)
         self._undefined = undefined
         self._forgotten: uuid.UUID | None = None  # The origin of the rows that reset dropped.
         if isinstance(self._metric, _Selection):
@@ -158,18 +159,22 @@ class Metric(torchmetrics.Metric):
         if self._task == "multiclass" and are_scores:
             are_scores = not preds.ndim == target.ndim == 1  # Scores would need a class axis.
         if preds.ndim > 1 and preds.shape == target.shape and self._are_masks(are_scores):
+            self._refuse_if_one_hot(preds, target, are_scores)
             # With length 1 wherever a class axis could be, no mask can pass for one-hot rows.
             preds, target = preds[:, None, ..., None], target[:, None, ..., None]
-        if are_scores:
-            m.update(target, preds, sample_weight=weights)
-        else:
-            m.update(target, y_pred=preds, sample_weight=weights)
+        _update(m, preds, target, are_scores, weights)
 
     def _are_masks(self, are_scores: bool) -> bool:
         """Whether each entry is a row, in ``preds`` and a ``target`` of the same shape."""
-        if self._task == "binary":
-            return self._template.settings.class_axis is None
-        return self._task == "multiclass" and not are_scores
+        if self._has_own_axis:
+            return False  # The accumulator goes by that.
+        return self._task == "binary" or (self._task == "multiclass" and not are_scores)
+
+    def _refuse_if_one_hot(self, preds: Tensor, target: Tensor, are_scores: bool) -> None:
+        """Where the second axis could hold the classes, an accumulator without one takes a look."""
+        if target.shape[1] == (2 if self._task == "binary" else self._template.settings.width):
+            probe = self._template.empty(class_axis=None, ranking=False)
+            _update(probe, preds[..., None].cpu(), target[..., None].cpu(), are_scores, None)
 
     def _batch_alone(self, *args: Any, **kwargs: Any) -> Accumulator:
         """One batch's rows. They go through ``update``, which a subclass may have changed."""
@@ -208,7 +213,13 @@ class Metric(torchmetrics.Metric):
         return total
 
     def _value(self, reading: _Reading) -> Tensor:
-        value = torch.tensor(reading.value(self._metric, self._undefined))
+        found = reading.value(self._metric, self._undefined)
+        try:
+            value = torch.tensor(found)
+        except (RuntimeError, TypeError):
+            raise TypeError(
+                f"a metric's function must return a number or an array, not {type(found).__name__}"
+            ) from None
         # float32 is what torchmetrics gives, and what every device has.
         return value.to(self.device, torch.float32 if value.is_floating_point() else None)
 
@@ -293,6 +304,15 @@ class Metrics(torchmetrics.MetricCollection):
     def forward(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Add a batch and return its values, with one break in a compiled graph for them all."""
         return super().forward(*args, **kwargs)
+
+
+def _update(
+    m: Accumulator, preds: Tensor, target: Tensor, are_scores: bool, weights: Tensor | None
+) -> None:
+    if are_scores:
+        m.update(target, preds, sample_weight=weights)
+    else:
+        m.update(target, y_pred=preds, sample_weight=weights)
 
 
 def _selection(template: Accumulator, metric: str | _Selection) -> _Selection:
