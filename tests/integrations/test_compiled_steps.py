@@ -89,3 +89,10 @@ def test_a_bad_batch_in_a_jax_step_is_reported_by_the_next_read():
     with pytest.raises(ValueError, match=r"1 of the batches.*y_score has NaN at row 1"):
         m.roc_auc()
     assert (m.rows, m.roc_auc()) == (4, 1)
+
+
+def test_a_read_inside_a_jax_step_is_refused():
+    jax = pytest.importorskip("jax")
+    m = ss.BinaryMetrics()
+    with pytest.raises(RuntimeError, match="read it outside"):
+        jax.jit(lambda labels, scores: m.update(labels, scores).accuracy())(1, 0.9)

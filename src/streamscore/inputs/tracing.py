@@ -105,7 +105,13 @@ class JaxInbox:
 
     def flush(self) -> None:
         """Wait for the steps under way, and count them. Raise if any batch was refused."""
-        sys.modules["jax"].effects_barrier()
+        jax = sys.modules["jax"]
+        if isinstance(jax.lax.add(0, 0), jax.core.Tracer):
+            raise RuntimeError(
+                "a metric that is read inside a jitted step would keep the value that it had when "
+                "the step was compiled; update it there, and read it outside"
+            )
+        jax.effects_barrier()
         self._count()
         refusals, left_out, self._refusals, self._left_out = self._refusals, self._left_out, [], 0
         if refusals:
