@@ -33,7 +33,7 @@ def test_an_undefined_metric_is_nan_or_its_worst():
     readout = ss.Readout(m, ["precision", "mcc", "error_rate", "log_loss"])
     assert [math.isnan(value) for value in readout.read(m).values()] == [True] * 4 + [False]
     *bounded, loss, skipped = readout.read(m, undefined="worst").values()
-    assert (bounded, skipped) == ([0, -1, 1], 1)
+    assert (bounded, skipped) == ([0, 0, 1], 1)
     assert 1e30 < loss < math.inf
     assert list(map(readout.higher_is_better, readout.names)) == [True, True, False, False, None]
 
@@ -43,6 +43,7 @@ def test_an_undefined_metric_is_nan_or_its_worst():
     [
         ([lambda m: 0], "no name to log it by"),
         (["f9000x"], "no metric is called"),
+        (["f1/owl"], "the classes are .*cat"),
         ({"each": lambda m: m.f1(None)}, "must give one number"),
         ({"f1/cat": "mcc", "f1": "f1/*"}, "two metrics are called 'f1/cat'"),
     ],

@@ -34,6 +34,10 @@ class Readout:
     """
 
     def __init__(self, template: Accumulator, metrics: Metrics = None) -> None:
+        if not isinstance(template, Accumulator):
+            raise TypeError(
+                f"a template is an accumulator, such as BinaryMetrics(), and not {template!r}"
+            )
         self._template = template.empty()
         self._metrics: dict[str, Wanted] = {}
         for name, metric in _by_name(template, metrics):
@@ -54,8 +58,8 @@ class Readout:
 
         Args:
             m: The rows.
-            undefined: ``"worst"`` gives a named metric its worst value in place of NaN, for early
-                stopping and checkpoints, which stop at a NaN or take it for the best.
+            undefined: ``"worst"`` gives a named metric its worst value, but no less than 0, in
+                place of NaN, at which early stopping stops or which it takes for the best.
         """
         if undefined not in ("nan", "worst"):
             raise ValueError(f"undefined must be 'nan' or 'worst', not {undefined!r}")
@@ -80,7 +84,8 @@ class Readout:
     def _worst(self, metric: str) -> float:
         named = self._template.describe(metric)
         least, most = named.metric.value_range
-        return max(least, -_LARGEST) if named.higher_is_better else min(most, _LARGEST)
+        # A correlation of -1 would say that the model is always wrong, and 0 that it knows nothing.
+        return max(least, 0.0) if named.higher_is_better else min(most, _LARGEST)
 
 
 def _skipped_rows(m: Accumulator) -> int:
@@ -120,6 +125,8 @@ def _name_of(function: Callable[[Any], Any]) -> str:
 
 
 def _as_number(name: str, value: Any) -> float:
+    if callable(value) or value is None or isinstance(value, Mapping):
+        raise TypeError(f"the metric {name!r} must give a number, not {type(value).__name__}")
     if np.ndim(value):
         raise ValueError(f"the metric {name!r} must give one number, and gave {np.size(value)}")
     return float(value)

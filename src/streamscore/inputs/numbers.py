@@ -15,7 +15,7 @@ from ..kernels.types import Array, Floats
 from ..state.labels import is_missing, is_real
 from ..state.settings import SCORE_RANGE, SUM_TOLERANCE, ScoreType, Settings
 from .columns import BadEntry, Column
-from .errors import Fault
+from .errors import MISSING, Fault
 
 _FORMAT_BY_SIZE = {2: "float16", 4: "float32"}
 _MANY = 4096
@@ -27,6 +27,7 @@ _NOT_A_PROBABILITY = Fault(
     "probabilities lie in [0, 1]",
     "for other scores set score_type='logit' or 'raw'",
 )
+_NO_SCORE = MISSING._replace(remedy=f"{MISSING.remedy}, or pass skip_nan=True to the constructor")
 _NOT_A_PAIR = Fault(
     "not_a_pair",
     "two columns are read as both classes' probabilities, but these do not add up to 1",
@@ -56,7 +57,7 @@ def checked_scores(column: Column, settings: Settings, skipped: Callable[[], Arr
         wide = scores.astype(np.float64)
         bad = ~((wide >= low) & (wide <= high) | skipped().reshape(len(scores), -1))
         if bad.any():
-            raise BadEntry(column, int(bad.argmax()), _NOT_A_PROBABILITY)
+            raise BadEntry(column, int(bad.argmax()), _NOT_A_PROBABILITY, if_missing=_NO_SCORE)
     return scores
 
 

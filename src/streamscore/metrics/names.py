@@ -11,6 +11,7 @@ import numpy as np
 
 from ..formulas.averaging import Average
 from ..kernels.types import Floats
+from ..state.labels import brief
 from ..state.settings import Settings, Task
 from ..state.snapshot import Readable
 from .choosing import chosen_by_text
@@ -46,6 +47,15 @@ class NamedMetric:
             or cls._of_one_class(name, settings)
             or cls._of_some_classes(name, settings)
         )
+        start, _, label = name.partition("/")
+        is_of_a_class = named is None and label and settings.task != "binary"
+        if (
+            is_of_a_class
+            and cls._of_task(start, "binary")
+            and settings.position_of_text(label) is None
+        ):
+            classes = brief(settings.names or settings.classes)
+            raise ValueError(f"no metric is called {name!r}: the classes are {classes}")
         if named is None:
             known = [n for m in suggested or METRICS.values() for n in m.example_names]
             raise ValueError(
