@@ -1,6 +1,7 @@
 """Threads, forks, cold starts and awkward installs."""
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import streamscore as ss
 from streamscore.kernels import bins, tables
 from streamscore.state.binning import Binner
 
+BASIC_FEATURE = "neon" if platform.machine() in ("arm64", "aarch64") else "sse2"
 JOB = """
 import numpy as np, streamscore as ss
 y, s = np.array([0, 0, 1, 1], "{}"), np.array([0.125, 0.5, 0.25, 0.75], "{}")
@@ -57,7 +59,9 @@ from streamscore.kernels import bins
 print(sum(bins.shift_to_fit[()].stats.cache_hits.values()))
 """
     own = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_CPU")}
-    processors = [{}, {"NUMBA_CPU_NAME": "generic"}, {"NUMBA_CPU_FEATURES": ""}]
+    # Whatever this machine is, even one that LLVM calls generic, these are three targets.
+    generic = {"NUMBA_CPU_NAME": "generic"}
+    processors = [{}, generic, {**generic, "NUMBA_CPU_FEATURES": f"+{BASIC_FEATURE}"}]
     envs = [{**own, "NUMBA_CACHE_DIR": str(tmp_path), **processor} for processor in processors]
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda env: python(job, env=env), envs * 2))
