@@ -14,6 +14,7 @@ from lightning.pytorch.strategies import DDPStrategy
 from support import TASKS, make, sample
 from torch import distributed
 from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, SequentialSampler
+from torchmetrics import MetricCollection
 from torchmetrics.utilities.distributed import gather_all_tensors
 
 import streamscore as ss
@@ -157,6 +158,18 @@ if rank:  # The other rank has no rows.
     collection.update(torch.tensor(scores), torch.tensor(y))
 assert collection.compute() == pytest.approx(ss.Readout(whole).read(whole))
 assert len(gathers) == 1
+if rank == 0:
+    collection["f1"]  # This gives the members copies of their rows, on one rank alone.
+collection.compute()
+assert len(gathers) == 2
+
+# A rank that gets no batch forms no compute group, and must gather as often as the others.
+plain = MetricCollection({name: Metric(ss.BinaryMetrics(), name) for name in ("accuracy", "f1")})
+for predicted, f1 in (([0, 1, 0, 0], 2 / 3), ([0, 1, 1, 0], 1)):
+    if rank == 0:
+        plain.update(torch.tensor(predicted), torch.tensor([0, 1, 1, 0]))
+    assert abs(plain.compute()["f1"] - f1) < 1e-6
+    plain.reset()
 
 distributed.destroy_process_group()
 print("done")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -49,6 +50,12 @@ class _Reading:
         return self._values[readout][name]
 
 
+_gathered_by_collection = contextvars.ContextVar[dict[Readout, _Reading] | None](
+    "gathered_by_collection", default=None
+)
+"""While ``Metrics.compute`` runs: all ranks' rows, which its first member gathers for the rest."""
+
+
 class _Rows(list[Tensor]):
     """The state of a metric, or of all those in a compute group.
 
@@ -63,7 +70,7 @@ class _Rows(list[Tensor]):
         self.counted_by = self.update_count = 0
         """The ``id`` and the ``update_count`` of the metric that brought the latest batch."""
         self.readings: dict[tuple[object, ...], _Reading] = {}
-        """Those made since that batch, so that a group merges and reads its rows once."""
+        """Those made since that batch, so that a group reads its rows once."""
 
     def __iter__(self) -> Iterator[Tensor]:
         yield _as_tensor(self.accumulator)
@@ -190,11 +197,20 @@ class Metric(torchmetrics.Metric):
                 f"{self} was reset, but its compute group was not, and has given it the old rows "
                 "back; log or reset the whole collection, or keep this metric outside it"
             )
-        key = ("total", is_shared, self.process_group)
-        if (reading := rows.readings.get(key)) is None or not self.compute_with_cache:
-            m = rows.accumulator
-            rows.readings[key] = reading = _Reading(self._of_all_ranks(m) if is_shared else m)
+        if is_shared and self.distributed_available_fn():
+            return self._gathered_total()
+        if (reading := rows.readings.get(("total",))) is None or not self.compute_with_cache:
+            rows.readings["total",] = reading = _Reading(rows.accumulator)
         return reading
+
+    def _gathered_total(self) -> _Reading:
+        """All ranks' rows. Caches and compute groups differ by rank, so they spare no gather."""
+        gathered = _gathered_by_collection.get()
+        if gathered is None or not isinstance(self._metric, _Selection):
+            return _Reading(self._of_all_ranks(self.rows.accumulator))
+        if (readout := self._metric.readout) not in gathered:
+            gathered[readout] = _Reading(self._of_all_ranks(self.rows.accumulator))
+        return gathered[readout]
 
     def _of_all_ranks(self, m: Accumulator) -> Accumulator:
         if not self.distributed_available_fn():
@@ -238,7 +254,7 @@ class Metric(torchmetrics.Metric):
         return update  # The wrapper would cost more than the update, which records no gradients.
 
     def _wrap_compute(self, compute: Callable[..., Any]) -> Callable[..., Any]:
-        return compute  # The wrapper would gather a group's rows once for each of its metrics.
+        return compute  # The wrapper would gather a collection's rows once for each member.
 
     def _sync_dist(
         self, dist_sync_fn: Callable[..., Any] = gather_all_tensors, process_group: Any = None
@@ -304,6 +320,15 @@ class Metrics(torchmetrics.MetricCollection):
     def forward(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Add a batch and return its values, with one break in a compiled graph for them all."""
         return super().forward(*args, **kwargs)
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def compute(self) -> dict[str, Any]:
+        """The values of all rows since the last ``reset``. Every rank must call it."""
+        token = _gathered_by_collection.set({})
+        try:
+            return super().compute()
+        finally:
+            _gathered_by_collection.reset(token)
 
 
 def _update(
