@@ -202,3 +202,12 @@ def test_skipped_rows_and_soft_labels_in_a_window():
     for label, score in [(0.9, math.nan), (0.9, 0.1), (0.9, 0.8), (0.1, math.nan), (0.1, 0.3)]:
         rolling.update(label, {True: score})
     assert (rolling.get(), rolling.accumulator.skipped_rows) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "wanted", ["log_loss", "perplexity", "roc_auc", {"auc": lambda m: m.gini()}]
+)
+def test_labels_alone_never_pass_for_scores(wanted):
+    metric = adapter.Metric(metric=wanted)
+    assert not metric.works_with(ensemble.VotingClassifier([model(), naive_bayes.GaussianNB()]))
+    assert (metric.works_with(model()), metric.requires_labels) == (True, False)

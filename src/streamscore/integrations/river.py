@@ -171,10 +171,9 @@ class Metric(metrics.base.ClassificationMetric):
             is_classifier = super().works_with(model)
         if not is_classifier:
             return task == "binary" and hasattr(model, "score_one")
-        if _gives_probabilities(model):
-            return True
-        self._asks_for_labels = self._labels_suffice()
-        return self._asks_for_labels
+        gives_probabilities = _gives_probabilities(model)
+        self._asks_for_labels = not gives_probabilities and self._labels_suffice()
+        return gives_probabilities or self._asks_for_labels
 
     def _labels_suffice(self) -> bool:
         """Whether the metric needs neither scores nor a threshold of its own."""
@@ -184,7 +183,8 @@ class Metric(metrics.base.ClassificationMetric):
             if settings.threshold != usual:
                 return False
         try:
-            Readout(self.template.empty(ranking=False), self.metric)
+            without_scores = self.template.empty(ranking=False, loss=False)
+            Readout(without_scores, self.metric).read(without_scores)
         except ValueError:
             return False
         return True

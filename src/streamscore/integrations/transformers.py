@@ -133,4 +133,4 @@ def _are_scores(outputs: Any) -> bool:
 
 def _usual_names_for_labels(template: Accumulator) -> list[str]:
     """The usual metrics that need no scores. Predicted labels need no threshold either."""
-    return template.empty(score_type="logit", ranking=False).metric_names()
+    return template.empty(score_type="logit", ranking=False, loss=False).metric_names()
