@@ -149,10 +149,12 @@ class Intake:
     ) -> None:
         with self.lock:
             is_plain = type(y_score) is np.ndarray and type(y_true) is np.ndarray and weight is None
-            if not is_plain and has_jax_tracer(y_true, y_score, y_pred):
+            if not is_plain and has_jax_tracer(y_true, y_score, y_pred, weight):
                 self._jax = self._jax or JaxInbox(self._add, self.lock)
                 arguments = y_true, y_score, y_pred, weight, group, time
-                self._jax.trace(arguments, in_order=not self._any_order)
+                # Only the last rows need an order, which JAX cannot keep over several devices.
+                is_rolling = not (self._any_order or self._timekeeper) and group is None
+                self._jax.trace(arguments, in_order=is_rolling)
                 return
             may_be_tensor = not is_plain and type(y_score) is not float
             if may_be_tensor and on_device(y_pred if y_score is None else y_score):

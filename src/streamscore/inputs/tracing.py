@@ -49,9 +49,9 @@ def is_in_torch_step() -> bool:
         return True
 
 
-def has_jax_tracer(y_true: object, y_score: object, y_pred: object) -> bool:
+def has_jax_tracer(y_true: object, y_score: object, y_pred: object, weight: object) -> bool:
     """Whether these are the arguments of an update that JAX is tracing."""
-    kinds: Any = type(y_true), type(y_score), type(y_pred)
+    kinds: Any = type(y_true), type(y_score), type(y_pred), type(weight)
     return "jax" in sys.modules and _has_tracer_type(kinds)
 
 
