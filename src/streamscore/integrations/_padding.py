@@ -22,7 +22,7 @@ class Padding(NamedTuple):
     def removed_from(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """That step's arguments for ``update`` less the repeat, or none if it was all they had.
 
-        Arguments whose first axis is not that of the samples stay as they are.
+        If the labels' first axis is not that of the samples, all stay as they are.
         """
         if self.batch_size is None:
             return {}

@@ -105,7 +105,7 @@ class Readable(Generic[B]):
             raise UnreadableError(
                 "this needs each row's highest score, but some rows were saved in format 1, which "
                 "has none; count them again, or judge each class against the rest with "
-                "average='macro' or for_class()"
+                "average='macro', a name such as calibration_error_macro, or for_class()"
             )
         return self.bins[-1:]
 
