@@ -209,5 +209,5 @@ def test_skipped_rows_and_soft_labels_in_a_window():
 )
 def test_labels_alone_never_pass_for_scores(wanted):
     metric = adapter.Metric(metric=wanted)
-    assert not metric.works_with(ensemble.VotingClassifier([model(), naive_bayes.GaussianNB()]))
+    assert not metric.works_with(voting(use_probabilities=False))
     assert (metric.works_with(model()), metric.requires_labels) == (True, False)
