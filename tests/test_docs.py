@@ -1,7 +1,14 @@
-"""The code in the docs runs, and the reference is complete."""
+"""The examples in the docs print what the docs show, and the reference is complete.
 
+A page's `python` and `sh` blocks run in order, in one namespace and one folder. A `text` block
+right after one is its output, in which a line of `...` stands for lines that are left out.
+A `py` block is a fragment, and does not run.
+"""
+
+import contextlib
 import doctest
 import importlib
+import io
 import os
 import re
 import shutil
@@ -15,31 +22,84 @@ from support import ROOT
 import streamscore as ss
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"(?:<!-- from (\S+) -->\n)?```(python|sh)\n(.*?)```", re.DOTALL)
+EXAMPLE = re.compile(
+    r"(?:<!-- from (?P<source>\S+) -->\n)?"
+    r"```(?P<language>python|sh)\n(?P<code>.*?)```"
+    r"(?:\n\n```text\n(?P<output>.*?)```)?",
+    re.DOTALL,
+)
+
+
+def run(language, code, names):
+    """What an example prints. A command's standard error is part of that, as in a terminal."""
+    if language == "python":
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(code, names)
+        return printed.getvalue()
+    done = subprocess.run(
+        ["bash", "-e", "-c", code], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+def is_shown_as(printed, shown):
+    """Whether the lines agree, but for trailing spaces and those that `...` stands for."""
+    pattern = "".join(
+        r"(?:.*\n)+" if line == "..." else re.escape(line) + r" *\n" for line in shown.splitlines()
+    )
+    return re.fullmatch(pattern, printed) is not None
+
+
+def without_code(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.*)", without_code(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_code_runs_from_top_to_bottom_and_its_links_lead_somewhere(
-    page, tmp_path, monkeypatch, capsys
-):
-    pytest.importorskip("streamscore.cli.page")
+def test_a_pages_examples_run_in_order_and_print_what_it_shows(page, tmp_path, monkeypatch):
+    pytest.importorskip("streamscore.cli")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    text, names = page.read_text(encoding="utf-8"), {}
-    for example, language, code in BLOCK.findall(text):
-        if example:  # An excerpt from an example, which test_examples.py runs.
-            source = (ROOT / example).read_text()
-            assert all(line.strip() in source for line in code.splitlines()), code
-        elif language == "python":
-            exec(code, names)
-            printed = capsys.readouterr().out.splitlines()
-            shown = re.findall(r"^# (.*)", code, re.MULTILINE)  # Whole-line comments are output.
-            assert not shown or shown == printed
+    names = {}
+    for source, language, code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        if source:  # An excerpt from an example, which test_examples.py runs.
+            whole = (ROOT / source).read_text()
+            assert all(line.strip() in whole for line in code.splitlines()), code
         elif "venv" not in code:  # .ci/run is the test of the commands that install.
-            subprocess.run(["bash", "-e", "-c", code], check=True)
-    for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
-        assert (page.parent / link).exists(), link
+            printed = run(language, code, names)
+            if language == "python" and not shown:
+                shown = "\n".join(re.findall(r"^# (.*)", code, re.MULTILINE))
+            assert not shown or is_shown_as(printed, shown), f"{code}\nprints:\n{printed}"
+
+
+@pytest.mark.parametrize(
+    ("shown", "agrees"),
+    [
+        ("a\nb\nc\n", True),
+        ("a\n...\n", True),
+        ("...\nb\n...\n", True),
+        ("a\nb\n", False),
+        ("a\n.\nc\n", False),
+        ("a\nb\nc\n...\n", False),
+    ],
+)
+def test_only_a_line_of_dots_stands_for_other_lines(shown, agrees):
+    assert is_shown_as("a  \nb\nc\n", shown) == agrees
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_to_files_and_headings(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", without_code(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_the_reference_names_everything_public():
