@@ -2,7 +2,8 @@
 
 A page's `python` and `sh` blocks run in order, in one namespace and one folder. A `text` block
 right after one is its output, in which a line of `...` stands for lines that are left out.
-A `py` block is a fragment, and does not run.
+A page that shows any output must show that of each Python example that prints. A `py` block is a
+fragment, and does not run.
 """
 
 import contextlib
@@ -67,16 +68,16 @@ def test_a_pages_examples_run_in_order_and_print_what_it_shows(page, tmp_path, m
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {}
-    for source, language, code, shown in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+    examples, names = EXAMPLE.findall(page.read_text(encoding="utf-8")), {}
+    shows_outputs = any(shown for *_, shown in examples)
+    for source, language, code, shown in examples:
         if source:  # An excerpt from an example, which test_examples.py runs.
             whole = (ROOT / source).read_text()
             assert all(line.strip() in whole for line in code.splitlines()), code
         elif "venv" not in code:  # .ci/run is the test of the commands that install.
             printed = run(language, code, names)
-            if language == "python" and not shown:
-                shown = "\n".join(re.findall(r"^# (.*)", code, re.MULTILINE))
-            assert not shown or is_shown_as(printed, shown), f"{code}\nprints:\n{printed}"
+            if shown or (shows_outputs and language == "python"):
+                assert is_shown_as(printed, shown), f"{code}\nprints:\n{printed}"
 
 
 @pytest.mark.parametrize(
