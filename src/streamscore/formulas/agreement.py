@@ -16,6 +16,7 @@ from .confusion import over_classes, ratio
 from .whole_task import class_counts
 
 Weights: TypeAlias = Literal["linear", "quadratic"]
+POWERS = {"linear": 1, "quadratic": 2}
 
 
 def weighted_kappa(snapshot: Readable[Any], weights: Weights) -> Any:
@@ -29,9 +30,8 @@ def weighted_kappa(snapshot: Readable[Any], weights: Weights) -> Any:
         return confusion.cohen_kappa(counts)[..., 0]
     total = np.expand_dims(snapshot.weight, -1)
     true, predicted = ratio(counts.tp + counts.fn, total), ratio(counts.tp + counts.fp, total)
-    if weights == "linear":
-        return 1 - ratio(_mean_distance(snapshot, 1), _distance_by_chance(true, predicted))
-    return 1 - ratio(_mean_distance(snapshot, 2), _squared_distance_by_chance(true, predicted))
+    by_chance = over_classes(true * distances(predicted, POWERS[weights]))
+    return 1 - ratio(_mean_distance(snapshot, POWERS[weights]), by_chance)
 
 
 def _mean_distance(snapshot: Readable[Any], power: int) -> Any:
@@ -46,26 +46,17 @@ def _mean_distance(snapshot: Readable[Any], power: int) -> Any:
     return ratio(totals, snapshot.weight)
 
 
-def _distance_by_chance(true: Floats, predicted: Floats) -> Any:
-    """Summed over the gaps between neighbours: the chance that the two lie on either side."""
-    return over_classes(_below(true) * _above(predicted) + _above(true) * _below(predicted))
-
-
-def _below(shares: Floats) -> Floats:
-    return shares.cumsum(axis=-1)[..., :-1]
-
-
-def _above(shares: Floats) -> Floats:
-    return _below(shares[..., ::-1])[..., ::-1]
-
-
-def _squared_distance_by_chance(true: Floats, predicted: Floats) -> Any:
-    """Both variances, and the square of the gap between the means."""
-    (true_mean, true_variance), (mean, variance) = _moments(true), _moments(predicted)
-    return true_variance + variance + (true_mean - mean) ** 2
-
-
-def _moments(shares: Floats) -> tuple[Any, Any]:
+def distances(shares: Floats, power: int) -> Floats:
+    """From each class, the mean distance or squared distance to classes with these shares."""
+    if power == 1:
+        return _from_below(shares) + _from_below(shares[..., ::-1])[..., ::-1]
     positions = np.arange(shares.shape[-1])
-    mean = over_classes(shares * positions)
-    return mean, over_classes(shares * (positions - np.expand_dims(mean, -1)) ** 2)
+    gaps = (positions - np.expand_dims(over_classes(shares * positions), -1)) ** 2
+    return np.asarray(gaps + np.expand_dims(over_classes(shares * gaps), -1))
+
+
+def _from_below(shares: Floats) -> Floats:
+    """Each gap between neighbours counts for all that lies below it."""
+    total = np.zeros(shares.shape)
+    total[..., 1:] = shares.cumsum(axis=-1).cumsum(axis=-1)[..., :-1]
+    return total

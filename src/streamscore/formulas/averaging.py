@@ -23,5 +23,15 @@ def check_average(average: object) -> None:
 
 def mean_over(values: Floats, covered: Array, support: Floats | None = None) -> Any:
     """The mean over the covered classes whose value is defined, by support if that is given."""
-    weights = (covered & ~np.isnan(values)) * (1.0 if support is None else support)
+    weights = _weights_in_mean(values, covered, support)
     return ratio(over_classes(np.where(weights > 0, values, 0.0) * weights), over_classes(weights))
+
+
+def shares_in_mean(values: Floats, covered: Array, support: Floats | None = None) -> Floats:
+    """Each class's say in that mean."""
+    weights = _weights_in_mean(values, covered, support)
+    return np.asarray(np.nan_to_num(ratio(weights, weights.sum(axis=-1, keepdims=True))))
+
+
+def _weights_in_mean(values: Floats, covered: Array, support: Floats | None) -> Any:
+    return (covered & ~np.isnan(values)) * (1.0 if support is None else support)

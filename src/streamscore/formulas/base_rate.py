@@ -28,13 +28,28 @@ def normalized(loss: Any, classes: Floats) -> Any:
 
 def multiclass_normalized_entropy(snapshot: Readable[Any]) -> Any:
     """The same beside always predicting each class's share."""
-    classes = snapshot.cells.one_vs_rest()[..., YES, :, WEIGHT].sum(axis=-1)
-    return normalized(whole_task.log_loss(snapshot), classes)
+    return normalized(whole_task.log_loss(snapshot), true_weights(snapshot))
+
+
+def true_weights(snapshot: Readable[Any]) -> Floats:
+    """The weight of each class's true rows."""
+    return np.asarray(snapshot.cells.one_vs_rest()[..., YES, :, WEIGHT].sum(axis=-1))
+
+
+def normalized_slopes(loss: Any, classes: Floats) -> tuple[Any, Floats]:
+    """The derivative by the loss, and the influence that a row of each class has on the entropy."""
+    entropy = np.expand_dims(_entropy(classes), -1)
+    by_truth = ratio(np.expand_dims(loss, -1) * (entropy - _surprise(classes)), entropy**2)
+    return ratio(1.0, entropy[..., 0]), by_truth
 
 
 def _entropy(weights: Floats) -> Any:
+    return over_classes(_shares(weights) * _surprise(weights))
+
+
+def _surprise(weights: Floats) -> Any:
     shares = _shares(weights)
-    return -over_classes(shares * np.log(np.where(shares > 0, shares, 1.0)))
+    return -np.log(np.where(shares > 0, shares, 1.0))
 
 
 def _shares(weights: Floats) -> Any:

@@ -12,6 +12,7 @@ from ..state.bins import Bins
 from ..state.labels import whole_number
 from ..state.resolved import resolved_for_quantiles
 from ..state.sets import LONG
+from ..state.settings import ScoreType
 from .confusion import ratio
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]
@@ -26,21 +27,40 @@ class ReliabilityCurve(NamedTuple):
 
 
 def probabilities(bins: Bins) -> Floats:
-    scores = bins.means()
-    if bins.score_type == "probability":
+    return as_probabilities(bins.means(), bins.score_type)
+
+
+def as_probabilities(scores: Floats, score_type: ScoreType) -> Floats:
+    if score_type == "probability":
         return np.asarray(scores.clip(0.0, 1.0))
     with np.errstate(over="ignore"):
         return np.asarray(1 / (1 + np.exp(-scores)))
 
 
 def log_loss(bins: Bins) -> Any:
-    """Probabilities are kept 2.2e-16 from 0 and 1, as in scikit-learn. Logits are not clipped."""
-    if bins.score_type == "logit":
-        z = bins.means()
-        shared = np.log1p(np.exp(-abs(z)))
-        return _mean(bins, shared + np.maximum(-z, 0), shared + np.maximum(z, 0))
-    p = np.clip(probabilities(bins), EPSILON, 1 - EPSILON)
-    return _mean(bins, -np.log(p), -np.log1p(-p))
+    if_negative, if_positive = log_losses(bins.means(), bins.score_type)
+    return _mean(bins, if_positive, if_negative)
+
+
+def log_losses(scores: Floats, score_type: ScoreType) -> tuple[Floats, Floats]:
+    """The loss of a negative with each score, and that of a positive.
+
+    Probabilities are kept 2.2e-16 from 0 and 1, as in scikit-learn. Logits are not clipped.
+    """
+    if score_type == "logit":
+        shared = np.log1p(np.exp(-abs(scores)))
+        return shared + np.maximum(scores, 0), shared + np.maximum(-scores, 0)
+    p = np.clip(scores, EPSILON, 1 - EPSILON)
+    return -np.log1p(-p), -np.log(p)
+
+
+def log_loss_slopes(loss: Any, classes: Floats) -> tuple[Any, Floats]:
+    """See ``base_rate.normalized_slopes``. The classes' shares do not matter here."""
+    return np.ones(np.shape(loss)), np.zeros(classes.shape)
+
+
+def perplexity_slopes(loss: Any, classes: Floats) -> tuple[Any, Floats]:
+    return perplexity_of(loss), np.zeros(classes.shape)
 
 
 def perplexity(bins: Bins) -> Any:

@@ -109,6 +109,10 @@ def false_negative_rate(c: Counts) -> Any:
     return ratio(c.fn, c.fn + c.tp)
 
 
+def error_rate(c: Counts) -> Any:
+    return ratio(c.fp + c.fn, sum(c))
+
+
 def balanced_accuracy(c: Counts) -> Any:
     return (recall(c) + specificity(c)) / 2
 

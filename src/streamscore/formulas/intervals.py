@@ -40,6 +40,11 @@ def effective_rows(sums: Floats) -> Any:
     return np.fmin(rows, weight / np.where(squared > _UNDERFLOW, squared, np.nan) * weight)
 
 
+def bessel_factor(rows: Any) -> Any:
+    """What makes up for deviations being taken from the rows' own mean. NaN for a single row."""
+    return np.sqrt(rows / np.where(rows > 1, rows - 1, np.nan))
+
+
 def proportion(hits: Floats, misses: Floats, z: float, method: str) -> Interval:
     """For ``hits / (hits + misses)``, each given as summed weights, squared weights and rows."""
     both = hits + misses

@@ -7,29 +7,31 @@ positive adds nothing: it counts as 0 also where its value is undefined, as in s
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..state.row_sums import TruePositives
+from ..kernels.types import Ints
 from ..state.snapshot import Readable
-from . import confusion
 from .confusion import Counts, ratio
 
 
-def by_sizes(formula: Callable[..., Any], snapshot: Readable[Any], **options: Any) -> Any:
-    """For precision, recall and the F-scores."""
-    found = snapshot.true_positives(by_union=False)
-    true, predicted = found.sizes
-    return _mean(snapshot, found, formula(Counts(1, predicted - 1, true - 1, 0), **options))
+@dataclasses.dataclass(frozen=True)
+class MeanOverRows:
+    """Such a metric, from its formula of the counts."""
 
+    formula: Callable[..., Any]
+    by_union: bool = False
+    """Whether it goes by the labels that are true or predicted, and not by each of the two."""
 
-def jaccard(snapshot: Readable[Any]) -> Any:
-    found = snapshot.true_positives(by_union=True)
-    (union,) = found.sizes
-    return _mean(snapshot, found, confusion.jaccard(Counts(1, union - 1, 0, 0)))
+    def __call__(self, snapshot: Readable[Any], **options: Any) -> Any:
+        found = snapshot.true_positives(by_union=self.by_union)
+        total = found.total(self.value_of_one(found.sizes, **options))
+        return np.minimum(ratio(total, snapshot.weight), 1.0)
 
-
-def _mean(snapshot: Readable[Any], found: TruePositives, value_of_one: Any) -> Any:
-    return np.minimum(ratio(found.total(value_of_one), snapshot.weight), 1.0)
+    def value_of_one(self, sizes: tuple[Ints, ...], **options: Any) -> Any:
+        """What one true positive is worth in a row of each size."""
+        missed = 0 if self.by_union else sizes[0] - 1
+        return self.formula(Counts(1, sizes[-1] - 1, missed, 0), **options)

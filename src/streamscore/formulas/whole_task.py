@@ -39,8 +39,7 @@ def error_rate(snapshot: Readable[Any]) -> Any:
 
 
 def hamming_loss(snapshot: Readable[Any]) -> Any:
-    c = class_counts(snapshot).pooled()
-    return ratio(c.fp + c.fn, sum(c))
+    return confusion.error_rate(class_counts(snapshot).pooled())
 
 
 def top_k_accuracy(snapshot: Readable[Any], k: int | None) -> Any:
@@ -91,6 +90,10 @@ def calibration_error(snapshot: Readable[Any], **options: Any) -> Any:
 
 
 def brier_score(snapshot: Readable[Any]) -> Any:
-    """Summed over the classes, but halved for two, to agree with the binary task."""
     total = over_classes(for_each(snapshot.probability_bins(), calibration.brier_score))
-    return total / 2 if snapshot.settings.width == 2 else total
+    return total * brier_scale(snapshot)
+
+
+def brier_scale(snapshot: Readable[Any]) -> float:
+    """The classes' scores are summed, but halved for two, to agree with the binary task."""
+    return 0.5 if snapshot.settings.width == 2 else 1.0

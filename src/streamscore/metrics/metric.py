@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..formulas.intervals import Interval
+from ..formulas.samples import MeanOverRows
 from ..state.bins import Bins
 from ..state.settings import TASKS, Settings, Task
 
@@ -83,8 +84,17 @@ class Metric:
     """From a snapshot, the default in a multiclass task, where that is no mean over the classes."""
     from_loss: Callable[[Any, Any], Any] | None = None
     """For ``ranking=False``: from a class's log loss, and its negative and positive weight."""
-    samples: Callable[..., Any] | None = None
+    samples: MeanOverRows | None = None
     """From a multilabel snapshot, its mean over the rows, for ``average="samples"``."""
+
+    influence: Callable[..., Any] | None = None
+    """How far each row moves it, from ``formulas/influence``. A metric of the counts needs none."""
+    multiclass_influence: Callable[..., Any] | None = None
+    """The same for its multiclass form."""
+    multiclass_mean_of: Callable[..., Any] | None = None
+    """Instead of that, the formula of the counts whose macro average that form is."""
+    loss_slopes: Callable[[Any, Any], Any] | None = None
+    """Instead of that, for a function of the log loss: the derivatives of ``from_loss``."""
 
     bounds: Callable[[Bins, bool], Interval] | None = None
     """The range that binning leaves open, from a class's bins and whether weights are whole."""
@@ -131,6 +141,11 @@ class Metric:
     def is_reported_per_class(self) -> bool:
         """Whether a report has it for each class."""
         return self.usual and self.needs is not Needs.WHOLE_TASK
+
+    @property
+    def has_influence(self) -> bool:
+        """Whether it is known how far each row moves it."""
+        return self.needs is Needs.COUNTS or self.influence is not None
 
     def has_samples_average(self, task: Task) -> bool:
         """Whether each row has its own value."""

@@ -13,8 +13,9 @@ from ..formulas.averaging import Average
 from ..kernels.types import Floats
 from ..state.labels import brief
 from ..state.settings import Settings, Task
-from ..state.snapshot import Readable
+from ..state.snapshot import Readable, Snapshot
 from .choosing import chosen_by_text
+from .influence import Influence, influence_parts, slack_of
 from .metric import Metric, Needs
 from .reading import Value, averages_with_intervals, read_bounds, read_interval, read_value
 from .table import METRICS, find_with_options
@@ -150,6 +151,11 @@ class NamedMetric:
         return bool(self.metric.intervals) and self.average in averages_with_intervals(self.task)
 
     @property
+    def has_influence(self) -> bool:
+        """Whether ``influence`` takes this name."""
+        return self.metric.has_influence and self.average is not None
+
+    @property
     def can_be_estimated(self) -> bool:
         """Whether an estimate without labels has it."""
         return self.metric.can_be_estimated(self.task) and self.average != "samples"
@@ -166,6 +172,17 @@ class NamedMetric:
     def bounds(self, snapshot: Readable[Any]) -> tuple[Value, Value]:
         """The range that binning leaves open."""
         return read_bounds(self.metric, self.subject(snapshot), self.average, self.chosen)
+
+    def influence(self, snapshot: Snapshot) -> Influence:
+        """How far each row moves the value."""
+        if not self.has_influence:
+            raise ValueError(f"it is not known how far each row moves {self.metric.name!r}")
+        subject = snapshot if self.position is None else snapshot.for_class(self.position)
+        how = subject, self.average, self.chosen
+        # The slack is handed on, so reading need not warn of it.
+        value = read_value(dataclasses.replace(self.metric, slack=None), *how, **self.options)
+        parts = influence_parts(self.metric, *how, **self.options)
+        return Influence(snapshot, self.position, parts, value, slack_of(self.metric, *how))
 
     def interval(
         self, snapshot: Readable[Any], z: float, method: str | None = None

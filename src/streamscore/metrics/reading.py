@@ -56,19 +56,19 @@ def read_value(
     if metric.needs is Needs.WHOLE_TASK:
         return as_value(metric.formula(snapshot, **options))
     task = snapshot.settings.task
-    if metric.multiclass and task == "multiclass" and average == "auto":
+    if metric.multiclass and is_multiclass_form(metric, snapshot, average):
         return as_value(metric.multiclass(snapshot, **options))
     if average == "samples" and metric.has_samples_average(task) and chosen is None:
         assert metric.samples is not None
         return as_value(metric.samples(snapshot, **options))
-    over = _Averaging(snapshot, average, chosen)
+    over = Averaging(snapshot, average, chosen)
     if metric.needs is Needs.COUNTS:
         return as_value(_from_counts(metric, over, options))
     if metric.from_loss and not snapshot.settings.ranking and task != "multiclass":
         return over.combined(metric.from_loss(*over.class_losses()))
 
     def value_and_slack(bins: Bins) -> tuple[Any, float]:
-        bins = _prepared(metric, bins)
+        bins = prepared_bins(metric, bins)
         return metric.formula(bins, **options), metric.slack(bins) if metric.slack else 0.0
 
     classes = over.class_bins(metric)
@@ -78,12 +78,17 @@ def read_value(
     return over.combined(values)
 
 
-def _prepared(metric: Metric, bins: Bins) -> Bins:
+def is_multiclass_form(metric: Metric, snapshot: Readable[Any], average: Average) -> bool:
+    """Whether what is asked for is of the whole task, though each class has the metric too."""
+    return bool(metric.multiclass) and snapshot.settings.task == "multiclass" and average == "auto"
+
+
+def prepared_bins(metric: Metric, bins: Bins) -> Bins:
     """Detail sharpens a ranking, but only the plain bins know their rows' mean score."""
     return resolved(bins) if metric.needs is Needs.SCORES else bins
 
 
-class _Averaging:
+class Averaging:
     """How the classes of a snapshot are to be taken together, and which of them."""
 
     def __init__(self, snapshot: Readable[Any], average: Average, chosen: Chosen) -> None:
@@ -98,6 +103,11 @@ class _Averaging:
         if chosen is not None:
             self.included = np.zeros(snapshot.settings.width, bool)
             self.included[list(chosen)] = True
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether ``combined`` takes a mean of the classes' values."""
+        return self.snapshot.settings.task != "binary" and self.average not in ("micro", None)
 
     def class_bins(self, metric: Metric) -> ClassBins:
         """Each class's bins, or for "micro" all together."""
@@ -131,7 +141,7 @@ class _Averaging:
         return as_value(mean_over(values, self.included & occurring, support))
 
 
-def _from_counts(metric: Metric, over: _Averaging, options: dict[str, Any]) -> Any:
+def _from_counts(metric: Metric, over: Averaging, options: dict[str, Any]) -> Any:
     counts, included, average = class_counts(over.snapshot), over.included, over.average
     if over.snapshot.settings.task == "binary":
         if average == "auto":
@@ -159,6 +169,11 @@ def true_sums(snapshot: Readable[Any]) -> Floats:
     return np.asarray(np.einsum("...ps->s...", snapshot.cells.one_vs_rest()))
 
 
+def all_rows(snapshot: Readable[Any]) -> Floats:
+    """Each kind of sum, over all rows."""
+    return np.asarray(snapshot.cells.whole_rows().sum(axis=-2).T)
+
+
 def read_bounds(
     metric: Metric, snapshot: Readable[Any], average: Average, chosen: Chosen = None
 ) -> tuple[Value, Value]:
@@ -167,12 +182,12 @@ def read_bounds(
     if metric.bounds is None:
         others = ", ".join(name for name, other in METRICS.items() if other.bounds)
         raise ValueError(f"no bounds for {metric.name!r}; choose from {others}")
-    over = _Averaging(snapshot, average, chosen)
+    over = Averaging(snapshot, average, chosen)
     return _bounds(metric, over.class_bins(metric), over, detailed=True)
 
 
 def _bounds(
-    metric: Metric, classes: ClassBins, over: _Averaging, *, detailed: bool
+    metric: Metric, classes: ClassBins, over: Averaging, *, detailed: bool
 ) -> tuple[Value, Value]:
     def ends(bins: Bins) -> intervals.Interval:
         assert metric.bounds is not None
@@ -188,7 +203,7 @@ def _is_wide(width: Value) -> bool:
     return bool(np.count_nonzero(width > 2 * WARNING_HALF_WIDTH))
 
 
-def _warn_if_wide(metric: Metric, classes: ClassBins, over: _Averaging) -> None:
+def _warn_if_wide(metric: Metric, classes: ClassBins, over: Averaging) -> None:
     for detailed in (False, True):  # The first is quicker, and often enough.
         lower, upper = _bounds(metric, classes, over, detailed=detailed)
         if not _is_wide(upper - lower):
@@ -233,7 +248,7 @@ def read_interval(
         lower, upper = interval(snapshot, z)
         return as_value(lower), as_value(upper)
 
-    over = _Averaging(snapshot, average, chosen)
+    over = Averaging(snapshot, average, chosen)
     occurring: Array | bool = True
     if metric.needs is Needs.COUNTS:
         occurring = class_counts(snapshot).occurring()
@@ -242,12 +257,11 @@ def read_interval(
         rows = intervals.effective_rows(true_sums(snapshot))
         lower, upper = for_each(
             over.class_bins(metric),
-            lambda bins, *sizes: interval(_prepared(metric, bins), *sizes, z),
+            lambda bins, *sizes: interval(prepared_bins(metric, bins), *sizes, z),
             rows[..., NO],
             rows[..., YES],
         )
-    is_mean = snapshot.settings.task != "binary" and average is not None
-    if is_mean and not math.isnan(metric.undefined_counts_as):
+    if over.is_mean and not math.isnan(metric.undefined_counts_as):
         # Such a class is in the mean, and could be anything.
         lower, upper = np.nan_to_num(lower, nan=0.0), np.nan_to_num(upper, nan=1.0)
     return over.combined(lower, occurring), over.combined(upper, occurring)

@@ -20,6 +20,7 @@ from ..formulas import (
     samples,
     whole_task,
 )
+from ..formulas.influence import cells, scores, sets
 from ..formulas.intervals import Interval
 from ..state.settings import TASKS, Task
 from .metric import Metric, Needs, Parameter
@@ -57,7 +58,7 @@ _loss = partial(Metric, higher_is_better=False)
 
 def _f_score(name: str, formula: Callable[..., Any], **fields: Any) -> Metric:
     """Where it is undefined it counts as 0 in an average, as in scikit-learn."""
-    of_rows = partial(samples.by_sizes, formula)
+    of_rows = samples.MeanOverRows(formula)
     return Metric(name, formula, COUNTS, undefined_counts_as=0.0, samples=of_rows, **fields)
 
 
@@ -71,6 +72,7 @@ _ENTRIES = [
         whole_task.accuracy,
         WHOLE_TASK,
         aliases=("subset_accuracy",),
+        influence=cells.accuracy,
         intervals=share(whole_task.right_and_wrong),
         estimated=_ONE_LABEL_A_ROW,
         usual=True,
@@ -79,17 +81,24 @@ _ENTRIES = [
         "error_rate",
         whole_task.error_rate,
         WHOLE_TASK,
+        influence=cells.error_rate,
         intervals=share(lambda snapshot: whole_task.right_and_wrong(snapshot)[::-1]),
         estimated=_ONE_LABEL_A_ROW,
     ),
     _loss(
-        "hamming_loss", whole_task.hamming_loss, WHOLE_TASK, tasks=("multilabel",), reported=TASKS
+        "hamming_loss",
+        whole_task.hamming_loss,
+        WHOLE_TASK,
+        tasks=("multilabel",),
+        influence=cells.hamming_loss,
+        reported=TASKS,
     ),
     Metric(
         "balanced_accuracy",
         confusion.balanced_accuracy,
         COUNTS,
         multiclass=whole_task.balanced_accuracy,
+        multiclass_mean_of=confusion.recall,
         reported=_ONE_LABEL_A_ROW,
     ),
     _f_score("precision", confusion.precision, intervals=share(lambda c: (c.tp, c.fp)), usual=True),
@@ -115,7 +124,7 @@ _ENTRIES = [
         COUNTS,
         aliases=("iou",),
         macro_alias="miou",
-        samples=samples.jaccard,
+        samples=samples.MeanOverRows(confusion.jaccard, by_union=True),
         intervals=share(lambda c: (c.tp, c.fp + c.fn)),
     ),
     Metric("specificity", confusion.specificity, COUNTS, intervals=share(lambda c: (c.tn, c.fp))),
@@ -145,6 +154,7 @@ _ENTRIES = [
         COUNTS,
         value_range=_SIGNED,
         multiclass=whole_task.mcc,
+        multiclass_influence=cells.pooling(confusion.mcc),
         reported=_ONE_LABEL_A_ROW,
     ),
     Metric(
@@ -153,6 +163,7 @@ _ENTRIES = [
         COUNTS,
         value_range=_SIGNED,
         multiclass=whole_task.cohen_kappa,
+        multiclass_influence=cells.pooling(confusion.cohen_kappa),
     ),
     Metric(
         "weighted_kappa",
@@ -163,6 +174,7 @@ _ENTRIES = [
             "weights", "{}_kappa", ("linear", "quadratic"), "linear|quadratic", str
         ),
         value_range=_SIGNED,
+        influence=cells.weighted_kappa,
         estimated=("binary",),
     ),
     Metric(
@@ -171,6 +183,7 @@ _ENTRIES = [
         WHOLE_TASK,
         tasks=("multiclass",),
         parameter=Parameter("k", "top_{}_accuracy", (2,), r"\d+", int, lambda s: s.top_k),
+        influence=cells.top_k_accuracy,
         estimated=(),
         reported=TASKS,
     ),
@@ -180,6 +193,7 @@ _ENTRIES = [
         SCORES,
         title="ROC-AUC",
         aliases=("auroc",),
+        influence=scores.roc_auc,
         bounds=lambda bins, _: areas.roc_auc_bounds(bins),
         slack=areas.roc_auc_slack,
         intervals={"score": intervals.roc_auc_score, "delong": intervals.roc_auc_delong},
@@ -192,6 +206,7 @@ _ENTRIES = [
         SCORES,
         title="PR-AUC",
         aliases=("pr_auc", "auprc"),
+        influence=scores.average_precision,
         bounds=areas.average_precision_bounds,
         slack=areas.average_precision_slack,
         intervals={"score": intervals.average_precision},
@@ -203,13 +218,21 @@ _ENTRIES = [
         areas.gini,
         SCORES,
         value_range=_SIGNED,
+        influence=scores.gini,
         bounds=lambda bins, _: areas.gini_bounds(bins),
         slack=lambda bins: 2 * areas.roc_auc_slack(bins),
     ),
     Metric("ks_statistic", curves.ks_statistic, SCORES),
     _loss("equal_error_rate", curves.equal_error_rate, SCORES),
     Metric("break_even_point", curves.break_even_point, SCORES),
-    _at_a_share("partial_auc", curves.roc_auc, "max_fpr", 0.1, title="Partial AUC"),
+    _at_a_share(
+        "partial_auc",
+        curves.roc_auc,
+        "max_fpr",
+        0.1,
+        title="Partial AUC",
+        influence=scores.partial_auc,
+    ),
     _at_best_threshold(
         "recall_at_fpr", curves.recall_at_fpr, "max_fpr", 0.01, title="Recall at FPR"
     ),
@@ -224,6 +247,8 @@ _ENTRIES = [
         value_range=_UNBOUNDED,
         multiclass=whole_task.log_loss,
         from_loss=lambda loss, _: loss,
+        influence=scores.log_loss,
+        loss_slopes=calibration.log_loss_slopes,
     ),
     _loss(
         "perplexity",
@@ -232,6 +257,8 @@ _ENTRIES = [
         value_range=(1.0, math.inf),
         multiclass=whole_task.perplexity,
         from_loss=lambda loss, _: calibration.perplexity_of(loss),
+        influence=scores.log_loss,
+        loss_slopes=calibration.perplexity_slopes,
     ),
     _loss(
         "brier_score",
@@ -239,6 +266,8 @@ _ENTRIES = [
         PROBABILITIES,
         value_range=(0.0, 2.0),
         multiclass=whole_task.brier_score,
+        influence=scores.brier_score,
+        multiclass_influence=sets.multiclass_brier_score,
     ),
     _loss(
         "calibration_error",
@@ -254,6 +283,8 @@ _ENTRIES = [
         value_range=_UNBOUNDED,
         multiclass=base_rate.multiclass_normalized_entropy,
         from_loss=base_rate.normalized,
+        influence=scores.log_loss,
+        loss_slopes=base_rate.normalized_slopes,
     ),
     Metric(
         "calibration_ratio",
@@ -262,6 +293,7 @@ _ENTRIES = [
         higher_is_better=False,
         best_at_one=True,
         value_range=_UNBOUNDED,
+        influence=scores.calibration_ratio,
         intervals={"delta": base_rate.calibration_ratio_interval},
     ),
 ]

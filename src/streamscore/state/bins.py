@@ -156,6 +156,14 @@ class Bins:
         """Each bin's lower edge: ``score >= edge`` selects exactly that bin and those above."""
         return scores_of(self.table.keys << self.shift, self.mirrored)
 
+    def cuts(self) -> Floats:
+        """For each bin but the first, the least score that is nearer to it than to the last."""
+        edges = self.edges()[1:]
+        tops = scores_of((self.table.keys[:-1] + 1 << self.shift) - 1, self.mirrored)
+        with np.errstate(invalid="ignore"):  # Between the two infinities.
+            halfway = tops / 2 + edges / 2
+        return np.where(halfway > tops, halfway, edges)
+
     def means(self) -> Floats:
         """Each bin's mean score, to float32 precision. For bins over an octave, their middle."""
         keys = self.table.keys << self.shift

@@ -9,13 +9,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..kernels.codes import CELLS, PREDICTIONS
 from ..kernels.types import Ints
 from .batch import Batch
 from .counting import counted
 from .label_cells import LabelCells
 from .pair_cells import PairCells
 from .routes import starts_of
-from .row_sums import RowSums, row_sum_keys, row_sums_of
+from .row_sums import RowSums, loss_keys, row_sum_keys, row_sums_of
 from .settings import Settings
 from .table import EMPTY, Table
 from .tables import Tables
@@ -31,6 +32,19 @@ def kind_of_cells(settings: Settings) -> type[Cells]:
 def confusion_keys(settings: Settings) -> int:
     """The number of possible confusion cells."""
     return kind_of_cells(settings).size(settings)
+
+
+def keys_in_class(settings: Settings, position: int, keys: Ints) -> Ints:
+    """Each key as one class has it as a binary task. Any other becomes a key that it lacks."""
+    lacking = CELLS + row_sum_keys(settings.for_class(position))
+    if settings.task == "multiclass":
+        true, predicted = np.divmod(keys, settings.width)
+        cells = PREDICTIONS * (true == position) + (predicted == position)
+        return np.where(true < settings.width, cells, lacking)
+    found = np.where(keys // CELLS == position, keys % CELLS, lacking)
+    digits, row_sums = loss_keys(settings, position), keys - confusion_keys(settings)
+    is_digit = (row_sums >= digits.start) & (row_sums < digits.stop)
+    return np.where(is_digit, CELLS + row_sums - digits.start, found)
 
 
 def cells_for(settings: Settings, table: Table = EMPTY) -> Cells:

@@ -167,6 +167,10 @@ class ResolvedBins(Bins):
         """Never, since a node may hold several scores."""
         return False
 
+    def cuts(self) -> Floats:
+        """See ``Bins``. A step reaches as far as the next."""
+        return self.edges()[1:]
+
     def means(self) -> Floats:
         """Each bin's lower edge, or the mean of the coarse bin that it is all of."""
         coarse = (

@@ -34,6 +34,11 @@ _PLACE_VALUES = np.append(DIGIT_BASE ** (np.arange(DIGITS) - FRACTION_DIGITS), m
 _NO_OWNERS: Ints = np.empty(0, np.int64)
 
 
+def loss_keys(settings: Settings, column: int) -> range:
+    """The keys of one column of losses, if losses are summed."""
+    return range(PLACES * column, PLACES * (column + 1) * settings.sums_losses)
+
+
 def _loss_columns(settings: Settings) -> int:
     if not settings.sums_losses:
         return 0
@@ -103,6 +108,24 @@ def _counted_true_positives(settings: Settings, batch: Batch, states: Ints | Non
     return Table(table.keys + _true_positive_keys(settings, by_union=True).start, table.sums)
 
 
+def loss_places(settings: Settings, keys: Ints) -> tuple[Ints, Floats]:
+    """The column of losses that each key is a digit of, and its place's value, or else 0 and 0."""
+    is_digit = (keys >= 0) & (keys < PLACES * _loss_columns(settings))
+    columns, places = np.divmod(keys * is_digit, PLACES)
+    return columns, np.where(is_digit, _PLACE_VALUES[places], 0.0)
+
+
+def true_positive_sizes(
+    settings: Settings, keys: Ints, *, by_union: bool
+) -> tuple[Array, tuple[Ints, ...]]:
+    """Which keys count true positives in this way, and for those the sizes of their rows."""
+    used = _true_positive_keys(settings, by_union=by_union)
+    is_used = (keys >= used.start) & (keys < used.stop)
+    own = (keys - used.start) * is_used
+    sizes = (own,) if by_union else np.divmod(own, settings.width)
+    return is_used, tuple(size + 1 for size in sizes)
+
+
 class TruePositives(NamedTuple):
     """The weight of the true positives in multilabel rows of each size, by state."""
 
@@ -143,9 +166,9 @@ class RowSums(NamedTuple):
 
     def true_positives(self, settings: Settings, *, by_union: bool) -> TruePositives:
         """By the number of a row's labels that are true or predicted, or else by both numbers."""
-        table, states, shape = self._only(_true_positive_keys(settings, by_union=by_union))
-        sizes = (table.keys,) if by_union else np.divmod(table.keys, settings.width)
-        return TruePositives(tuple(n + 1 for n in sizes), table.sums[:, WEIGHT], states, shape)
+        used, sizes = true_positive_sizes(settings, self.table.keys, by_union=by_union)
+        weights, states = self.table.sums[used, WEIGHT], self.states[used]
+        return TruePositives(tuple(size[used] for size in sizes), weights, states, self.shape)
 
     def true_positives_fit(self, settings: Settings, weights: Floats) -> Array:
         """Which states have no more true positives than rows of these weights could have."""
