@@ -120,7 +120,7 @@ def test_a_monitor_of_many_classes_and_panes_loads_by_default():
 
 def test_a_state_is_padded_to_earn_the_memory_that_it_needs(monkeypatch):
     grouped = ss.Grouped(ss.MultilabelMetrics(200, ranking=False))
-    grouped.update(np.ones((300, 200)), y_pred=np.ones((300, 200)), group=np.arange(300))
+    grouped.update(np.zeros((300, 200)), y_pred=np.ones((300, 200)), group=np.arange(300))
     unpadded = grouped.to_bytes()
     monkeypatch.setattr(container, "_LEAST_ALLOWANCE", 1000)  # So that a small state will do.
     with pytest.raises(ss.StateError, match="max_bytes"):
