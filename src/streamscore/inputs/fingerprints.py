@@ -1,7 +1,8 @@
 """Keys as 128 bits, so that kernels can number them without making a Python object of each row.
 
-A whole number is its own fingerprint. Text and tuples are hashed, from seeds that differ between
-processes. At this width the chance that two keys collide is negligible.
+A whole number is its own fingerprint. Text and tuples are hashed, and at this width the chance that
+two keys collide is negligible. The high word's seed differs between processes, so that nobody can
+make keys collide. The low word is the same in every process, and saved clusters depend on it.
 """
 
 from __future__ import annotations
@@ -18,7 +19,9 @@ from ..kernels import fingerprints as kernels
 from ..kernels.types import Array, Ints
 from ..state.routes import starts_of
 
-_TEXT_SEEDS, _TUPLE_SEEDS = np.frombuffer(os.urandom(32), np.int64).reshape(2, 2)
+_TEXT_SEEDS, _TUPLE_SEEDS = (
+    np.frombuffer(low + os.urandom(8), "<i8").astype(np.int64) for low in (b"text key", b"key part")
+)
 _LEAST_BUCKETS_PER_KEY = 2
 _WANTED_BUCKETS_PER_KEY = 8
 """The sparser a table, the more seldom it probes twice."""

@@ -63,16 +63,16 @@ class _Part(NamedTuple):
     """Its values as groups, if they came as text."""
 
     @classmethod
-    def of(cls, given: Any) -> _Part:
+    def of(cls, argument: str, given: Any) -> _Part:
         # NumPy's own text would drop a last "\0".
         given = np.array(as_key(given), object) if isinstance(given, str) else spelt_out(given)
         if (texts := texts_of(given)) is None:
-            source = column("group", given, dates=True)
+            source = column(argument, given, dates=True)
             if isinstance(given, list) and source.values.dtype == float and not source.nested:
                 source.values = np.array(given, object)  # Floats would round 64-bit ids.
             return cls(source, None)
         index = getattr(given, "index", None)  # That of a list or of Arrow is a method.
-        source = Column("group", texts.fingerprints.lows, index=None if callable(index) else index)
+        source = Column(argument, texts.fingerprints.lows, index=None if callable(index) else index)
         return cls(source, Groups(texts.fingerprints, lambda at: as_keys(texts.at(at))))
 
     def per_row(self, layout: Layout) -> Groups:
@@ -95,19 +95,20 @@ def is_plain_key(group: Any) -> bool:
     return isinstance(group, _PLAIN_PART)
 
 
-def read_groups(group: Any, layout: Layout) -> Groups:
+def read_groups(group: Any, layout: Layout, argument: str = "group") -> Groups:
     """``group`` is a key for the batch or one per row; a tuple, dict or frame has several keys."""
-    names, given = _parts(group)
+    names, given = _parts(argument, group)
     if not given:
         raise ValueError(
-            "group must be one key, a list or array with a key per row, or a dict of several such"
+            f"{argument} must be one key, a list or array with a key per row, or a dict of "
+            "several such"
         )
     if len(given) > MOST_PARTS:
         raise ValueError(
-            f"group has {len(given):,} parts, and a key may have {MOST_PARTS}; a tuple is one "
+            f"{argument} has {len(given):,} parts, and a key may have {MOST_PARTS}; a tuple is one "
             "key of several parts, so give a key for each row as a list or an array"
         )
-    parts = list(map(_Part.of, given))
+    parts = [_Part.of(argument, part) for part in given]
     require_aligned(part.source for part in parts)
     each = [part.per_row(layout) for part in parts]
     groups = each[0]
@@ -120,7 +121,7 @@ def read_groups(group: Any, layout: Layout) -> Groups:
     return groups._replace(grouped_by=grouped_by, from_text=any(p.source.from_text for p in parts))
 
 
-def _parts(group: Any) -> tuple[list[Any], list[Any]]:
+def _parts(argument: str, group: Any) -> tuple[list[Any], list[Any]]:
     """The name and the values of each part of a key."""
     if hasattr(group, "get_level_values") and group.nlevels > 1:  # A pandas MultiIndex.
         return list(group.names), list(map(group.get_level_values, range(group.nlevels)))
@@ -133,7 +134,7 @@ def _parts(group: Any) -> tuple[list[Any], list[Any]]:
     if isinstance(group, list) and group and isinstance(group[0], tuple):
         all_tuples = all(issubclass(kind, tuple) for kind in set(map(type, group)))
         if not all_tuples or len(set(map(len, group))) > 1:
-            raise ValueError("the keys in group differ in their number of parts")
+            raise ValueError(f"the keys in {argument} differ in their number of parts")
         return [None], [list(map(operator.itemgetter(i), group)) for i in range(len(group[0]))]
     parts = list(group) if isinstance(group, tuple) else [group]
     names = [getattr(part, "name", None) if hasattr(part, "dtype") else None for part in parts]
@@ -147,7 +148,7 @@ def _from_column(source: Column, positions: Ints, layout: Layout) -> Groups:
     def refuse(is_bad: Array, fault_of: Callable[[Any], Fault]) -> None:
         if len(rows := is_bad[positions].nonzero()[0]):
             value = source.item(positions[rows[0]])
-            raise InputError("group", layout.position(rows.item(0)), value, fault_of(value))
+            raise InputError(source.name, layout.position(rows.item(0)), value, fault_of(value))
 
     if values.dtype.kind == "f":
         refuse(abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1), lambda _: _ROUNDED)

@@ -40,13 +40,11 @@ def of_texts(
 
 @kernel
 def append_part(part_lows: Ints, part_highs: Ints, lows: OutInts, highs: OutInts) -> None:
-    """Hash one more part into each tuple."""
+    """Hash one more part into each tuple. Its low word depends on low words alone."""
     for row in range(len(lows)):
-        low, high = lows[row], highs[row]
+        lows[row] = _stirred(_stirred(lows[row] + part_lows[row], _LOW_FACTOR), _HIGH_FACTOR)
         for word in (part_lows[row], part_highs[row]):
-            low = _stirred(_stirred(low + word, _LOW_FACTOR), _HIGH_FACTOR)
-            high = _stirred(_stirred(high ^ word, _HIGH_FACTOR), _LOW_FACTOR)
-        lows[row], highs[row] = low, high
+            highs[row] = _stirred(_stirred(highs[row] ^ word, _HIGH_FACTOR), _LOW_FACTOR)
 
 
 @kernel
