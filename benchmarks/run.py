@@ -21,6 +21,7 @@ SUITES = [
     "monitors",
     "store",
     "estimates",
+    "comparisons",
     "command",
 ]
 LIBRARIES = "numpy numba torch torchmetrics torcheval keras river scikit-learn scors duckdb pyspark"

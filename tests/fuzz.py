@@ -16,7 +16,7 @@ import tempfile
 import warnings
 
 import numpy as np
-from fixtures.write_formats import clustered, daily, states, tagged, unranked
+from fixtures.write_formats import clustered, daily, paired, states, tagged, unranked
 
 import streamscore as ss
 from streamscore.state.snapshot import UnreadableError
@@ -71,6 +71,10 @@ def exercise(state):
     m = state.empty().merge(state).merge(state)
     if isinstance(m, ss.Monitor):
         assert ss.from_bytes(m.to_bytes()) == m
+    if isinstance(m, ss.Comparison | ss.Clustered):
+        assert not any(value > 1 for name, value in m.report().items() if "p_value" in name)
+    if isinstance(m, ss.Comparison):
+        m = next(iter(m.values()))
     m = m if isinstance(m, ss.Accumulator) else m.total()
     for name, value in m.report(per_class=False).items():
         counts = name in ("rows", "positives", "tp", "fp", "fn", "tn") or "classes" in name
@@ -96,13 +100,8 @@ def run(rounds, seed=0):
 
 
 def fuzz(rounds, seed):
-    rng, seeds = (
-        random.Random(seed),
-        [
-            state.to_bytes()
-            for state in (*states().values(), clustered(), daily(), unranked(), tagged())
-        ],
-    )
+    kinds = *(states() | paired()).values(), clustered(), daily(), unranked(), tagged()
+    rng, seeds = random.Random(seed), [state.to_bytes() for state in kinds]
     warnings.simplefilter("ignore")
     for data in seeds:
         exercise(ss.from_bytes(data))

@@ -12,7 +12,7 @@ LAYERS = [
     {"formulas", "inputs", "storage"},
     {"metrics"},
     {"accumulators"},
-    {"monitoring"},
+    {"comparing", "monitoring"},
     {"loading"},
     {"joining"},
     {"__init__"},

@@ -11,6 +11,9 @@ from .accumulators.multilabel import MultilabelMetrics
 from .accumulators.operating_point import OperatingPoint
 from .accumulators.readout import Readout
 from .accumulators.report import Report
+from .comparing.clustered import Clustered
+from .comparing.comparison import Comparison
+from .comparing.difference import Difference
 from .formulas.thresholds import UnreachableError
 from .inputs.errors import InputError
 from .inputs.keys import OVERFLOW
@@ -54,6 +57,9 @@ __all__ = [
     "BinaryMetrics",
     "BinningWarning",
     "Calibration",
+    "Clustered",
+    "Comparison",
+    "Difference",
     "Drift",
     "Estimate",
     "EstimateCheck",

@@ -10,6 +10,8 @@ from .accumulators.binary import BinaryMetrics
 from .accumulators.grouped import Grouped
 from .accumulators.multiclass import MulticlassMetrics
 from .accumulators.multilabel import MultilabelMetrics
+from .comparing.clustered import Clustered
+from .comparing.comparison import Comparison
 from .inputs.vocabulary import Vocabulary
 from .monitoring.monitor import Monitor
 from .state.settings import Settings
@@ -47,6 +49,10 @@ def from_bytes(data: bytes, max_bytes: int | None = None) -> Any:
             return template.holding(saved.only_snapshot(), vocabulary, saved.skipped_rows())
         if saved.kind == "grouped":
             return Grouped.holding(template, vocabulary, saved.stack)
+        if saved.kind == "comparison":
+            return Comparison.from_saved(template, saved)
+        if saved.kind == "clustered":
+            return Clustered.from_saved(template, saved)
         if saved.kind == "monitor":
             return Monitor.from_saved(template, saved)
         raise StateError(f"unknown kind of state: {saved.kind!r}")

@@ -38,6 +38,14 @@ def test_saved_row_sums_open(version):
     assert loaded.log_loss() == pytest.approx(known.tagged().log_loss(), abs=1e-12)
 
 
+@pytest.mark.parametrize("version", VERSIONS[1:])
+def test_saved_comparisons_open_and_know_their_clusters_again(version):
+    for name, new in known.paired().items():
+        loaded = ss.load(FIXTURES / f"format-{version}" / f"{name}.state")
+        assert loaded == new
+        assert (loaded + new).report() == pytest.approx((new + new).report(), nan_ok=True)
+
+
 def test_a_cluster_saved_without_detail_warns_and_fades_as_rows_are_added():
     loaded, new = ss.load(FIXTURES / "format-1" / "clustered.state"), known.clustered()
     assert loaded == new

@@ -21,7 +21,7 @@ class Report(dict[str, float]):
             name, slash, label = key.partition("/")
             if slash:
                 classes.setdefault(label, {})[name] = format_value(name, value)
-            elif not name.endswith(("_lower", "_upper", "classes")):
+            elif not name.endswith(("_lower", "_upper", "classes", "level")):
                 overall.append([name, format_value(name, value), self.remark(name)])
         if not classes:
             return [overall]
@@ -32,8 +32,12 @@ class Report(dict[str, float]):
         return [overall, [["class", *names], *rows]]
 
     def remark(self, name: str) -> str:
-        """A metric's binning bounds, and how many classes its average covers."""
+        """A metric's interval, its binning bounds, and how many classes its average covers."""
         parts = []
+        ends = [self.get(f"{name}_ci_{side}", math.nan) for side in ("lower", "upper")]
+        if not math.isnan(ends[0]):
+            shown = ", ".join(format_value(name, end) for end in ends)
+            parts.append(f"{100 * self['level']:g}% interval [{shown}]")
         lower, upper = self.get(f"{name}_lower", math.nan), self.get(f"{name}_upper", math.nan)
         if lower == upper:
             parts.append("exact")

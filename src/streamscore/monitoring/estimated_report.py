@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from ..accumulators.report import Report, Table, format_value
 from ..metrics.estimating import ESTIMATED
 
@@ -30,8 +28,4 @@ class EstimatedReport(Report):
     def remark(self, name: str) -> str:
         """A metric's interval."""
         name = name.removeprefix(ESTIMATED)
-        ends = [self.get(f"{ESTIMATED}{name}_ci_{side}", math.nan) for side in ("lower", "upper")]
-        if math.isnan(ends[0]):
-            return ""
-        lower, upper = (format_value(name, end) for end in ends)
-        return f"{100 * self['level']:g}% interval [{lower}, {upper}]"
+        return super().remark(ESTIMATED + name)

@@ -47,6 +47,11 @@ def counted(parts: Sequence[tuple[Array, Floats]], size: int, times: Floats | No
     return Table(keys, np.stack([column[used] for column in columns], axis=1, dtype=float))
 
 
+def sums_at(places: Array, values: Array, size: int = 0) -> Floats:
+    """The sum of the values at each place, for at least ``size`` places."""
+    return np.bincount(places, values, size).astype(np.float64, copy=False)
+
+
 def numbered(keys: Ints) -> tuple[Ints, Ints]:
     """The distinct keys in order, and each key's position among them."""
     lowest, highest = int(keys.min()), int(keys.max())

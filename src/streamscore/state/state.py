@@ -49,10 +49,12 @@ class State:
 
     def add(self, batch: Batch) -> None:
         """Count checked rows. Nothing of the batch is referred to afterwards."""
-        if batch.is_empty():
-            return
+        if not batch.is_empty():
+            self.add_prepared(*prepared(self.settings, batch))
+
+    def add_prepared(self, batch: Batch, inputs: list[tuple[Array, Array]]) -> None:
+        """The same for what ``prepared`` gives."""
         settings, sketches = self.settings, self._sketches
-        batch, inputs = prepared(settings, batch)
         flags = self._flags | flags_of_batch(settings, batch)
         flags |= sum(flags_of_rows(settings, batch, flags))
         if inputs:

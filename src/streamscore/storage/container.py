@@ -131,7 +131,7 @@ def _member(archive: zipfile.ZipFile, name: str, size: int) -> bytes:
 def _encode(values: Array) -> tuple[dict[str, Any], bytes]:
     """Whole numbers as small differences, and every array byte by byte, which deflates well."""
     whole = values.dtype.kind == "i" or bool(
-        ((values < 2**62) & (values == np.floor(values))).all()
+        ((abs(values) < 2**62) & (values == np.floor(values))).all()
     )
     if whole:
         steps: Array = np.diff(values.astype(np.int64), prepend=0)

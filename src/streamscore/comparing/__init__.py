@@ -1,0 +1,1 @@
+"""Verdicts that need to know which rows belong together: paired models, and clusters."""

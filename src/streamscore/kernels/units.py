@@ -1,0 +1,86 @@
+"""Loops for comparisons: random numbers for rows, a draw by them, and sums by bucket."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .codes import SKIP
+from .compiler import helper, kernel
+from .keys import key_of
+from .types import Array, Codes, Floats, Ints, OutFloats, OutInts
+
+UNIT_BITS = 62
+"""A unit's number is below 2 to this power, so that the sum of two cannot overflow."""
+
+_GOLDEN_STEP = np.uint64(0x9E37_79B9_7F4A_7C15)
+_FIRST_FACTOR, _SECOND_FACTOR = np.uint64(0xBF58_476D_1CE4_E5B9), np.uint64(0x94D0_49BB_1331_11EB)
+"""The constants of SplitMix64 (Steele, Lea and Flood, 2014). Saved states depend on them."""
+
+
+@helper
+def _unit_of(number: int) -> Any:
+    word = (np.uint64(number) + np.uint64(1)) * _GOLDEN_STEP
+    word = (word ^ word >> np.uint64(30)) * _FIRST_FACTOR
+    word = (word ^ word >> np.uint64(27)) * _SECOND_FACTOR
+    return np.int64((word ^ word >> np.uint64(31)) >> np.uint64(64 - UNIT_BITS))
+
+
+@kernel
+def scramble(numbers: Ints, units: OutInts) -> None:
+    """A number that looks random for each, and is the same in every process."""
+    for row in range(len(numbers)):
+        units[row] = _unit_of(numbers[row])
+
+
+@kernel
+def count_strata(strata: Array, counts: OutInts) -> None:
+    """Add the rows of each stratum."""
+    for row in range(len(strata)):
+        counts[strata[row]] += 1
+
+
+@kernel
+def draw(strata: Array, first_row: int, limits: Ints, chosen: OutInts) -> int:
+    """List the rows whose scrambled number is below their stratum's limit, and say how many."""
+    found = 0
+    for row in range(len(strata)):
+        chosen[np.uint64(found)] = row
+        found += _unit_of(first_row + row) < limits[strata[row]]
+    return found
+
+
+@kernel
+def find_keys(scores: Array, mirrored: bool, keys: OutFloats) -> None:
+    """Each score's key as a float, so that keys can be averaged."""
+    for row in range(len(scores)):
+        keys[row] = key_of(scores[row], mirrored)
+
+
+@kernel
+def add_to_ranges(
+    keys: Floats,
+    sides: Codes,
+    weights: Floats,
+    units: Ints,
+    edges: Floats,
+    ranges: OutInts,
+    sums: OutFloats,
+) -> None:
+    """Add each weight, and its product with its key, to sums that lie by side, range and bucket.
+
+    There are as many ranges as ``edges``. That is a power of two, and so is the number of buckets.
+    """
+    buckets = len(sums) // (4 * len(edges))
+    ranges[:] = 0
+    step = len(edges) // 2
+    while step:  # One step of all searches at a time, so that none waits for its own last one.
+        for row in range(len(keys)):
+            ranges[row] += step * (keys[row] >= edges[np.uint64(ranges[row] + step)])
+        step //= 2
+    for row in range(len(keys)):
+        if sides[row] != SKIP:
+            place = (sides[row] * len(edges) + ranges[row]) * buckets + (units[row] & buckets - 1)
+            sums[np.uint64(2 * place)] += weights[row]
+            sums[np.uint64(2 * place + 1)] += weights[row] * keys[row]

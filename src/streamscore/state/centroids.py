@@ -1,0 +1,134 @@
+"""One class's scores in each of many buckets: a weight and a mean for each range of scores.
+
+That is far coarser than the bins, but a smooth function of the score can be summed from it well.
+The ranges come from the bins of all rows, so they suit any shape of scores.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.codes import NO, YES
+from ..kernels.types import Array, Codes, Floats, Ints
+from ..kernels.units import add_to_ranges, find_keys
+from .bins import Bins
+from .counting import sums_at
+from .resolved import resolved
+
+_POINTS_IN_ALL = 1 << 19
+"""Buckets times ranges, over all classes: 17 MB."""
+_LEAST_POINTS, _MOST_POINTS = 1 << 10, 1 << 17
+"""For one class: from 32 buckets of 32 ranges, to 1,024 of 128."""
+_LEAST_RANGES, _BUCKETS_PER_RANGE = 32, 8
+_POINTS_AT_ONCE = 1 << 13
+"""So many stay in the cache through all steps of their search."""
+
+
+class Points(NamedTuple):
+    """Weighted scores, as keys. Each is a row, or the mean of some rows."""
+
+    keys: Floats
+    sides: Codes
+    weights: Floats
+    units: Ints
+    """The low bits of each say which bucket it is in."""
+
+
+def float_keys(scores: Array, bins: Bins) -> Floats:
+    """The keys that scores have in these bins. On their scale, a small probability is its log."""
+    keys = np.empty(len(scores))
+    find_keys(np.ascontiguousarray(scores), bins.mirrored, keys)
+    return keys
+
+
+def centroid_shape(sets: int) -> tuple[int, int, int, int]:
+    """The sides, ranges, buckets and sums of one among so many sets of scores."""
+    points = 1 << max(_POINTS_IN_ALL // sets, 1).bit_length() - 1
+    points = min(max(points, _LEAST_POINTS), _MOST_POINTS)
+    ranges = max(1 << math.isqrt(points // _BUCKETS_PER_RANGE).bit_length() - 1, _LEAST_RANGES)
+    return 2, ranges, points // ranges, 2
+
+
+class Centroids(NamedTuple):
+    """Never changed."""
+
+    sums: Floats
+    """By side, range and bucket: the weight, and the weighted sum of the keys."""
+
+    @classmethod
+    def of(cls, parts: Iterable[Points], bins: Bins, shape: tuple[int, ...]) -> Centroids:
+        """From points whose rows are all among those of ``bins``."""
+        sums, edges = np.zeros(shape), _edges(resolved(bins), ranges=shape[1])
+        ranges = np.empty(_POINTS_AT_ONCE, np.int64)
+        for keys, sides, weights, units in parts:
+            for start in range(0, len(keys), _POINTS_AT_ONCE):
+                some = slice(start, start + _POINTS_AT_ONCE)
+                given = keys[some], sides[some], weights[some], units[some]
+                add_to_ranges(*given, edges, ranges, sums.ravel())
+        return cls(sums)
+
+    @property
+    def buckets(self) -> int:
+        """Their number."""
+        return int(self.sums.shape[2])
+
+    def points(self) -> Points:
+        """Each centroid that has some weight."""
+        weights, moments = self.sums.reshape(-1, 2).T
+        used = (weights > 0).nonzero()[0]
+        sides = (used >= len(weights) // 2).view(np.uint8)
+        return Points(moments[used] / weights[used], sides, weights[used], used)
+
+    def rolled(self, by: int) -> Centroids:
+        """With each bucket's rows in the one so many further on."""
+        return Centroids(np.roll(self.sums, by % self.buckets, axis=2))
+
+    def totals(self, of_scores: Callable[[Floats, Array], Floats], bins: Bins) -> Floats:
+        """Each bucket's weighted sum of a function of a row's score and whether it is positive.
+
+        A mean seldom is a score that some row has, and at a step the function would be far off.
+        So it is read from a line through its means over the ranges.
+        """
+        bins, points = resolved(bins), self.points()
+        scores = bins.means()
+        keys = float_keys(scores, bins)
+        ranges = _edges(bins, self.sums.shape[1]).searchsorted(keys, "right")
+        values = np.zeros(len(points.keys))
+        for side, weights in ((NO, bins.negatives), (YES, bins.positives)):
+            if not (occurs := weights > 0).any():
+                continue
+            of_bins = of_scores(scores[occurs], np.full(np.count_nonzero(occurs), side == YES))
+            mean_keys = _means(keys[occurs], weights[occurs], ranges[occurs])
+            mean_values = _means(of_bins, weights[occurs], ranges[occurs])
+            on_side = points.sides == side
+            values[on_side] = np.interp(points.keys[on_side], mean_keys, mean_values)
+        return sums_at(points.units % self.buckets, points.weights * values, self.buckets)
+
+
+def _means(values: Floats, weights: Floats, ranges: Ints) -> Floats:
+    totals = sums_at(ranges, weights)
+    return sums_at(ranges, values * (weights / totals[ranges]))[totals > 0]
+
+
+def _edges(bins: Bins, ranges: int) -> Floats:
+    """The lowest key of each range.
+
+    A good model's errors are its few lowest positives and highest negatives. Even steps in the
+    cube root of their share make the ranges narrow there.
+    """
+    if not len(bins):
+        return np.zeros(ranges)
+    low_positives, high_negatives = _share_below(bins.positives), _share_below(bins.negatives[::-1])
+    position = np.cbrt(low_positives) - np.cbrt(high_negatives[::-1])
+    steps = np.linspace(position[0], position[-1], ranges + 1)[:-1]
+    firsts = position.searchsorted(steps, "right").clip(max=len(bins) - 1)
+    return float_keys(bins.edges()[firsts], bins)
+
+
+def _share_below(weights: Floats) -> Floats:
+    """Up to the middle of each bin, so that a heavy tie gets an edge on either side."""
+    return np.asarray((weights.cumsum() - weights / 2) / (weights.sum() or 1.0))

@@ -1,0 +1,196 @@
+"""A comparison's verdicts, beside published tests, exact ones and simulation."""
+
+import math
+
+import comparisons
+import numpy as np
+import pytest
+from comparison_cases import SECOND_MODELS, delong, equal_models, template
+from scipy import stats
+from scipy.special import expit
+from sklearn import metrics as sk
+from support import TASKS
+
+import streamscore as ss
+from streamscore.formulas.significance import critical_t, two_sided_p
+
+AB = ["a", "b"]
+PROC = [  # From the test suite of pROC, by Robin et al.
+    ("wfns", "s100b", 2.20898359144091, 0.0271757822291882),
+    ("wfns", "ndka", 2.79777591868904, 0.00514557970691098),
+    ("ndka", "s100b", -1.39077002573558, 0.164295175223054),
+]
+
+
+def pair(task="binary", rows=600, seed=0, **options):
+    return equal_models(np.random.default_rng(seed), task, np.ones(rows, int), **options)[:2]
+
+
+@pytest.mark.parametrize(("first", "second", "z", "p"), PROC)
+def test_the_paired_tests_of_proc_are_reproduced_also_from_merged_halves(real, first, second, z, p):
+    frame = real.read("asah.csv")
+    raw = ss.BinaryMetrics(score_type="raw", pos_label="Poor")
+    whole, one, other = (
+        ss.Comparison(raw, ["wfns", "s100b", "ndka"]).update(part["outcome"], part)
+        for part in (frame, frame[:50], frame[50:])
+    )
+    for c in (whole, one + ss.from_bytes(other.to_bytes())):
+        d = c.difference("roc_auc", first, second)
+        assert (d.value / d.standard_error, d.p_value) == pytest.approx((z, p), abs=1e-9)
+
+
+def test_a_paired_test_separates_models_whose_own_intervals_overlap(real):
+    separated = 0
+    for _, fold in real.read("rocr_hiv.csv").groupby("fold"):
+        c = ss.Comparison(ss.BinaryMetrics(score_type="raw"), ["svm", "nn"])
+        c.update(fold["label"], fold)
+        assert c.confidence_interval("roc_auc", "svm")[0] < c["nn"].confidence_interval("auroc")[1]
+        separated += c.difference("roc_auc").better == "svm"
+    assert separated == 9
+
+
+def test_roc_auc_is_delongs_test_with_ties():
+    y, scores = pair()
+    a, b = scores["a"].round(1), scores["b"].round(2)
+    d = ss.Comparison(ss.BinaryMetrics(), AB).update(y, {"a": a, "b": b}).difference("roc_auc")
+    value, error = delong(y, a, b)
+    assert (d.value, d.standard_error) == pytest.approx((value, error), rel=1e-9)
+    assert d.interval == pytest.approx(stats.norm.interval(0.95, value, error), rel=1e-9)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.parametrize("ranking", [True, False])
+def test_means_over_rows_get_the_paired_t_test(task, ranking):
+    y, scores = pair(task, 3000)
+    c = ss.Comparison(template(task, ranking=ranking), AB).update(y, scores)
+    full = [s if s.ndim == 2 else np.stack([1 - s, s], axis=1) for s in scores.values()]
+    of_truth = [s[np.arange(len(y)), y * 1] for s in full]
+    by_row = {"log_loss": -np.log(of_truth), "accuracy": [1.0 * (s.argmax(1) == y) for s in full]}
+    for name, (a, b) in by_row.items():
+        d, expected = c.difference(name), stats.ttest_rel(a, b)
+        assert d.value / d.standard_error == pytest.approx(expected.statistic, rel=1e-3)
+        assert d.p_value == pytest.approx(expected.pvalue, abs=2e-3)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("name", ["f1_weighted", "f1_micro", "average_precision", "brier_score"])
+def test_standard_errors_are_the_bootstraps_with_weights(task, name):
+    y, scores = pair(task, 1500)
+    rng = np.random.default_rng(1)
+    weights = rng.exponential(size=len(y))
+    c = ss.Comparison(template(task), AB).update(y, scores, sample_weight=weights)
+    draws = rng.integers(0, len(y), (400, len(y))).ravel()
+    each = {"group": np.arange(400).repeat(len(y)), "sample_weight": weights[draws]}
+    a, b = (
+        ss.Grouped(template(task)).update(y[draws], s[draws], **each).table(name)[name]
+        for s in scores.values()
+    )
+    assert c.difference(name).standard_error == pytest.approx(np.std(a - b), rel=0.12)
+
+
+@pytest.mark.parametrize("case", ["Binary, 200 rows", "Binary, 200 uneven clusters"])
+def test_equal_models_differ_one_time_in_twenty(case):
+    differ, covered = comparisons.simulate(case, 500, ["roc_auc", "f1"])
+    assert ((differ >= 0.03) & (differ <= 0.07)).all()
+    assert covered is None or ((covered >= 0.92) & (covered <= 0.98)).all()
+
+
+@pytest.mark.parametrize("second", [*list(SECOND_MODELS)[::2], "Differs on one row in 1,000"])
+def test_past_the_sample_the_error_is_still_delongs(second):
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.random(800_000) < 0.1)
+    logits = rng.normal(size=len(y)) + y
+    a, b = expit(logits), expit(SECOND_MODELS[second](rng, logits))
+    parts = [
+        ss.Comparison(ss.BinaryMetrics(), AB).update(y[rows], {"a": a[rows], "b": b[rows]})
+        for rows in (slice(500_000), slice(500_000, None))
+    ]
+    d = ss.from_bytes(ss.merge(parts).to_bytes()).difference("roc_auc")
+    assert d.standard_error == pytest.approx(delong(y, a, b)[1], rel=0.1)
+
+
+def test_binning_does_not_tell_a_model_from_its_recalibration():
+    for seed in range(5):
+        y, scores = pair(rows=100_000, seed=seed)
+        c = ss.Comparison(ss.BinaryMetrics(max_bins=256), AB)
+        c.update(y, {"a": scores["a"], "b": scores["a"] ** 3})
+        assert c.difference("roc_auc").p_value > 0.01
+        assert c.difference("log_loss").better == "a"
+
+
+def test_identical_models_do_not_differ():
+    y, scores = pair()
+    c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, dict.fromkeys(AB, scores["a"]))
+    assert {(d.value, d.p_value, d.better) for d in c.differences()} == {(0, 1, None)}
+
+
+@pytest.mark.parametrize(("rows", "better"), [(2, None), (100, "a")])
+def test_rows_that_all_differ_alike_are_evidence_by_their_number(rows, better):
+    y = np.arange(rows) % 2
+    c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, y_pred={"a": y, "b": 1 - y})
+    assert (c.difference("accuracy").value, c.difference("accuracy").better) == (1, better)
+
+
+@pytest.mark.parametrize("y", [[], [1], [1, 1, 1], [0, 1]])
+def test_too_few_rows_leave_the_test_undefined(y):
+    scores = np.linspace(0.1, 0.9, len(y))
+    c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, {"a": scores, "b": scores[::-1]})
+    d = c.difference("roc_auc")
+    assert np.isnan([d.p_value, *d.interval]).all()
+    assert d.better is None
+    assert "cannot be compared" in str(d)
+    assert "undefined" in repr(c.report())
+
+
+def test_the_better_model_has_the_lower_loss_whichever_comes_first():
+    y, scores = pair()
+    c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, scores | {"b": scores["b"] ** 8})
+    forth, back = c.difference("log_loss", "a", "b"), c.difference("log_loss", "b", "a")
+    assert forth.value == pytest.approx(
+        sk.log_loss(y, scores["a"]) - sk.log_loss(y, scores["b"] ** 8)
+    )
+    assert (forth.better, back.better, forth.p_value) == ("a", "a", back.p_value)
+    assert forth.interval == (-back.interval[1], -back.interval[0])
+    assert str(back).startswith("a is better than b in Log loss (b - a is +")
+
+
+def test_a_ratio_is_better_nearer_to_one_unless_the_models_err_on_opposite_sides():
+    scores = np.random.default_rng(0).uniform(0, 0.5, 5000)
+    y = np.random.default_rng(1).random(5000) < scores
+    models = {"high": 1.3 * scores, "higher": 2 * scores, "low": scores / 2}
+    c = ss.Comparison(ss.BinaryMetrics(), list(models)).update(y, models)
+    assert c.difference("calibration_ratio", "higher", "high").better == "high"
+    assert "opposite sides" in str(c.difference("calibration_ratio", "low", "high"))
+
+
+def test_many_differences_allow_for_their_number():
+    y, scores = pair()
+    c = ss.Comparison(ss.BinaryMetrics(), [*AB, "c"]).update(y, scores | {"c": scores["a"] ** 2})
+    found = c.differences(["f1", "log_loss"])
+    assert len(found) == 6
+    for d in found:
+        alone = c.difference(d.metric, d.first, d.second, level=1 - 0.05 / 6)
+        assert d.interval == pytest.approx(alone.interval)
+        assert d.p_value == pytest.approx(min(6 * alone.p_value, 1))
+        assert (d.better is not None) == (d.p_value < 0.05)
+    report = c.report(["f1", "log_loss"])
+    assert report["f1/c"] == c["c"].f1()
+    assert report["log_loss_p_value/b - c"] == found[-1].p_value
+
+
+def test_a_report_leaves_out_what_some_model_cannot_give():
+    y, scores = pair()
+    c = ss.Comparison(ss.BinaryMetrics(), AB)
+    c.update(y, {"a": scores["a"]}, y_pred={"b": scores["b"] > 0.5})
+    assert [d.metric for d in c.report().differences] == ["accuracy", "precision", "recall", "f1"]
+    scored = c.empty().update(y, scores).difference("f1")
+    assert c.difference("f1") == scored
+    with pytest.raises(ValueError, match="y_pred alone"):
+        c.difference("roc_auc")
+
+
+@pytest.mark.parametrize("freedom", [1, 2.5, 30, 1e4, 5e6, math.inf])
+def test_students_distribution_is_scipys(freedom):
+    for t in (0, 0.01, 1, 2.5, 8, 40):
+        assert two_sided_p(t, freedom) == pytest.approx(2 * stats.t.sf(t, freedom), rel=1e-6)
+    assert critical_t(0.99, freedom) == pytest.approx(stats.t.isf(0.005, freedom), rel=1e-6)
