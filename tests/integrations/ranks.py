@@ -41,6 +41,17 @@ for task in TASKS:
     for rows in (list(UnpaddedSampler(y)), list(padded)[: len(padded) - padding_rows(padded)]):
         assert all_reduce(whole.empty().update(y[rows], scores[rows])) == whole
 
+y, scores = sample("binary", 600)
+models, users = {"new": scores, "old": scores.round(1)}, np.arange(600) // 7
+for cluster in (None, users):
+    whole = ss.Comparison(ss.BinaryMetrics(), list(models)).update(y, models, cluster=cluster)
+    mine = slice(rank, None, 2)
+    own_scores = {name: torch.tensor(each[mine]) for name, each in models.items()}
+    local = whole.empty().update(
+        y[mine], own_scores, cluster=None if cluster is None else users[mine]
+    )
+    assert all_reduce(local).report() == pytest.approx(whole.report())
+
 with torch.inference_mode():
     assert all_reduce(ss.BinaryMetrics().update(1, 0.5)).rows == 2
 

@@ -354,3 +354,29 @@ def test_one_query_logs_under_several_names(stream, spark, rows, tmp_path):
         assert join.monitor.rows == 2 * len(rows)
         with pytest.raises(ValueError, match="foreachBatch"):
             log_both(spark.createDataFrame(rows), 0)
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+@pytest.mark.parametrize("cluster", [None, ["country", "seconds"]])
+def test_models_are_compared_on_the_same_rows(evaluate, rows, task, cluster):
+    label, new = COLUMNS[task].values()
+    models = {"new": new, "old": "p.1" if task == "binary" else new[::-1]}
+    rows = rows.assign(seconds=rows.seconds.astype(int) % 50)
+    found = evaluate(rows, make(task), 5, label=label, score=models, cluster=cluster)
+    expected = ss.Comparison(make(task), list(models)).update(
+        rows[label],
+        {name: rows[columns] for name, columns in models.items()},
+        cluster=cluster and rows[cluster],
+    )
+    assert found == expected
+    assert found.report() == pytest.approx(expected.report())
+
+
+def test_a_cluster_may_span_partitions(evaluate, rows):
+    found = evaluate(rows, ss.BinaryMetrics(), cluster="country", **COLUMNS["binary"])
+    expected = ss.Clustered(ss.BinaryMetrics()).update(rows.y0, rows["p.0"], cluster=rows.country)
+    assert found.report() == pytest.approx(expected.report())
+    with pytest.raises(ValueError, match="leave out by="):
+        evaluate(rows, ss.BinaryMetrics(), cluster="country", by="w", **COLUMNS["binary"])
+    with pytest.raises(ValueError, match=r"seconds.*for the model 'old'"):
+        evaluate(rows, ss.BinaryMetrics(), label="y0", score={"new": "p.0", "old": "seconds"})

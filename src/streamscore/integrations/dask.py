@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import merge
 from ..extras import needs
-from ._columns import Columns, Name, Template, maker_for_workers
+from ._columns import Columns, Name, Names, Outputs, Template, maker_for_workers
 
 with needs("dask"):
     import numpy as np
@@ -21,12 +21,13 @@ def evaluate(
     data: Any,
     template: Template,
     *,
-    label: Name | Sequence[Name],
-    score: Name | Sequence[Name] | None = None,
-    pred: Name | Sequence[Name] | None = None,
+    label: Names,
+    score: Outputs = None,
+    pred: Outputs = None,
     weight: Name | None = None,
-    by: Name | Sequence[Name] | None = None,
+    by: Names | None = None,
     time: Name | None = None,
+    cluster: Names | None = None,
 ) -> Any:
     """Score each partition on its worker and merge the states as a tree.
 
@@ -37,11 +38,14 @@ def evaluate(
         label, score, pred, weight: Column names. A list names a column per class.
         by: One or more columns to group by.
         time: The column of times, in any form that ``Monitor.update`` takes.
+        cluster: One or more columns that say whose each row is, if several rows may share one.
 
     Returns:
         An accumulator, or with ``by`` a ``Grouped`` mapping of them. With ``time``, a ``Monitor``.
+        If ``score`` or ``pred`` is a dict from models' names to their columns, a ``Comparison``.
+        Otherwise, with ``cluster``, a ``Clustered``.
     """
-    columns = Columns(label, score, pred, weight, by, time)
+    columns = Columns(label, score, pred, weight, by, time, cluster)
     names = columns.names(data.keys() if isinstance(data, Mapping) else data.columns)
     parts = _blocks(data, names) if isinstance(data, Mapping) else data[names].to_delayed()
     result = columns.start(template)

@@ -7,9 +7,9 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from .. import Accumulator, Monitor, from_bytes
+from .. import Accumulator, Clustered, Comparison, Monitor, from_bytes
 from ..extras import needs
-from ._columns import Columns, Template, maker_for_workers
+from ._columns import Columns, Outputs, Template, maker_for_workers
 
 with needs("spark"):
     import pyarrow
@@ -32,11 +32,12 @@ def evaluate(
     template: Template,
     *,
     label: str | list[str],
-    score: str | list[str] | None = None,
-    pred: str | list[str] | None = None,
+    score: Outputs = None,
+    pred: Outputs = None,
     weight: str | None = None,
     by: str | list[str] | None = None,
     time: str | None = None,
+    cluster: str | list[str] | None = None,
 ) -> Any:
     """Score each partition on its executor and merge the states as a tree.
 
@@ -48,11 +49,14 @@ def evaluate(
             columns, an array column or a Spark ML vector.
         by: One or more columns to group by.
         time: The column of times, in any form that ``Monitor.update`` takes.
+        cluster: One or more columns that say whose each row is, if several rows may share one.
 
     Returns:
         An accumulator, or with ``by`` a ``Grouped`` mapping of them. With ``time``, a ``Monitor``.
+        If ``score`` or ``pred`` is a dict from models' names to their columns, a ``Comparison``.
+        Otherwise, with ``cluster``, a ``Clustered``.
     """
-    columns = Columns(label, score, pred, weight, by, time)
+    columns = Columns(label, score, pred, weight, by, time, cluster)
     names = columns.names(frame.columns)
     result = columns.start(template)
     metrics = template.template if isinstance(template, Monitor) else template
@@ -113,7 +117,9 @@ def log_batches(
     return log
 
 
-def _column(frame: DataFrame, name: str, template: Accumulator) -> Any:
+def _column(
+    frame: DataFrame, name: str, template: Accumulator | Comparison[Any] | Clustered[Any]
+) -> Any:
     column = functions.col("`" + name.replace("`", "``") + "`")
     if not isinstance(frame.schema[name].dataType, VectorUDT):
         return column

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sized
 from typing import Any, TypeVar, cast
 
-from .. import Accumulator, Grouped, Monitor, from_bytes, merge
+from .. import Accumulator, Clustered, Comparison, Grouped, Monitor, from_bytes, merge
 from ..extras import needs
 
 with needs("torch"):
@@ -13,7 +13,7 @@ with needs("torch"):
     from torch import distributed
     from torch.utils.data import DistributedSampler, Sampler
 
-S = TypeVar("S", bound=Accumulator | Grouped[Any] | Monitor[Any])
+S = TypeVar("S", bound=Accumulator | Grouped[Any] | Monitor[Any] | Comparison[Any] | Clustered[Any])
 
 ANY_SIZE = 2**62
 """``max_bytes`` for a state that the job itself has written."""
