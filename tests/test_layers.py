@@ -14,7 +14,7 @@ LAYERS = [
     {"accumulators"},
     {"comparing", "monitoring"},
     {"loading"},
-    {"joining"},
+    {"joining", "charts"},
     {"__init__"},
     {"files", "integrations", "plots"},
     {"cli"},

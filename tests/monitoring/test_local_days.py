@@ -127,7 +127,7 @@ def test_a_plot_shows_local_time():
 
     monitor, *_ = around("2024-06-01", "Asia/Tokyo", "1h", keep="1d")
     ax = plots.history(monitor, ax=Figure().subplots())
-    assert ax.get_xlabel() == "End of window (Asia/Tokyo)"
+    assert ax.get_xlabel() == "Start of period (Asia/Tokyo)"
     assert ax.xaxis.get_major_formatter().format_data_short(0).startswith("1970-01-01 09:00")
 
 

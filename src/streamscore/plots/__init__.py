@@ -3,10 +3,15 @@
 from ..extras import needs
 
 with needs("plots"):
-    from .curves import precision_recall, reliability, roc
-    from .matrix import confusion_matrix
-    from .scores import score_distribution, threshold_metrics
-    from .timeline import history
+    from .functions import (
+        confusion_matrix,
+        history,
+        precision_recall,
+        reliability,
+        roc,
+        score_distribution,
+        threshold_metrics,
+    )
 
 __all__ = [
     "confusion_matrix",
