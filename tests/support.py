@@ -1,6 +1,8 @@
 """Data and strategies that many tests share."""
 
 import contextlib
+import html
+import re
 import socket
 import subprocess
 import sys
@@ -165,3 +167,9 @@ def tiny_limits(active=True):
         for name, value in limits.items() if active else ():
             patch.setattr(f"streamscore.{name}", value)
         yield
+
+
+def page_text(page):
+    """What a reader sees of a page's HTML, but for its charts, with single spaces."""
+    body = re.sub(r"<script.*?</script>", "", page[page.index("<body>") :], flags=re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", body)).split())

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .joining.join import LabelJoin
     from .joining.notes import JoinCounts
     from .monitoring.alerts import Alert, AlertStatus
+    from .pages.page import Page, page
 else:
     # These bring in logging and SQLite, which most programs need not wait for.
     _LAZY = {
@@ -39,6 +40,8 @@ else:
         "AlertStatus": "monitoring.alerts",
         "JoinCounts": "joining.notes",
         "LabelJoin": "joining.join",
+        "Page": "pages.page",
+        "page": "pages.page",
     }
 
     def __getattr__(name: str) -> Any:
@@ -71,6 +74,7 @@ __all__ = [
     "MulticlassMetrics",
     "MultilabelMetrics",
     "OperatingPoint",
+    "Page",
     "Readout",
     "Report",
     "Rolling",
@@ -82,5 +86,6 @@ __all__ = [
     "get_threads",
     "load",
     "merge",
+    "page",
     "set_threads",
 ]

@@ -1,60 +1,17 @@
-"""The HTML report, in a real browser."""
+"""The page that the command writes. ``tests/pages`` opens pages in a browser."""
 
 import shutil
 from pathlib import Path
 
 import pytest
-from support import FIXTURES, sample
+from support import FIXTURES, page_text
 
-NASTY = "</script><script>window.hacked=1</script>"
-
-
-@pytest.fixture
-def page():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=["--disable-quic"])
-        yield browser.new_page(viewport={"width": 375, "height": 800})
-        browser.close()
+ROWS = ["y,z,p,q,w,g,t", "0,1,0.2,0.6,1,a,2024-03-01", "1,0,0.7,0.1,2,b,2024-03-02"]
+ROWS += ["0,0,0.9,0.3,1,a,2024-03-02"]
 
 
-def test_the_slider_is_exact_names_stay_text_and_nothing_is_fetched(run, page):
-    y, scores = sample("multiclass", 500)
-    names = ["<script>", NASTY, "$\\broken$"]
-    lines = [
-        f"{names[c]},{p[0]},{p[1]},{p[2]},{NASTY}{c},2024-03-0{1 + i % 5}"
-        for i, (c, p) in enumerate(zip(y, scores, strict=True))
-    ]
-    options = f"--label y --score a,b,c --classes {','.join(names)} --by g --time t --every 1d"
-    assert (
-        run(
-            "eval -", options, "--html page.html", stdin="\n".join(["y,a,b,c,g,t", *lines])
-        ).exit_code
-        == 0
-    )
-
-    requests, errors, address = [], [], Path("page.html").resolve().as_uri()
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", errors.append)
-    page.on("console", errors.append)
-    page.goto(address)
-
-    assert page.locator("option").all_text_contents() == names
-    assert f"{NASTY}2" in page.locator("tbody th").all_text_contents()
-    page.select_option("#problem", index=1)
-    seen = set()
-    for position in ("3", "40", "120"):
-        page.fill("#slider", position)
-        flagged = scores[:, 1] >= float(page.text_content("#threshold"))
-        shown = int(page.text_content("#tp")), int(page.text_content("#fp"))
-        assert shown == ((flagged & (y == 1)).sum(), (flagged & (y != 1)).sum())
-        seen.add(shown)
-    assert len(seen) == 3
-    assert page.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 7
-    assert page.evaluate("[window.hacked, document.documentElement.scrollWidth]") == [None, 375]
-    assert ([url for url in requests if not url.startswith("data:")], errors) == ([address], [])
+def written():
+    return page_text(Path("page.html").read_text("utf-8"))
 
 
 @pytest.mark.parametrize(
@@ -64,17 +21,52 @@ def test_the_slider_is_exact_names_stay_text_and_nothing_is_fetched(run, page):
         "--score p --score-type raw",
         "--task binary --score p,q",
         "--label z --score p,q",
+        "--score p --by g --time t --every 1d",
     ],
 )
 @pytest.mark.parametrize("rows", [1, 3])
 def test_every_kind_of_state_has_a_page(run, options, rows):
-    text = "\n".join(["y,z,p,q", "0,1,0.2,0.6", "1,0,0.7,0.1", "0,0,0.9,0.3"][: rows + 1])
+    text = "\n".join(ROWS[: rows + 1])
     assert run("eval - --label y --html page.html", options, stdin=text).exit_code == 0
-    assert "All figures" in Path("page.html").read_text()
+    assert "What the figures mean" in written()
+
+
+def test_it_names_the_columns_and_the_skipped_rows_but_no_folder(run, write, tmp_path):
+    path = write("private/march.csv", "\n".join([*ROWS, "1,1,,,1,a,2024-03-02"])).resolve()
+    options = "--label y --score p --weight w --by g --threshold 0.25 --skip-missing"
+    assert run("eval", path, options, "--html page.html").exit_code == 0
+    text = written()
+    for line in (
+        "streamscore march.csv 3 rows",
+        "Label column y Score column p Weight column w",
+        "Positive label 1",
+        "A score of 0.25 or more is predicted positive.",
+        "They sum to 4.",
+        "Skipped rows 1, which had a missing or unreadable value.",
+        "Groups By g.",
+    ):
+        assert line in text
+    assert "private" not in text
+    assert str(tmp_path) not in Path("page.html").read_text("utf-8")
+
+
+def test_saved_states_keep_only_the_folders_that_tell_them_apart(run, write, tmp_path):
+    paths = [write(f"private/{name}/m.state").resolve() for name in ("new", "old")]
+    for path, threshold in zip(paths, (0.5, 0.8), strict=True):
+        run(
+            f"eval - --label y --score p --threshold {threshold} --save",
+            path,
+            stdin="\n".join(ROWS),
+        )
+    assert run("report", *paths, "--html page.html").exit_code == 0
+    text = written()
+    assert "new/m.state and old/m.state were counted separately" in text
+    assert "Their thresholds differ" in text
+    assert "private" not in text
 
 
 @pytest.mark.parametrize("version", [1, 2])
 def test_calibration_is_left_out_where_the_top_label_was_never_kept(run, version):
     shutil.copy(FIXTURES / f"format-{version}" / "multiclass.state", "saved.state")
     assert run("report saved.state --html page.html").exit_code == 0
-    assert ("Calibration" in Path("page.html").read_text()) == (version > 1)
+    assert ("Calibration" in written()) == (version > 1)

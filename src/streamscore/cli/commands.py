@@ -14,15 +14,14 @@ from .. import __version__, load
 from ..accumulators.report import as_text
 from ..files.chunk import Dialect
 from ..files.folders import data_files
-from ..storage.files import write_atomically
 from .job import Job
 from .live_commands import serve, watch
 from .options import job_options, list_option, output_options
 from .paths import check_outputs, distinct, expand
 from .results import Requirement, Result, side_by_side
+from .source import about_job, short_names, title_of
 
 _MOST_LINES_PRINTED = 100
-_MOST_FILES_IN_TITLE = 3
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -84,10 +83,10 @@ def evaluate(
     ]
     if save:
         results[0].state.save(save)
-    title = "standard input" if paths == ["-"] else ", ".join(files[:_MOST_FILES_IN_TITLE])
-    if len(files) > _MOST_FILES_IN_TITLE:
-        title += ", ..."
-    _present(results, title, as_json, html, requirements)
+    if html:
+        about = about_job(job, skipped)
+        _write_page(html, states, title=title_of(files), about=about, every=every)
+    _present(results, as_json, requirements)
 
 
 @streamscore.command()
@@ -120,20 +119,22 @@ def report(states: Sequence[str], as_json: bool, html: str | None, require: Sequ
     check_outputs([html], paths)
     results = [Result(path, load(path)) for path in paths]
     requirements = [Requirement.parse(text, results[0].total) for text in require]
-    _present(results, ", ".join(paths), as_json, html, requirements)
+    if html:
+        _write_page(html, dict(zip(short_names(paths), (r.state for r in results), strict=True)))
+    _present(results, as_json, requirements)
 
 
 streamscore.add_command(watch)
 streamscore.add_command(serve)
 
 
-def _present(
-    results: list[Result], title: str, as_json: bool, html: str | None, tests: list[Requirement]
-) -> None:
-    if html:
-        from .page import render
+def _write_page(path: str, subject: Any, **options: Any) -> None:
+    from .. import page
 
-        write_atomically(html, render(title, results).encode(errors="backslashreplace"))
+    page(subject, **options).save(path)
+
+
+def _present(results: list[Result], as_json: bool, tests: list[Requirement]) -> None:
     if as_json:
         found = {result.name: result.as_json() for result in results}
         click.echo(json.dumps(found if len(found) > 1 else found[results[0].name], indent=2))

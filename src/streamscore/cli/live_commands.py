@@ -15,7 +15,7 @@ from .. import Monitor
 from ..files.spelling import Classes, read_label
 from ..inputs.times import SECOND, duration
 from .job import Job
-from .options import job_options
+from .options import job_options, list_option
 from .paths import check_outputs
 
 _MONITOR_OPTIONS = ("step", "keep", "keep_daily", "zone", "max_groups")
@@ -141,6 +141,7 @@ def _label(job: Job, text: str) -> Any:
 @click.option("--config", metavar="FILE", help="What to export, and alerts to check, in TOML.")
 @click.option("--port", type=_PORT, default=9464, show_default=True, help="The port to serve on.")
 @_host
+@list_option("--allow-host", "NAME", "Another name by which clients reach it. * is a wildcard.")
 @_windows
 @_delay
 @click.option(
@@ -156,11 +157,12 @@ def serve(
     config: str | None,
     port: int,
     host: str,
+    allow_host: Sequence[str],
     windows: Sequence[str],
     delay: str | None,
     check_every: str,
 ) -> None:
-    """Serve the metrics of a label join's STORE to Prometheus, and check its alerts.
+    """Serve a label join's STORE to Prometheus and as a page, and check its alerts.
 
     STORE is a file or a PostgreSQL URL, and may be given as STREAMSCORE_STORE.
     """
@@ -174,7 +176,7 @@ def serve(
     _log_to_standard_error()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Uvicorn passes it on once it is done.
     with contextlib.suppress(KeyboardInterrupt):
-        Server(store, chosen).run(host, port, seconds)
+        Server(store, chosen).run(host, port, seconds, allow_host)
 
 
 def _log_to_standard_error() -> None:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import ipaddress
+import asyncio
+import gzip
 import logging
 import math
 import socket
 import sqlite3
 import threading
 import time
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import click
@@ -16,18 +18,23 @@ import uvicorn
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 from starlette.applications import Starlette
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from .. import Alert, AlertStatus, LabelJoin
+from .. import Alert, AlertStatus, LabelJoin, page
 from .config import Config
+from .hosts import Hosts
+from .source import title_of
 
 _TIMEOUT = "5s"
 """For a store that is out of reach. Prometheus itself gives up after 10."""
-_LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"]
+_PAGE_SECONDS = 15
+"""How long a page is served before it is made again."""
+_REST_PER_WORK = 10
+"""A page that is slow to make is kept this many times as long, which leaves time for scrapes."""
+_PAGE_REFRESH = "1min"
 _log = logging.getLogger("streamscore.serve")
 
 
@@ -39,12 +46,21 @@ class View(NamedTuple):
     alerts: list[Alert]
 
 
+class MadePage(NamedTuple):
+    """The page as it is sent, and until when on the monotonic clock."""
+
+    plain: bytes = b""
+    zipped: bytes = b""
+    expires: float = -math.inf
+
+
 class Server:
     """Logs nothing to the store, and leaves expiry and checkpoints to the processes that do."""
 
     def __init__(self, store: str, config: Config) -> None:
         self._store, self._config, self._lock = store, config, threading.Lock()
         self._view = self._open()
+        self._page, self._page_lock = MadePage(), asyncio.Lock()
 
     def _open(self) -> View:
         join: LabelJoin[Any] = LabelJoin(self._store, timeout=_TIMEOUT)
@@ -60,6 +76,26 @@ class Server:
                 _log.info("The store's settings have changed, so it is opened again.")
                 self._view = self._open()
             return self._view
+
+    async def page(self, request: Request) -> Response:
+        """``/``. Readers wait for it without a thread each, which would leave none for a scrape."""
+        async with self._page_lock:
+            if time.monotonic() >= self._page.expires:
+                self._page = await run_in_threadpool(self._make_page)
+            made = self._page
+        headers = {"cache-control": "no-store", "vary": "accept-encoding"}
+        if "gzip" in request.headers.get("accept-encoding", ""):
+            return HTMLResponse(made.zipped, headers=headers | {"content-encoding": "gzip"})
+        return HTMLResponse(made.plain, headers=headers)
+
+    def _make_page(self) -> MadePage:
+        start = time.monotonic()
+        self._check_alerts()
+        view = self._current()
+        title = "Label store" if "://" in self._store else title_of([self._store])
+        html = page(view.join, title=title, alerts=view.alerts, refresh=_PAGE_REFRESH).html.encode()
+        zipped, now = gzip.compress(html, compresslevel=4), time.monotonic()
+        return MadePage(html, zipped, now + max(_PAGE_SECONDS, _REST_PER_WORK * (now - start)))
 
     def metrics(self, request: Request) -> Response:
         """``/metrics``"""
@@ -83,24 +119,23 @@ class Server:
                 _log.warning("Could not check the alerts: %s", error)
             time.sleep(seconds)
 
-    def run(self, host: str, port: int, check_every: float) -> None:
+    def run(self, host: str, port: int, check_every: float, allowed_hosts: Sequence[str]) -> None:
         """Serve until SIGTERM or Ctrl-C."""
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
         address, port = listener.getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address
-        # A web page can point a name of its own at loopback, and would then read the answers.
-        hosts = (
-            [*_LOOPBACK_NAMES, shown, host] if ipaddress.ip_address(address).is_loopback else None
-        )
+        hosts = Hosts(host, address, allowed_hosts)
+        routes = {"/": self.page, "/metrics": self.metrics, "/alerts": self.alerts}
         app = Starlette(
-            routes=[Route("/metrics", self.metrics), Route("/alerts", self.alerts)],
-            middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=hosts)],
+            routes=[Route(path, endpoint) for path, endpoint in routes.items()],
             exception_handlers=dict.fromkeys([OSError, sqlite3.Error], _unavailable),
         )
-        click.echo(f"Serving http://{shown}:{port}/metrics", err=True)
+        url = f"http://{shown}:{port}"
+        click.echo(f"Serving {url}/metrics, and a page at {url}/", err=True)
         threading.Thread(target=self._keep_checking, args=[check_every], daemon=True).start()
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", lifespan="off")).run([listener])
+        config = uvicorn.Config(hosts.guard(app), log_level="warning", lifespan="off", ws="none")
+        uvicorn.Server(config).run([listener])
 
 
 def _unavailable(_: Request, error: Exception) -> Response:

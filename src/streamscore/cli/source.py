@@ -1,0 +1,51 @@
+"""What a page says about where its rows came from. It names no folder, as pages get passed on."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..pages.words import count, listed
+from .job import Job
+
+_MOST_FILES_IN_TITLE = 3
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """Each file's own name, with only as many of its folders as it takes to tell them apart."""
+    parts = [Path(os.path.abspath(path)).parts[1:] for path in paths]
+    for depth in range(1, max(map(len, parts)) + 1):
+        names = ["/".join(each[-depth:]) for each in parts]
+        if len(set(names)) == len(set(parts)):
+            return names
+    return [""] * len(paths)
+
+
+def title_of(files: Sequence[str]) -> str:
+    """The heading of a page about these files, folders or globs."""
+    names = ["standard input" if file == "-" else short_names([file])[0] for file in files]
+    return listed(list(dict.fromkeys(names)), most=_MOST_FILES_IN_TITLE)
+
+
+def about_job(job: Job, skipped: int) -> dict[str, str]:
+    """What only the command can tell a page: its columns, and the rows that it skipped."""
+    columns = {
+        "Label column": job.label,
+        "Score column": job.score,
+        "Prediction column": job.pred,
+        "Weight column": [job.weight] if job.weight else [],
+        "Time column": [job.time] if job.time else [],
+    }
+    about = {
+        heading + "s" * (len(names) > 1): listed(names)
+        for heading, names in columns.items()
+        if names
+    }
+    if job.pred:
+        about["Threshold"] = f"None. The predicted labels are in {listed(job.pred)}."
+    if job.by:
+        about["Groups"] = f"By {listed(job.by)}."
+    if skipped:
+        about["Skipped rows"] = f"{count(skipped)}, which had a missing or unreadable value."
+    return about

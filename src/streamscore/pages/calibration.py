@@ -1,0 +1,108 @@
+"""Whether a model's probabilities are off by more than chance, and by enough to matter."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..accumulators.multiclass import MulticlassMetrics
+from ..accumulators.multilabel import MultilabelMetrics
+from ..charts.reliability import Calibrated, balanced_groups, row_weight
+from ..formulas.calibration import ReliabilityCurve
+from ..formulas.miscalibration import p_values, pooled
+from . import words
+from .study import Model
+
+_FALSE_FINDINGS = 0.01
+"""The most often that true probabilities may be called off."""
+_LEAST_ODDS_RATIO = 1.15
+"""Among enough rows any gap is beyond chance. A smaller one than this is not worth a sentence."""
+
+
+class _Gap(NamedTuple):
+    """Rows whose outcomes differ from their probabilities."""
+
+    observed: float
+    predicted: float
+    weight: float
+    is_overall: bool
+
+    @property
+    def size(self) -> float:
+        """How many outcomes the probabilities miss."""
+        return abs(self.observed - self.predicted) * self.weight
+
+
+def can_be_tested(model: Model) -> bool:
+    """Whether there are probabilities, and rows to hold them against."""
+    return not math.isnan(model.report.get("calibration_error", math.nan))
+
+
+def miscalibration(model: Model) -> tuple[str, str] | None:
+    """A sentence and its detail, or None if the probabilities may be right."""
+    if not can_be_tested(model):
+        return None
+    total: Any = model.total
+    problems: dict[str, Calibrated] = {"": total}
+    if isinstance(total, MultilabelMetrics):
+        problems = dict(zip(total.names, map(total.for_class, total.classes), strict=True))
+    allowed, inflation = _FALSE_FINDINGS / len(problems), _design_effect(model)
+    gaps = {
+        name: gap
+        for name, m in problems.items()
+        if m.rows and (gap := _widest_gap(m, allowed, inflation))
+    }
+    if not gaps:
+        return None
+    worst, *others = sorted(gaps, key=lambda name: -gaps[name].size)
+    sentence, detail = _in_words(gaps[worst], worst, isinstance(total, MulticlassMetrics))
+    return sentence, detail + (f" They are also off for {words.listed(others)}." if others else "")
+
+
+def _design_effect(model: Model) -> float:
+    """How many rows of a cluster are worth one independent row."""
+    if not model.clustered_interval:
+        return 1.0
+    metric = "accuracy" if isinstance(model.total, MulticlassMetrics) else "calibration_ratio"
+    clustered, plain = model.interval(metric), model.total.confidence_interval(metric)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(np.maximum(np.ptp(clustered) / np.ptp(plain), 1.0) ** 2)
+
+
+def _widest_gap(m: Calibrated, allowed: float, inflation: float) -> _Gap | None:
+    """That of all rows if it is beyond chance, or else that of the group that misses the most."""
+    groups = balanced_groups(m)
+    curve = ReliabilityCurve(*map(np.append, pooled(groups, [0]), groups))
+    is_beyond_chance = p_values(curve, row_weight(m) * inflation) < allowed / len(curve.weight)
+    higher, lower = np.maximum(*curve[:2]), np.minimum(*curve[:2])
+    matters = higher * (1 - lower) > _LEAST_ODDS_RATIO * lower * (1 - higher)
+    gaps = [
+        _Gap(curve.observed[at], curve.predicted[at], curve.weight[at], is_overall=at == 0)
+        for at in (is_beyond_chance & matters).nonzero()[0].tolist()
+    ]
+    return max(gaps, key=lambda gap: (gap.is_overall, gap.size), default=None)
+
+
+def _in_words(gap: _Gap, label: str, is_top_label: bool) -> tuple[str, str]:
+    observed, predicted = words.percent(gap.observed), words.percent(gap.predicted)
+    is_too_low = gap.predicted < gap.observed
+    advice = "Recalibrate before reading the scores as chances."
+    if is_top_label:
+        sentence = f"The model is {'under' if is_too_low else 'over'}confident: "
+        if gap.is_overall:
+            return (
+                sentence + f"it expects to be right on {predicted} of rows, and is on {observed}.",
+                advice,
+            )
+        return sentence + f"where it is {predicted} sure, {observed} are right.", advice
+    subject = f"The probabilities of {label}" if label else "The probabilities"
+    if gap.is_overall:
+        seen, expected = (round(rate * gap.weight) for rate in (gap.observed, gap.predicted))
+        return (
+            f"{subject} are too {'low' if is_too_low else 'high'}: they predict "
+            f"{words.counted(expected, 'positive')}, and the rows have {words.count(seen)}.",
+            advice,
+        )
+    return f"{subject} are off: where they say {predicted}, {observed} are positive.", advice

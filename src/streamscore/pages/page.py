@@ -1,0 +1,74 @@
+"""The page of any state, for a file, a notebook or a server."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from html import escape
+from typing import Any
+
+from ..extras import needs
+from ..inputs.times import Duration
+from ..monitoring.alerts import Alert
+from ..storage.files import PathLike, write_atomically
+from .study import Study
+
+
+class Page:
+    """One HTML document that requests nothing. It displays itself in a notebook."""
+
+    def __init__(self, title: str, html: str) -> None:
+        self.title = title
+        self.html = html
+        """The whole document."""
+
+    def save(self, path: PathLike) -> None:
+        """Write the file. A crash leaves the old one or the new one."""
+        write_atomically(path, self.html.encode())
+
+    def _repr_html_(self) -> str:
+        # A frame keeps its styles and scripts from the notebook's, and from another page's.
+        return (
+            f'<iframe title="{escape(self.title)}" sandbox="allow-scripts allow-downloads" '
+            'style="width: 100%; height: 800px; border: 0; resize: vertical" '
+            f'srcdoc="{escape(self.html)}"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        return f"<Page {self.title!r}: save() writes it to a file>"
+
+
+def page(
+    subject: Any,
+    *,
+    title: str | None = None,
+    about: Mapping[str, object] | None = None,
+    breakdowns: Any = None,
+    every: Duration | None = None,
+    alerts: Iterable[Alert] = (),
+    refresh: Duration | None = None,
+) -> Page:
+    """A page that opens with what was found, and goes on to tables and charts.
+
+    Args:
+        subject: An accumulator, ``Rolling``, ``Clustered``, ``Comparison``, ``Grouped``,
+            ``Monitor`` or ``LabelJoin``, or a dict of those by name.
+        title: The heading.
+        about: Lines to add to what the figures mean, such as ``{"Data": "March holdout"}``. One
+            with the heading of a line that the page has takes its place.
+        breakdowns: For a subject that has no groups or times itself, a ``Grouped`` or ``Monitor``
+            of the same rows. For several models, a dict of those by the models' names.
+        every: The length of the periods in a monitor's history. By default it suits the history.
+        alerts: Alerts whose latest statuses to show.
+        refresh: For a page that a server makes afresh, how often the browser asks for it again.
+    """
+    with needs("page"):
+        from .html import render
+
+    study = Study.of(subject, breakdowns, every, alerts)
+    title = study.title if title is None else _encodable(str(title))
+    return Page(title, _encodable(render(study, title, about or {}, refresh)))
+
+
+def _encodable(text: str) -> str:
+    """A file's name, say, may hold lone surrogates."""
+    return text.encode(errors="backslashreplace").decode()

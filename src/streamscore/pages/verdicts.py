@@ -1,0 +1,53 @@
+"""The verdicts of a comparison, in words."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator
+
+from ..comparing.difference import Difference
+from . import words
+from .study import Contest
+
+_MOST_RIVALS = 3
+
+
+def verdicts(contest: Contest) -> Iterator[tuple[str, str]]:
+    """A sentence and its detail for the leader against each of its nearest rivals."""
+    for differences in contest.of_leader[:_MOST_RIVALS]:
+        yield _verdict(differences)
+
+
+def _verdict(differences: list[Difference]) -> tuple[str, str]:
+    """It rests on the first metric that tells the two apart, or else on the first of all."""
+    clear = [d for d in differences if d.better is not None]
+    if not clear:
+        return _undecided(differences[0])
+    main, *others = clear
+    worse = main.second if main.better == main.first else main.first
+    won, lost = ([d.title for d in others if d.better == name] for name in (main.better, worse))
+    unclear = [d.title for d in differences if d.better is None and not math.isnan(d.p_value)]
+    lower, upper = sorted(map(abs, main.interval))
+    size = dataclasses.replace(main, value=abs(main.value), interval=(lower, upper)).figures()
+    details = [
+        f"The 95% interval is {size.interval.replace('+', '')} ({words.p_value(main.p_value)}).",
+        f"It is also better in {words.listed(won)}." if won else "",
+        f"Chance can explain the gap in {words.listed(unclear)}." if unclear else "",
+    ]
+    but = f", but worse in {words.listed(lost)}" if lost else ""
+    return (
+        f"{main.better} is better than {worse} by {size.value.lstrip('+')} in {main.title}{but}.",
+        " ".join(filter(None, details)),
+    )
+
+
+def _undecided(d: Difference) -> tuple[str, str]:
+    if math.isnan(d.p_value):
+        return str(d), ""
+    value, interval, _ = d.figures()
+    return (
+        f"{d.first} and {d.second} do not differ beyond chance.",
+        f"In {d.title}, {d.first} less {d.second} is {value}, with a 95% interval of {interval} "
+        f"({words.p_value(d.p_value)}). More rows may tell them apart.",
+    )
