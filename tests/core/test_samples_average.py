@@ -50,7 +50,7 @@ def test_one_label():
 
 def test_memory_follows_the_labels_and_not_the_rows():
     m = make("multilabel", 12).update(*sample("multilabel", 50_000, classes=12))
-    assert len(m.snapshot().row_sums.table) <= 12 * 13
+    assert len(m.snapshot().row_sums.table) <= 3 * 13 * 14
 
 
 @pytest.mark.parametrize("ranking", [False, True])

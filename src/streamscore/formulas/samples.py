@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.codes import WEIGHT
 from ..kernels.types import Ints
 from ..state.snapshot import Readable
 from .confusion import Counts, ratio
@@ -28,7 +29,7 @@ class MeanOverRows:
 
     def __call__(self, snapshot: Readable[Any], **options: Any) -> Any:
         found = snapshot.true_positives(by_union=self.by_union)
-        total = found.total(self.value_of_one(found.sizes, **options))
+        total = found.total(found.sums[:, WEIGHT] * self.value_of_one(found.sizes, **options))
         return np.minimum(ratio(total, snapshot.weight), 1.0)
 
     def value_of_one(self, sizes: tuple[Ints, ...], **options: Any) -> Any:

@@ -17,3 +17,7 @@ NEGATIVES, POSITIVES, OFFSETS = range(SUMS_PER_ROW)
 """A bin's weight of each class, and its rows' weighted distances from its lower edge."""
 WEIGHT, SQUARED_WEIGHT, ROWS = range(SUMS_PER_ROW)
 """A confusion cell's sums."""
+
+MOMENTS = 3
+ONCE, HITS, PAIRS_OF_HITS = range(MOMENTS)
+"""How often a multilabel row counts in each cell of its size. A hit is a true positive."""

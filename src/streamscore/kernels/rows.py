@@ -6,6 +6,7 @@ import numpy as np
 
 from .codes import (
     CELLS,
+    MOMENTS,
     NO,
     PREDICTIONS,
     ROWS,
@@ -20,7 +21,7 @@ from .codes import (
     YES,
 )
 from .compiler import helper, kernel
-from .types import Array, Codes, Floats, OutArray, OutCodes, OutFloats, OutInts, OutSums
+from .types import Array, Codes, Floats, Ints, OutArray, OutCodes, OutFloats, OutInts, OutSums
 
 MAX_WEIGHT = 1e100
 """Its square, summed over any number of rows, is still finite."""
@@ -120,9 +121,9 @@ def size_up_rows(
     sizes: OutInts,
     hits: OutFloats,
 ) -> None:
-    """Each row's true positives, and its two keys, of which the second follow all of the first.
+    """Each row's true positives, and its two sizes, of which the second follow all of the first.
 
-    They are for how many of its labels are true or predicted, and for those two numbers apart.
+    They are how many of its labels are true or predicted, and those two numbers apart.
     """
     width = len(thresholds)
     for row in range(len(hits)):
@@ -133,9 +134,24 @@ def size_up_rows(
             true += is_true
             predicted += is_flagged & (truth[entry] != SKIP)
             both += is_flagged & is_true
-        hits[row] = both  # With none, the row counts nowhere, and any keys will do.
-        unions[row] = max(true + predicted - both - 1, 0)
-        sizes[row] = width + max((true - 1) * width + predicted - 1, 0)
+        hits[row] = both
+        unions[row] = true + predicted - both
+        sizes[row] = (true + 1) * (width + 1) + predicted
+
+
+@kernel
+def count_hits(places: Ints, hits: Floats, weights: Floats, sums: OutSums) -> None:
+    """Add each row to three cells at its place: once, for each hit, and for each pair of hits."""
+    for row in range(len(places)):
+        first = MOMENTS * places[row]
+        for moment, times in enumerate((1.0, hits[row], hits[row] * (hits[row] - 1) / 2)):
+            cell = np.uint64(first + moment)
+            if len(weights):
+                sums[cell, WEIGHT] += times * weights[row]
+                sums[cell, SQUARED_WEIGHT] += times * weights[row] * weights[row]
+                sums[cell, ROWS] += times
+            else:
+                sums[cell, 0] += times
 
 
 @helper

@@ -26,24 +26,20 @@ class Entries(NamedTuple):
         return of_batch[self.rows] if len(of_batch) else of_batch
 
 
-def counted(parts: Sequence[tuple[Array, Floats]], size: int, times: Floats | None = None) -> Table:
-    """The sums at each key below ``size``. With no weights, one column stands for all three.
-
-    Each entry counts once, or a whole number of ``times``.
-    """
+def counted(parts: Sequence[tuple[Array, Floats]], size: int) -> Table:
+    """The sums at each key below ``size``. With no weights, one column stands for all three."""
     row_keys = np.concatenate([keys for keys, _ in parts]) if len(parts) > 1 else parts[0][0]
     if size <= _SPARSE * len(row_keys):
         distinct, places = None, row_keys
     else:
         distinct, places = np.unique(row_keys, return_inverse=True)
-    rows = np.bincount(places, times)
+    rows = np.bincount(places)
     used = (rows > 0).nonzero()[0]
     keys = used if distinct is None else distinct[used]
     columns: list[Array] = [rows]
     if any(len(weights) for _, weights in parts):
         weights = np.concatenate([w if len(w) else np.ones(len(k)) for k, w in parts])
-        repeated = weights if times is None else weights * times
-        columns = [np.bincount(places, repeated), np.bincount(places, repeated * weights), rows]
+        columns = [np.bincount(places, weights), np.bincount(places, weights * weights), rows]
     return Table(keys, np.stack([column[used] for column in columns], axis=1, dtype=float))
 
 

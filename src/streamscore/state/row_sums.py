@@ -6,25 +6,28 @@ compare as exactly as any count, and in a stack they follow each state's confusi
 With ``ranking=False`` a row's log loss is written in digits, and it counts in the cell of each
 place as often as its digit there says. A multilabel task has such cells for each label.
 
-A multilabel row also counts once for each of its true positives, in two more cells. One is for the
-number of its labels that are true or predicted, and the other for those two numbers apart.
+A multilabel row has two sizes: the number of its labels that are true or predicted, and those two
+numbers apart. At each size it counts once for each of its true positives, and in another cell once
+for each pair of them. At the second it also counts once, unless that is 0 and 0. That gives the
+samples averages with their spread, and how far the labels of a row go together.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.codes import SKIP, SUMS_PER_ROW, WEIGHT
+from ..kernels.codes import MOMENTS, ONCE, SKIP, SUMS_PER_ROW, WEIGHT
 from ..kernels.losses import DIGIT_BASE, DIGITS, FRACTION_DIGITS, INFINITE, PLACES, add_digits
-from ..kernels.rows import size_up_rows
+from ..kernels.rows import count_hits, size_up_rows
 from ..kernels.threads import LIGHT_WORK, share_out
 from ..kernels.types import Array, Floats, Ints, Sums
 from .batch import Batch
 from .bins import SUM_ROUNDING
-from .counting import as_repeats, counted, numbered
+from .counting import as_repeats, numbered
 from .label_cells import values_and_thresholds
 from .predictions import by_class
 from .settings import Settings
@@ -45,17 +48,15 @@ def _loss_columns(settings: Settings) -> int:
     return 1 if settings.task == "multiclass" else settings.width
 
 
-def _true_positive_keys(settings: Settings, *, by_union: bool) -> range:
-    """They follow those of the losses."""
-    first, width = PLACES * _loss_columns(settings), settings.width * settings.sums_true_positives
-    return (
-        range(first, first + width) if by_union else range(first + width, first + width + width**2)
-    )
+def _size_keys(settings: Settings) -> range:
+    """They follow those of the losses: first each union's cells, then each pair of numbers'."""
+    first, counts = PLACES * _loss_columns(settings), settings.width + 1
+    return range(first, first + MOMENTS * (counts + counts**2) * settings.sums_true_positives)
 
 
 def row_sum_keys(settings: Settings) -> int:
     """The number of possible keys."""
-    return _true_positive_keys(settings, by_union=False).stop
+    return _size_keys(settings).stop
 
 
 def row_sums_of(settings: Settings, batch: Batch, states: Ints | None = None) -> Table:
@@ -100,12 +101,20 @@ def _counted_true_positives(settings: Settings, batch: Batch, states: Ints | Non
         size_up_rows(*given, unions[rows], sizes[rows], hits[rows])
 
     share_out(size_up, len(values), least=LIGHT_WORK // settings.width + 1)
-    end = row_sum_keys(settings)
-    if states is not None:
-        unions, sizes, end = states * end + unions, states * end + sizes, (states.max() + 1) * end
-    by_union, by_sizes = (counted([(keys, batch.weights)], end, hits) for keys in (unions, sizes))
-    table = by_union.widened() + by_sizes.widened()
-    return Table(table.keys + _true_positive_keys(settings, by_union=True).start, table.sums)
+    keys = _size_keys(settings)
+    possible = len(keys) // MOMENTS
+
+    def count(own: Ints, by_union: bool) -> Table:
+        distinct, places = numbered(own if states is None else states * possible + own)
+        sums = np.zeros((MOMENTS * len(distinct), SUMS_PER_ROW if len(batch.weights) else 1))
+        count_hits(places, hits, batch.weights, sums)
+        owners, size = np.divmod(distinct, possible)
+        sums[ONCE::MOMENTS][by_union | (size == settings.width + 1)] = 0
+        used = sums[:, WEIGHT].nonzero()[0]
+        firsts = owners * keys.stop + keys.start + MOMENTS * size
+        return Table(firsts[used // MOMENTS] + used % MOMENTS, sums[used]).widened()
+
+    return count(unions, by_union=True) + count(sizes, by_union=False)
 
 
 def loss_places(settings: Settings, keys: Ints) -> tuple[Ints, Floats]:
@@ -115,29 +124,29 @@ def loss_places(settings: Settings, keys: Ints) -> tuple[Ints, Floats]:
     return columns, np.where(is_digit, _PLACE_VALUES[places], 0.0)
 
 
-def true_positive_sizes(
-    settings: Settings, keys: Ints, *, by_union: bool
+def row_sizes(
+    settings: Settings, keys: Ints, moment: int, *, by_union: bool
 ) -> tuple[Array, tuple[Ints, ...]]:
-    """Which keys count true positives in this way, and for those the sizes of their rows."""
-    used = _true_positive_keys(settings, by_union=by_union)
-    is_used = (keys >= used.start) & (keys < used.stop)
-    own = (keys - used.start) * is_used
-    sizes = (own,) if by_union else np.divmod(own, settings.width)
-    return is_used, tuple(size + 1 for size in sizes)
+    """Which keys count this moment at this kind of size, and for those their rows' sizes."""
+    size_keys, counts = _size_keys(settings), settings.width + 1
+    size, moments = np.divmod(keys - size_keys.start, MOMENTS)
+    is_used = (size >= 0) & (moments == moment) & ((size < counts) == by_union)
+    sizes = (size,) if by_union else np.divmod(size - counts, counts)
+    return is_used, tuple(np.where(is_used, each, 1) for each in sizes)
 
 
-class TruePositives(NamedTuple):
-    """The weight of the true positives in multilabel rows of each size, by state."""
+class BySize(NamedTuple):
+    """The sums of multilabel rows of each size, by state: of their true positives, say."""
 
     sizes: tuple[Ints, ...]
     """How many labels such a row has: true or predicted, or else true and then predicted."""
-    weights: Floats
+    sums: Sums
     states: Ints
     shape: tuple[int, ...]
 
-    def total(self, value_of_one: Floats) -> Floats:
-        """Each state's sum, given what one true positive is worth at each size."""
-        totals = np.bincount(self.states, self.weights * value_of_one, math.prod(self.shape))
+    def total(self, terms: Floats) -> Floats:
+        """Each state's sum of a term for each size."""
+        totals = np.bincount(self.states, terms, math.prod(self.shape))
         return totals.astype(float).reshape(self.shape)
 
 
@@ -164,18 +173,21 @@ class RowSums(NamedTuple):
         """One label's losses, as a binary task has them."""
         return self._only(range(PLACES * position, PLACES * (position + 1)))
 
-    def true_positives(self, settings: Settings, *, by_union: bool) -> TruePositives:
+    def by_size(self, settings: Settings, moment: int, *, by_union: bool) -> BySize:
         """By the number of a row's labels that are true or predicted, or else by both numbers."""
-        used, sizes = true_positive_sizes(settings, self.table.keys, by_union=by_union)
-        weights, states = self.table.sums[used, WEIGHT], self.states[used]
-        return TruePositives(tuple(size[used] for size in sizes), weights, states, self.shape)
+        used, sizes = row_sizes(settings, self.table.keys, moment, by_union=by_union)
+        sums, states = self.table.sums[used], self.states[used]
+        return BySize(tuple(size[used] for size in sizes), sums, states, self.shape)
 
     def true_positives_fit(self, settings: Settings, weights: Floats) -> Array:
-        """Which states have no more true positives than rows of these weights could have."""
+        """Which states have no more rows, hits or pairs than rows of these weights could have."""
         fit = np.ones(self.shape, bool)
-        for by_union in (True, False):
-            found = self.true_positives(settings, by_union=by_union)
-            fit &= found.total(1 / np.min(found.sizes, axis=0)) <= weights * (1 + SUM_ROUNDING)
+        for moment, by_union in itertools.product(range(MOMENTS), (True, False)):
+            found = self.by_size(settings, moment, by_union=by_union)
+            hits = np.min(found.sizes, axis=0)
+            most = (np.ones(len(hits)), hits, hits * (hits - 1) / 2)[moment]
+            least_rows = np.where(most > 0, found.sums[:, WEIGHT] / np.maximum(most, 1), math.inf)
+            fit &= found.total(least_rows) <= weights * (1 + SUM_ROUNDING)
         return fit
 
     def _digits(self, columns: int) -> tuple[Sums, Ints, Ints]:

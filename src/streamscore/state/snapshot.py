@@ -7,14 +7,14 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from ..kernels.codes import CELLS, ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT, YES
+from ..kernels.codes import CELLS, HITS, ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT, YES
 from ..kernels.types import Floats
 from .bins import Bins
 from .cells import Cells, cells_for
 from .facts import Facts
 from .label_cells import LabelCells
 from .pair_sums import PairSums
-from .row_sums import RowSums, TruePositives
+from .row_sums import BySize, RowSums
 from .sets import BinSets
 from .settings import Settings
 
@@ -133,19 +133,19 @@ class Readable(Generic[B]):
             return self.row_sums.mean_losses(self.loss_weights())
         raise UnreadableError(f"this needs the loss of all rows, but {reason}")
 
-    def true_positives(self, *, by_union: bool) -> TruePositives:
+    def true_positives(self, *, by_union: bool) -> BySize:
         """In a multilabel task, those of the rows of each size. See ``RowSums``."""
         cells = self.decided_cells()
         if self.settings.width == 1:
-            weights = cells.one_vs_rest()[..., 0, YES, YES, WEIGHT]
-            sizes = (np.ones(weights.size, np.int64),) * (1 if by_union else 2)
-            return TruePositives(sizes, weights.ravel(), np.arange(weights.size), weights.shape)
+            sums = cells.one_vs_rest()[..., 0, YES, YES, :].reshape(-1, SUMS_PER_ROW)
+            sizes = (np.ones(len(sums), np.int64),) * (1 if by_union else 2)
+            return BySize(sizes, sums, np.arange(len(sums)), np.shape(self.weight))
         if self.facts.incomplete:
             raise UnreadableError(
                 "average='samples' needs each row's own counts, but some rows were saved in "
                 "format 1, which has none; count them again, or pass average='micro' or 'macro'"
             )
-        return self.row_sums.true_positives(self.settings, by_union=by_union)
+        return self.row_sums.by_size(self.settings, HITS, by_union=by_union)
 
     def for_class(self, position: int) -> Self:
         """One class against the rest, as a binary task."""

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ...kernels.codes import CELLS, NO, PREDICTIONS, WEIGHT, YES
+from ...kernels.codes import CELLS, HITS, NO, PREDICTIONS, WEIGHT, YES
 from ...kernels.types import Floats, Ints
 from ...state.cells import confusion_keys
 from ...state.label_cells import RIGHT, WRONG
-from ...state.row_sums import loss_places, true_positive_sizes
+from ...state.row_sums import loss_places, row_sizes
 from ...state.settings import Settings
 from ...state.snapshot import Readable
 from .. import agreement, confusion, samples, whole_task
@@ -148,7 +148,7 @@ def samples_average(
 
     def of_row_sums(keys: Ints, _: Ints) -> Floats:
         own = keys - confusion_keys(settings)
-        is_used, sizes = true_positive_sizes(settings, own, by_union=formula.by_union)
+        is_used, sizes = row_sizes(settings, own, HITS, by_union=formula.by_union)
         return np.where(is_used, formula.value_of_one(sizes, **options), 0.0)
 
     return of_whole_rows(snapshot, -value, -value, of_keys=of_row_sums)
