@@ -93,7 +93,7 @@ def test_serve_shows_every_acknowledged_row_and_checks_alerts(store, tmp_path):
         '\ufeffwindows = ["2h"]\nreference = "validation.state"\n'
         '[[alerts]]\nmetric = "roc_auc"\nwindow = "1h"\nfloor = 0.95\nby_group = true\n'
     )
-    with serving(store, f"--config={config}") as url:
+    with serving(store, f"--config={config}", "--allow-host=metrics.test") as url:
         assert "streamscore_rows_total 0.0" in fetch(f"{url}/metrics")
         join.log_rows(range(400), y, scores, model="v2", group={"country": "fr"})
         text = fetch(f"{url}/metrics")
@@ -108,7 +108,11 @@ def test_serve_shows_every_acknowledged_row_and_checks_alerts(store, tmp_path):
         recall = ss.BinaryMetrics(threshold=0.7).update(y, scores).recall()
         assert re.search(rf'"recall",.*scope="all".* {recall}\n', fetch(f"{url}/metrics"))
 
+        assert "is firing for v2, fr" in fetch(url)
+        allowed = urllib.request.Request(f"{url}/metrics", headers={"Host": "metrics.test:9464"})
+        assert "streamscore_rows_total" in fetch(allowed)
         for request, status in [
+            (urllib.request.Request(url, headers={"Host": "elsewhere.test"}), 400),
             (urllib.request.Request(f"{url}/metrics", b"{}"), 405),
             (urllib.request.Request(f"{url}/metrics", headers={"Host": "elsewhere.test"}), 400),
         ]:

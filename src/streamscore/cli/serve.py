@@ -119,6 +119,14 @@ class Server:
                 _log.warning("Could not check the alerts: %s", error)
             time.sleep(seconds)
 
+    def app(self) -> Starlette:
+        """The routes, for any host."""
+        routes = {"/": self.page, "/metrics": self.metrics, "/alerts": self.alerts}
+        return Starlette(
+            routes=[Route(path, endpoint) for path, endpoint in routes.items()],
+            exception_handlers=dict.fromkeys([OSError, sqlite3.Error], _unavailable),
+        )
+
     def run(self, host: str, port: int, check_every: float, allowed_hosts: Sequence[str]) -> None:
         """Serve until SIGTERM or Ctrl-C."""
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -126,15 +134,12 @@ class Server:
         address, port = listener.getsockname()[:2]
         shown = f"[{address}]" if ":" in address else address
         hosts = Hosts(host, address, allowed_hosts)
-        routes = {"/": self.page, "/metrics": self.metrics, "/alerts": self.alerts}
-        app = Starlette(
-            routes=[Route(path, endpoint) for path, endpoint in routes.items()],
-            exception_handlers=dict.fromkeys([OSError, sqlite3.Error], _unavailable),
-        )
         url = f"http://{shown}:{port}"
         click.echo(f"Serving {url}/metrics, and a page at {url}/", err=True)
         threading.Thread(target=self._keep_checking, args=[check_every], daemon=True).start()
-        config = uvicorn.Config(hosts.guard(app), log_level="warning", lifespan="off", ws="none")
+        config = uvicorn.Config(
+            hosts.guard(self.app()), log_level="warning", lifespan="off", ws="none"
+        )
         uvicorn.Server(config).run([listener])
 
 
