@@ -110,3 +110,41 @@ def test_a_multiclass_model_shows_its_top_label_unless_classes_are_chosen():
     np.testing.assert_allclose(ax.lines[0].get_data(), [curve.predicted, curve.observed])
     chosen = legend(draw(plots.reliability, m, classes=[0, 2]))
     assert [text.split(" (")[0] for text in chosen] == ["0", "2"]
+
+
+def test_rare_events_show_their_miscalibration_and_lift_the_precision_curve(rng):
+    chances = np.exp(rng.normal(-7, 1.3, 300_000))
+    y, scores = rng.random(300_000) < chances, chances / 10
+    scores[:30] = np.linspace(0.1, 1, 30)  # These few used to fill the groups of equal width.
+    m = ss.BinaryMetrics().update(y, scores)
+    ax = draw(plots.reliability, m)
+    predicted, observed = ax.lines[0].get_data()
+    assert (ax.get_xscale(), ax.get_yscale()) == ("logit", "logit")
+    assert np.count_nonzero(observed > 4 * predicted) >= 7
+    assert legend(ax) == [f"{y.sum()} positives, {scores.sum():.0f} predicted"]
+    mirrored = draw(plots.reliability, ss.BinaryMetrics().update(~y, 1 - scores))
+    assert len(mirrored.lines[0].get_xdata()) >= 7
+
+    ax = draw(plots.precision_recall, m)
+    assert ax.get_yscale() == "log"
+    assert ax.get_ylim()[0] < y.mean() < 10 * ax.get_ylim()[0]
+
+
+@pytest.mark.parametrize(("window", "title"), [(None, "Day"), ("2d", "Last day of window")])
+def test_history_puts_each_day_at_its_date_and_shows_recall(window, title):
+    days = np.datetime64("2024-03-29") + np.arange(4)  # Clocks in Paris change on the 31st.
+    monitor = ss.Monitor(ss.BinaryMetrics(), "1h", zone="Europe/Paris")
+    monitor.update(*sample("binary", 400), time=days.repeat(100) + np.timedelta64(9, "h"))
+    ax = draw(plots.history, monitor, every="1d", window=window)
+    assert legend(ax) == ["roc_auc", "precision", "recall", "95% interval"]
+    assert ax.get_xlabel() == f"{title} (Europe/Paris)"
+    hours_ahead = np.array([1, 1, 1, 2], "m8[h]")
+    assert list(ax.lines[2].get_xdata()) == list(days - hours_ahead)
+
+
+def test_long_names_that_differ_only_in_the_middle_stay_apart():
+    names = [f"{'x' * 40}{letter}{'y' * 40}" for letter in "abc"]
+    m = make("multiclass", names=names).update(*sample("multiclass", 99))
+    ticks = {tick.get_text() for tick in draw(plots.confusion_matrix, m).get_yticklabels()}
+    assert len(ticks) == 3
+    assert max(map(len, ticks)) < 30

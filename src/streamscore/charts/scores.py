@@ -20,6 +20,8 @@ from .series import Subject, models, overlay, problems, score_name
 _SIDES = {"fp": "negatives", "tp": "positives"}
 _NEAREST_TO_CERTAIN = 1e-7
 _THRESHOLDS_DRAWN = 600
+_FARTHEST = 1e300
+"""An axis that reached further would have no finite length."""
 
 
 def score_distribution(
@@ -123,7 +125,7 @@ def _score_axis(
     title = names.pop() if len(names) == 1 else "Score"
     bulk = np.linspace(0.002, 0.998, 21)  # So that an outlier cannot squeeze the rest.
     scores = np.concatenate([_quantiles(each, side, bulk) for each in counts for side in _SIDES])
-    scores = scores[np.isfinite(scores)]
+    scores = scores[abs(scores) < _FARTHEST]
     low, high = (scores.min(), scores.max()) if len(scores) else (0.0, 1.0)
     are_probabilities = all(each.score_type == "probability" for each in settings)
     if are_probabilities and np.count_nonzero(abs(scores - 0.5) > 0.48) > 0.4 * len(scores):
@@ -131,6 +133,6 @@ def _score_axis(
         start, stop = np.log(ends / (1 - ends))
         grid = 1 / (1 + np.exp(-np.linspace(start - 0.1, stop + 0.1, points)))
         return Axis(title, "logit", (grid[0], grid[-1])), grid
-    margin = 0.0 if high > low else 0.5
+    margin = 0.0 if high - low > 1 / _FARTHEST else max(0.5, abs(low) / 100)
     grid = np.linspace(low - margin, high + margin, points)
     return Axis(title, "linear", (grid[0], grid[-1])), grid

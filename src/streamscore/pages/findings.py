@@ -160,7 +160,9 @@ def _pair(confusion: Confusion) -> str:
 def _all_clear(study: Study) -> Iterator[Finding]:
     """It says what was looked for, so that it is not taken for more than it is."""
     tried = {
-        "The probabilities agree with the outcomes.": any(map(can_be_tested, study.models)),
+        "These rows do not show the probabilities to be off.": any(
+            map(can_be_tested, study.models)
+        ),
     }
     if detail := " ".join(sentence for sentence, was_tried in tried.items() if was_tried):
         yield Finding("Checks", "calm", "Nothing stands out beyond chance.", detail)

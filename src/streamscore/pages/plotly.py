@@ -217,10 +217,10 @@ def _places(values: Array, axis: Axis) -> list[Any]:
 
 def _digits_for(axis: Axis) -> int:
     """More than usual for scores that lie close together, far from 0."""
-    if axis.scale != "linear" or not axis.limits or axis.limits[0] == axis.limits[1]:
+    if axis.scale != "linear" or not axis.limits:
         return _DIGITS
     low, high = axis.limits
-    return _DIGITS + max(int(math.log10(max(abs(low), abs(high)) / abs(high / 2 - low / 2))), 0)
+    return _DIGITS + max(int(math.log10(max(abs(low), abs(high)) / abs(high - low))), 0)
 
 
 def _numbers(values: Array, digits: int = _DIGITS) -> list[Any]:

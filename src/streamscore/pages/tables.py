@@ -22,7 +22,7 @@ from .times import as_text
 
 MOST_LINES = 100_000
 """That a table holds."""
-LINES_SHOWN = 2000
+LINES_SHOWN = 1000
 """That a browser lays out at once. Sorting and searching cover the rest too."""
 _MOST_GROUPS_WITH_ALL_INTERVALS = 10_000
 """Past this, only the first metric has them, which halves the file."""

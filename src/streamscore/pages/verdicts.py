@@ -26,8 +26,15 @@ def _verdict(differences: list[Difference]) -> tuple[str, str]:
         return _undecided(differences[0])
     main, *others = clear
     worse = main.second if main.better == main.first else main.first
-    won, lost = ([d.title for d in others if d.better == name] for name in (main.better, worse))
-    unclear = [d.title for d in differences if d.better is None and not math.isnan(d.p_value)]
+    won, lost = (
+        [words.mid_sentence(d.title) for d in others if d.better == name]
+        for name in (main.better, worse)
+    )
+    unclear = [
+        words.mid_sentence(d.title)
+        for d in differences
+        if d.better is None and not math.isnan(d.p_value)
+    ]
     lower, upper = sorted(map(abs, main.interval))
     size = dataclasses.replace(main, value=abs(main.value), interval=(lower, upper)).figures()
     details = [
@@ -35,9 +42,10 @@ def _verdict(differences: list[Difference]) -> tuple[str, str]:
         f"It is also better in {words.listed(won)}." if won else "",
         f"Chance can explain the gap in {words.listed(unclear)}." if unclear else "",
     ]
+    title = words.mid_sentence(main.title)
     but = f", but worse in {words.listed(lost)}" if lost else ""
     return (
-        f"{main.better} is better than {worse} by {size.value.lstrip('+')} in {main.title}{but}.",
+        f"{main.better} is better than {worse} by {size.value.lstrip('+')} in {title}{but}.",
         " ".join(filter(None, details)),
     )
 
@@ -48,6 +56,6 @@ def _undecided(d: Difference) -> tuple[str, str]:
     value, interval, _ = d.figures()
     return (
         f"{d.first} and {d.second} do not differ beyond chance.",
-        f"In {d.title}, {d.first} less {d.second} is {value}, with a 95% interval of {interval} "
-        f"({words.p_value(d.p_value)}). More rows may tell them apart.",
+        f"In {words.mid_sentence(d.title)}, {d.first} less {d.second} is {value}, with a 95% "
+        f"interval of {interval} ({words.p_value(d.p_value)}). More rows may tell them apart.",
     )

@@ -45,6 +45,11 @@ def p_value(p: float) -> str:
     return f"p < {_SMALLEST_P_SHOWN:g}" if p < _SMALLEST_P_SHOWN else f"p = {p:.2g}"
 
 
+def mid_sentence(title: str) -> str:
+    """A metric's title without its capital, unless it is an abbreviation such as F1."""
+    return title[0].lower() + title[1:] if title[1:2].islower() else title
+
+
 def listed(items: Sequence[str], most: int = 10) -> str:
     """As in "a, b and c", or "a, b and 7 more"."""
     if len(items) > most:

@@ -2,6 +2,7 @@
 // document shows come as JSON.
 {
   const LINES_SHOWN = Number(document.documentElement.dataset.linesShown);
+  const LINES_PRINTED = 5000; // Over 100 sheets. Any more are printed only if they are shown.
   const LINES_WORTH_TOOLS = 15;
   const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
@@ -49,6 +50,10 @@
       tools.append(this.count, this.more, search, save);
       this.box.querySelector(".scroll").before(tools);
       this.showCount(this.lines.length);
+      if (this.lines.length > LINES_SHOWN) {
+        addEventListener("beforeprint", () => this.show(Math.max(this.shown, LINES_PRINTED)));
+        addEventListener("afterprint", () => this.show());
+      }
     }
 
     // Rising, then falling, then back to the page's own order. What is undefined comes last.
@@ -78,16 +83,16 @@
       return this.query ? this.ordered.filter((line) => line.texts.some(matches)) : this.ordered;
     }
 
-    show() {
+    show(most = this.shown) {
       const lines = this.matching();
       const rows = document.createDocumentFragment();
-      for (const line of lines.slice(0, this.shown)) rows.append((line.row ??= this.rowOf(line.texts)));
+      for (const line of lines.slice(0, most)) rows.append((line.row ??= this.rowOf(line.texts)));
       this.body.replaceChildren(rows);
-      if (this.count) this.showCount(lines.length);
+      if (this.count) this.showCount(lines.length, most);
     }
 
-    showCount(matches) {
-      const [shown, all] = [Math.min(matches, this.shown), this.lines.length].map((n) => n.toLocaleString("en"));
+    showCount(matches, most = this.shown) {
+      const [shown, all] = [Math.min(matches, most), this.lines.length].map((n) => n.toLocaleString("en"));
       this.count.textContent = shown === all ? `${all} lines` : `${shown} of ${all} lines`;
       this.more.hidden = matches <= this.shown;
     }
