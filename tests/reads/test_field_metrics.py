@@ -284,7 +284,7 @@ def test_an_estimate_takes_the_same_names(task):
     assert estimate.confusion_matrix(normalize="true").sum(axis=-1) == approx(1)
 
 
-def test_such_names_reach_every_interface():
+def test_such_names_reach_every_interface(tmp_path):
     y, scores = sample("multiclass", 900)
     names = ["f2/*", "dice_without_0", "quadratic_kappa", "recall_at_fpr_0.01_macro", "lift_0.1/2"]
     monitor = ss.Monitor(make("multiclass")).update(y, scores, group="fr")
@@ -303,7 +303,11 @@ def test_such_names_reach_every_interface():
     (samples,) = (family.samples for family in families if family.name == "streamscore_value")
     assert {entry.labels["metric"]: entry.value for entry in samples} == approx(expected)
 
-    results = pytest.importorskip("streamscore.cli.results")
-    for name, value in expected.items():
-        requirement = results.Requirement.parse(f"{name}>99", total)
-        assert repr(value) in requirement.failure(results.Result("model", total))
+    commands = pytest.importorskip("streamscore.cli.commands")
+    from click.testing import CliRunner
+
+    total.save(tmp_path / "state")
+    words = ["report", str(tmp_path / "state"), *(f"--require={name}>99" for name in expected)]
+    failures = CliRunner().invoke(commands.streamscore, words).stderr.splitlines()
+    shown = [float(line.removesuffix(")").split()[-1]) for line in failures]
+    assert shown == pytest.approx(list(expected.values()), abs=5e-5)

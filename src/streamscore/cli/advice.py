@@ -13,6 +13,7 @@ from ..files.vectors import Vectors
 from ..state.labels import is_missing
 from .job import Job
 
+_KEYS = {"group": "a group", "cluster": "a cluster", "model": "a model", "ids": "an id"}
 _MOST_LISTED = 12
 _LONGEST_VECTOR = 1 << 20  # A sparse vector may claim any size.
 _KEY = re.compile(r"""['"]([^'"]+)['"]:|\('([^']+)', """)  # Of an object, or of a map.
@@ -27,8 +28,7 @@ def expected(job: Job, role: str) -> str:
         return f"one of {classes}" if job.classes and job.task != "multilabel" else "a label"
     if role == "y_score" and job.vector_width() > 1:
         return f"{job.vector_width()} scores"
-    others = {"group": "a group", "model": "a model", "ids": "an id", "time": "a time"}
-    return others.get(role, "a number")
+    return _KEYS.get(role, "a time" if role == "time" else "a number")
 
 
 def remedy(job: Job, role: str, name: str, cell: pyarrow.Array) -> str | None:
@@ -49,7 +49,9 @@ def remedy(job: Job, role: str, name: str, cell: pyarrow.Array) -> str | None:
         return "the cells are in no known form of time; give it as in --time-format '%d/%m/%Y'"
     if role == "sample_weight":
         return _for_numbers(text)
-    if role in ("group", "model", "ids"):
+    if role in _KEYS and isinstance(value, float):
+        return "floats this large stand for several ids each; save the ids as integers or text"
+    if role in _KEYS:
         return "the cells hold several values; name a column with one value in a row"
     if job.holds_label_lists(role):
         return (
@@ -75,12 +77,13 @@ def _count_of_scores(cell: pyarrow.Array, bare: bool = False) -> int:
 
 def _for_scores(job: Job, cell: pyarrow.Array, size: int) -> str:
     width, text = job.vector_width(), as_text(cell[0].as_py())
-    if size == 2 and job.task == "multiclass" and len(job.score) > 1:
+    if size == 2 and job.task == "multiclass" and width == 1:
         return "the cells hold pairs of scores; to compare them as models, pass --task binary"
     if size and size not in ((1, 2) if job.task == "binary" else (width,)):
         return (
             f"the cells hold lists of {size} scores; give that one column as --score, and name "
-            f"its {size} classes in order with --classes (for labels, add --task multilabel)"
+            f"its {size} classes in order with --classes (for labels, add --task multilabel, and "
+            "for a column of each of several models, --models)"
         )
     if is_label_list(text):
         return "the cells hold lists, but not of plain numbers; save them as in [0.1, 0.9]"

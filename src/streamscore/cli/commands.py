@@ -10,18 +10,20 @@ from typing import Any
 
 import click
 
-from .. import __version__, load
-from ..accumulators.report import as_text
+from .. import Comparison, __version__, load
+from ..comparing.comparison import MOST_MODELS
 from ..files.chunk import Dialect
 from ..files.folders import data_files
+from . import requirements
+from .cautions import cautions
 from .job import Job
 from .live_commands import serve, watch
 from .options import job_options, list_option, output_options
 from .paths import check_outputs, distinct, expand
-from .results import Requirement, Result, side_by_side
+from .printing import json_of, text_of
+from .requirements import Requirement, Scope
+from .results import Evaluation, Question
 from .source import about_job, short_names, title_of
-
-_MOST_LINES_PRINTED = 100
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -35,6 +37,10 @@ def streamscore() -> None:
 @streamscore.command("eval")
 @click.argument("files", nargs=-1, required=True)
 @job_options
+@list_option(
+    "--models", "A,B", "Models to compare. Each has a share of --score or --pred, in order."
+)
+@list_option("--cluster", "COL", "Whose each row is, if a user or patient may have many.")
 @click.option("--every", metavar="SPAN", help="With --time, also report each period, such as 1d.")
 @click.option("--encoding", default="utf-8", show_default=True, help="The encoding of text files.")
 @list_option("--header", "A,B", "The names of all columns, for CSV files without a header.")
@@ -46,6 +52,7 @@ def streamscore() -> None:
 @output_options
 def evaluate(
     files: Sequence[str],
+    models: list[str],
     every: str | None,
     encoding: str,
     header: Sequence[str],
@@ -54,6 +61,8 @@ def evaluate(
     save: str | None,
     as_json: bool,
     html: str | None,
+    metric: Sequence[str],
+    level: float,
     require: Sequence[str],
     **options: Any,
 ) -> None:
@@ -61,32 +70,46 @@ def evaluate(
 
     They may be compressed, folders, globs, or - for standard input.
     """
-    job, paths = Job(**options), distinct(data_files(files))
+    job, paths = Job(**options, model_names=models), distinct(data_files(files))
     if (job.time is None) != (every is None):
         raise click.UsageError("--time and --every go together.")
-    if save and len(job.models()) > 1:
-        raise click.UsageError("--save takes one model, so one --score column.")
+    if save:
+        _check_one_state(job)
     try:
         " ".encode(encoding)
     except LookupError as error:
         raise click.UsageError(f"--encoding: {error}") from None
     check_outputs([save, html], paths)
-    requirements = [Requirement.parse(text, job.template()) for text in require]
+    question = Question(metric, level).checked(job.template())
+    scope = Scope(job.template(), job.models, [job.models] if job.is_paired else [], bool(job.by))
+    tests = [requirements.parse(text, scope) for text in require]
 
     from .evaluate import score_files
 
-    states, skipped = score_files(
+    whole, states, skipped = score_files(
         paths, job, every, Dialect(encoding, quotes, header), skip_missing
     )
-    results = [
-        Result(name, state, skipped if skip_missing else None) for name, state in states.items()
-    ]
+    name = next(iter(job.models))
     if save:
-        results[0].state.save(save)
+        (states[name] if whole is None else whole).save(save)
+    evaluation = Evaluation.of(name, whole, states, question, skipped if skip_missing else None)
+    evaluation.cluster_columns = job.cluster
     if html:
-        about = about_job(job, skipped)
-        _write_page(html, states, title=title_of(files), about=about, every=every)
-    _present(results, as_json, requirements)
+        subject, breakdowns = (states, None) if whole is None else ({name: whole}, states)
+        source = {"title": title_of(files), "about": about_job(job, skipped)}
+        _write_page(html, subject, breakdowns=breakdowns, every=every, **source)
+    _present([evaluation], as_json, tests)
+
+
+def _check_one_state(job: Job) -> None:
+    """Refuse to save what would take several states."""
+    if len(job.models) > 1 and not job.is_paired:
+        raise click.UsageError(f"--save takes at most {MOST_MODELS} models.")
+    if (job.is_paired or job.cluster) and (job.by or job.time):
+        raise click.UsageError(
+            "A state with several models or with clusters has no groups or periods. "
+            "To --save it, leave out --by and --every."
+        )
 
 
 @streamscore.command()
@@ -103,6 +126,8 @@ def merge(states: Sequence[str], output: str) -> None:
             raise ValueError(
                 f"{first} holds a {type(total).__name__}, but {path} a {type(state).__name__}"
             )
+        if isinstance(state, Comparison) and _differ_in_clustering(total, state):
+            raise ValueError(f"only one of {first} and {path} was scored with --cluster")
         try:
             total.merge(state)
         except ValueError as error:
@@ -110,18 +135,33 @@ def merge(states: Sequence[str], output: str) -> None:
     total.save(output)
 
 
+def _differ_in_clustering(one: Comparison[Any], other: Comparison[Any]) -> bool:
+    return bool(one.rows and other.rows) and one.is_clustered != other.is_clustered
+
+
 @streamscore.command()
 @click.argument("states", nargs=-1, required=True)
 @output_options
-def report(states: Sequence[str], as_json: bool, html: str | None, require: Sequence[str]) -> None:
-    """Report saved STATES. Several are compared side by side."""
+def report(
+    states: Sequence[str],
+    as_json: bool,
+    html: str | None,
+    metric: Sequence[str],
+    level: float,
+    require: Sequence[str],
+) -> None:
+    """Report saved STATES. Several are shown side by side, with no verdict between them."""
     paths = expand(states)
     check_outputs([html], paths)
-    results = [Result(path, load(path)) for path in paths]
-    requirements = [Requirement.parse(text, results[0].total) for text in require]
+    saved, question = {path: load(path) for path in paths}, Question(metric, level)
+    evaluations = [
+        Evaluation.of_saved(path, state, question, is_alone=len(saved) == 1)
+        for path, state in saved.items()
+    ]
+    tests = [requirements.parse(text, Scope.of(evaluations)) for text in require]
     if html:
-        _write_page(html, dict(zip(short_names(paths), (r.state for r in results), strict=True)))
-    _present(results, as_json, requirements)
+        _write_page(html, dict(zip(short_names(paths), saved.values(), strict=True)))
+    _present(evaluations, as_json, tests)
 
 
 streamscore.add_command(watch)
@@ -134,18 +174,14 @@ def _write_page(path: str, subject: Any, **options: Any) -> None:
     page(subject, **options).save(path)
 
 
-def _present(results: list[Result], as_json: bool, tests: list[Requirement]) -> None:
+def _present(evaluations: list[Evaluation], as_json: bool, tests: list[Requirement]) -> None:
     if as_json:
-        found = {result.name: result.as_json() for result in results}
-        click.echo(json.dumps(found if len(found) > 1 else found[results[0].name], indent=2))
+        click.echo(json.dumps(json_of(evaluations), indent=2))
+        for caution in cautions(evaluations):
+            click.echo(caution, err=True)
     else:
-        click.echo(as_text(side_by_side(results)) if len(results) > 1 else results[0].report)
-        for result in results:
-            for heading, table in result.breakdowns(_MOST_LINES_PRINTED).items():
-                owner = f"{result.name}: " if len(results) > 1 else ""
-                click.echo(f"\n{owner}{heading}\n{as_text(table)}")
-    verdicts = (test.failure(result) for result in results for test in tests)
-    failures = [failure for failure in verdicts if failure]
+        click.echo(text_of(evaluations))
+    failures = list(requirements.failures(tests, evaluations))
     if failures:
         click.echo("\n".join(failures), err=True)
         sys.exit(1)

@@ -19,6 +19,7 @@ from ..kernels.types import Array
 from ..storage.container import NO_LIMIT
 from .job import Job, Roles
 from .scoring import Scorer
+from .sinks import each_model
 
 
 class Route(NamedTuple):
@@ -55,7 +56,7 @@ class InMemory:
         self.source: Monitor[Any] | LabelJoin[Any] = monitor
         self._monitor, self._checkpoint = monitor, checkpoint
         self._every = duration("--checkpoint-every", every) / SECOND
-        self._scorer = Scorer(job, dict.fromkeys(job.models(), monitor.update))
+        self._scorer = Scorer(job, [each_model(dict.fromkeys(job.models, monitor.update))])
         self._lock = _claim(checkpoint) if checkpoint else None
         if checkpoint and os.path.exists(checkpoint):
             try:
@@ -99,9 +100,9 @@ class InStore:
             _require_same_names(own, job.by, "another --store")
 
         def scorer(sink: Callable[..., object], roles: Roles) -> Scorer:
-            return Scorer(job, dict.fromkeys(job.models(), sink), lambda _: roles)
+            return Scorer(job, [each_model(dict.fromkeys(job.models, sink))], roles)
 
-        roles = job.roles(job.score)
+        roles = job.roles(*job.models.values())
         of_labels: Roles = {role: roles[role] for role in ("ids", "y_true") if role in roles}
         self._rows = scorer(join.monitor.update, roles)
         self._predictions = scorer(

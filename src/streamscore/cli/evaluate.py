@@ -6,17 +6,18 @@ import itertools
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
-from .. import Grouped, Monitor
+from .. import Clustered, Comparison, Grouped, Monitor
 from ..files.chunk import Chunk, Dialect, EmptyFile, Problem
 from ..files.json_lines import AbsentKey
 from ..files.sources import READ_ERRORS, read_file
 from ..inputs.times import SECOND, duration
 from .job import Job
 from .scoring import Scorer, wanted_columns
+from .sinks import BREAKDOWNS, Sink, all_models, each_model
 
 _MOST_PERIODS = 10_000
 _MOST_GROUPS = 1_000_000
@@ -25,12 +26,24 @@ _MOST_PROBLEMS_READ = 100  # In search of a value that is there, among missing o
 _LONGEST_KEEP = 2e11  # Seconds. A duration cannot reach past the year 9999.
 
 
+class Counted(NamedTuple):
+    """What was made of the rows."""
+
+    whole: Comparison[Any] | Clustered[Any] | None
+    """All rows together, if the job pairs models or has clusters."""
+    states: dict[str, Any]
+    """Each model's own state, unless ``whole`` says all that was asked for."""
+    skipped: int
+
+
 def score_files(
     paths: list[str], job: Job, every: str | None, dialect: Dialect, skip_missing: bool
-) -> tuple[dict[str, Any], int]:
-    """Each model's state, and the number of rows skipped."""
-    states = {name: _empty_state(job, every) for name in job.models()}
-    scorer = Scorer(job, {name: state.update for name, state in states.items()})
+) -> Counted:
+    """Count every row for all models, or for none."""
+    whole = _empty_whole(job)
+    needs_states = whole is None or job.by or every
+    states = {name: _empty_state(job, every) for name in job.models} if needs_states else {}
+    scorer = Scorer(job, list(_sinks(job, whole, states)))
     tally = _Tally(skip_missing)
     size = sum(os.path.getsize(path) for path in paths if path != "-")
     quiet = not sys.stderr.isatty() or "-" in paths
@@ -58,7 +71,19 @@ def score_files(
         )
     if every and any(len(state.groups()) > _MOST_GROUPS for state in states.values()):
         raise ValueError(f"there are over {_MOST_GROUPS:,} groups; choose a coarser --by")
-    return states, tally.skipped
+    return Counted(whole, states, tally.skipped)
+
+
+def _sinks(
+    job: Job, whole: Comparison[Any] | Clustered[Any] | None, states: dict[str, Any]
+) -> Iterator[Sink]:
+    if isinstance(whole, Comparison):
+        yield all_models(whole)
+    elif whole is not None:
+        yield each_model(dict.fromkeys(job.models, whole.update), without=BREAKDOWNS)
+    if states:
+        updates = {name: state.update for name, state in states.items()}
+        yield each_model(updates, without=["cluster"])
 
 
 def _score(path: str, chunks: Iterator[Chunk], scorer: Scorer, tally: _Tally) -> None:
@@ -120,6 +145,12 @@ class _Tally:
                 f"unreadable value; the first is in {self._first_problem}"
             )
         raise ValueError("there are no rows to score")
+
+
+def _empty_whole(job: Job) -> Comparison[Any] | Clustered[Any] | None:
+    if job.is_paired:
+        return Comparison(job.template(), job.models)
+    return Clustered(job.template()) if job.cluster else None
 
 
 def _empty_state(job: Job, every: str | None) -> Any:

@@ -10,12 +10,15 @@ from typing import Any
 import click
 
 from .. import Accumulator, BinaryMetrics, MulticlassMetrics, MultilabelMetrics
+from ..comparing.comparison import MOST_MODELS
 from ..files.spelling import Classes, fold, read_label
 from ..inputs.column_names import class_order, stems
 from ..state.labels import Label
+from .models import ModelColumns, implied_models, named_models
 
 Roles = dict[str, list[str]]
 
+_OR_MODELS = "If the columns are those of several models, name them with --models."
 _BIN_WORDS = {"auto": "auto", "none": None}
 # Services that order each row's scores in their own way put the classes' names in a list beside.
 _NAMES_BESIDE = {
@@ -68,6 +71,8 @@ class Job:
     time: str | None
     time_format: str | None
     decimal: str | None
+    model_names: list[str] = dataclasses.field(default_factory=list)
+    cluster: list[str] = dataclasses.field(default_factory=list)
     id: str | None = None
     model: str | None = None
     corrected: str | None = None
@@ -82,55 +87,79 @@ class Job:
         if self.id is None and (self.model or self.corrected):
             raise click.UsageError("--model and --corrected need --id.")
         self.task_given = self.task is not None
-        self.task = self.task or self._implied_task()
+        if self.model_names:
+            self.models = named_models(self.model_names, self.score, self.pred)
+            """The columns of each model to evaluate, by its name."""
+            self.task = self.task or self._implied_task(self._first_model.score)
+        else:
+            self.task = self.task or self._implied_task(self.score)
+            self.models = implied_models(self.task, self.score, self.pred)
+        score, pred = self._first_model
         one_label = self.task == "multilabel" and len(self.label) == 1
-        self.label_lists = one_label and bool(self.classes or self.score[1:])
+        self.label_lists = one_label and bool(self.classes or score[1:])
         """Whether the one label column holds a list of labels in each row."""
         if self.label_lists and self.ignore_label is not None:
             raise click.UsageError("--ignore-label needs a --label column for each label.")
-        extra_columns = self.label[1:] + self.pred[1:]
+        extra_columns = self.label[1:] + pred[1:]
         only_for = {
             "--pos-label": (self.pos_label, self.task == "binary"),
             "--threshold": (self.threshold, self.task != "multiclass"),
             "--top-k": (self.top_k, self.task == "multiclass"),
             "More than one --label or --pred column": (extra_columns, self.task == "multilabel"),
+            "More than one --score column for a model": (score[1:], self.task != "binary"),
         }
         for option, (given, fits) in only_for.items():
             if given and not fits:
                 raise click.UsageError(f"{option} does not fit a {self.task} task. See --task.")
-        self._match_columns()
+        self.models = {name: self._matched(columns) for name, columns in self.models.items()}
         unnamed = self.task == "binary" and self.classes and self.pos_label is None
         if unnamed and 1 not in self.class_labels():
             raise click.UsageError(
                 "Name the positive one of the --classes with --pos-label, or pass --task multiclass"
             )
+        if self.cluster and len(self.models) > MOST_MODELS:
+            raise click.UsageError(f"--cluster takes at most {MOST_MODELS} models.")
         if self.time_format is not None:
             _check_time_format(self.time_format)
         if self.is_stream:
             self._settle_spellings()
 
-    def _implied_task(self) -> str:
+    @property
+    def is_paired(self) -> bool:
+        """Whether the models are compared row by row. Any more are only shown side by side."""
+        return 1 < len(self.models) <= MOST_MODELS
+
+    @property
+    def _first_model(self) -> ModelColumns:
+        """All models have as many columns as this one, whose names may stand for the classes."""
+        return next(iter(self.models.values()))
+
+    def _implied_task(self, one_models_scores: list[str]) -> str:
         if len(self.label) > 1:
             return "multilabel"
         two_labels = len(self.classes) == 2 and bool(self.score or self.pos_label)
-        several = len(self.score) > 1 or (bool(self.classes) and not two_labels)
+        several = len(one_models_scores) > 1 or (bool(self.classes) and not two_labels)
         return "multiclass" if several else "binary"
 
-    def _match_columns(self) -> None:
+    def _matched(self, columns: ModelColumns) -> ModelColumns:
         """Check that there is a column for each class or label, and put them in that order."""
+        if self.task == "binary":
+            return columns
+        classes, (score, pred) = self.class_names(), columns
         if self.task == "multilabel":
-            labels = self.class_names() if self.label_lists else self.label
-            if {len(self.score), len(self.pred)} - {0, 1, len(labels)}:
+            if {len(score), len(pred)} - {0, 1, len(classes)}:
                 raise click.UsageError(
-                    "Give a --score or --pred column for each label, or one of lists."
+                    f"Give a --score or --pred column for each label, or one of lists. {_OR_MODELS}"
                 )
-            self.score, self.pred = (_in_order_of(labels, c) for c in (self.score, self.pred))
-        elif self.task == "multiclass" and self.classes:
-            if len(self.score) not in (0, 1, len(self.classes)):
-                raise click.UsageError("Give one --score column for each of the --classes.")
-            self.score = _in_order_of(self.classes, self.score)
-        elif self.task == "multiclass" and len(self.score) < 2:
+            return ModelColumns(_in_order_of(classes, score), _in_order_of(classes, pred))
+        if not self.classes and len(score) < 2:
             raise click.UsageError("Name the classes with --classes, or give a --score for each.")
+        if len(score) not in (0, 1, len(classes)):
+            raise click.UsageError(
+                f"Give one --score column for each of the --classes. {_OR_MODELS}"
+            )
+        names_the_classes = not self.classes and columns is self._first_model
+        return columns if names_the_classes else ModelColumns(_in_order_of(classes, score), pred)
 
     def _settle_spellings(self) -> None:
         """Settle what a file's first rows would, so that no bad line can spoil the later ones."""
@@ -145,22 +174,18 @@ class Job:
     def columns(self) -> list[str]:
         """Every column that the job reads, once."""
         named = [*self.label, *self.score, *self.pred, self.weight, *self.by, self.time]
-        named += [self.id, self.model, self.corrected]
+        named += [*self.cluster, self.id, self.model, self.corrected]
         return list(dict.fromkeys(name for name in named if name is not None))
 
-    def roles(self, score: list[str]) -> Roles:
-        """The columns for each argument that takes a row, given one model's score columns."""
-        roles = {"y_true": self.label, "y_score": score, "y_pred": self.pred, "group": self.by}
+    def roles(self, model: ModelColumns | None = None) -> Roles:
+        """The columns for each argument that takes a row: of one model, or of them all."""
+        score, pred = model or (self.score, self.pred)
+        roles = {"y_true": self.label, "y_score": score, "y_pred": pred}
+        roles |= {"group": self.by, "cluster": self.cluster}
         singles = {"sample_weight": self.weight, "time": self.time}
         singles |= {"ids": self.id, "model": self.model}
         roles |= {role: [name] for role, name in singles.items() if name}
         return {role: names for role, names in roles.items() if names}
-
-    def models(self) -> dict[str, list[str]]:
-        """The score columns of each model to evaluate, by its name."""
-        if self.task == "binary" and self.score:
-            return {name: [name] for name in self.score}
-        return {"predictions": self.score}
 
     def class_name_columns(self) -> dict[str, list[str]]:
         """For a score column, the columns that may say which class each score in a list is for."""
@@ -175,7 +200,9 @@ class Job:
         """The classes as given, or from the score columns' names if they are one for each."""
         if self.task == "multilabel" and not self.label_lists:
             return self.label
-        return self.classes if self.classes or self.task == "binary" else stems(self.score)
+        if self.classes or self.task == "binary":
+            return self.classes
+        return stems(self._first_model.score)
 
     def class_labels(self) -> list[Label]:
         """The classes as numbers if they are all different ones, and otherwise as text."""
@@ -186,11 +213,12 @@ class Job:
 
     def vector_width(self) -> int:
         """How many classes or labels each score column is for."""
-        return len(self.class_names()) if self.task != "binary" and len(self.score) == 1 else 1
+        is_one_for_all = self.task != "binary" and len(self._first_model.score) == 1
+        return len(self.class_names()) if is_one_for_all else 1
 
     def holds_label_lists(self, role: str) -> bool:
         """Whether the column for ``y_true`` or ``y_pred`` lists all of a row's labels."""
-        columns = self.label if role == "y_true" else self.pred
+        columns = self.label if role == "y_true" else self._first_model.pred
         return (
             self.task == "multilabel"
             and len(columns) == 1
@@ -203,9 +231,10 @@ class Job:
         if self.task != "multilabel":
             labels.update(zip(self.class_names(), self.class_labels(), strict=True))
         classes = Classes(labels)
-        if self.task == "multiclass" and len(self.score) == len(labels):
-            columns = zip(self.score, self.class_labels(), strict=True)
-            labels |= {name: label for name, label in columns if not classes.find(name)}
+        if self.task == "multiclass" and len(self._first_model.score) == len(labels):
+            for model in self.models.values():
+                columns = zip(model.score, self.class_labels(), strict=True)
+                labels |= {name: label for name, label in columns if not classes.find(name)}
         for text in filter(None, (self.pos_label, self.ignore_label)):
             found = classes.find(text)
             labels[text] = found[0] if len(found) == 1 else read_label(text)

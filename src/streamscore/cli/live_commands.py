@@ -85,8 +85,8 @@ def watch(
 
     given = {name: options.pop(name) for name in _MONITOR_OPTIONS}
     job = Job(**options, is_stream=True)
-    if len(job.models()) > 1:
-        raise click.UsageError("watch takes one --score column. For several models, see --model.")
+    if len(job.models) > 1:
+        raise click.UsageError("watch takes the columns of one model. For several, see --model.")
     if store and checkpoint:
         raise click.UsageError("A --store keeps every line, so it needs no --checkpoint.")
     if job.id and not store:

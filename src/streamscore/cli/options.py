@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import csv
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
 Decorator = Callable[[Any], Any]
+
+_OPTION_FOR_ARGUMENT = {"threshold=": "--threshold or --pred", "top_k=": "--top-k"}
+
+
+@contextlib.contextmanager
+def blaming(option: str) -> Iterator[None]:
+    """Say which option an error comes from, and advise options in place of Python's arguments."""
+    try:
+        yield
+    except ValueError as error:
+        reason, semicolon, remedy = str(error).partition("; ")
+        for argument, advised in _OPTION_FOR_ARGUMENT.items():
+            if argument in remedy:
+                remedy = f"give eval {advised}"
+        reason = reason.replace("y_pred", "--pred")
+        raise ValueError(f"{option}: {reason}{semicolon}{remedy}") from None
 
 
 def _names(context: Any, parameter: Any, given: tuple[str, ...]) -> list[str]:
@@ -71,7 +88,19 @@ job_options = _all_of(
 output_options = _all_of(
     click.option("--json", "as_json", is_flag=True, help="Print JSON. Undefined values are null."),
     click.option("--html", metavar="FILE", help="Write a self-contained page."),
+    list_option("--metric", "NAME", "The metrics to judge, with intervals and verdicts."),
     click.option(
-        "--require", multiple=True, metavar="TEST", help="Exit with 1 unless, say, 'roc_auc>=0.9'."
+        "--level",
+        type=click.FloatRange(0.5, 1, max_open=True),
+        default=0.95,
+        show_default=True,
+        metavar="X",
+        help="The confidence level of intervals and verdicts.",
+    ),
+    click.option(
+        "--require",
+        multiple=True,
+        metavar="TEST",
+        help="Exit with 1 unless, say, 'roc_auc>=0.9' or 'roc_auc(new) > roc_auc(old)'.",
     ),
 )

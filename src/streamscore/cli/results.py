@@ -4,51 +4,94 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import math
-import operator
-import re
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import Accumulator, Grouped, Monitor, Report
+from .. import Accumulator, Clustered, Comparison, Difference, Grouped, Monitor, Report
 from ..accumulators.report import Table, format_value
+from ..comparing.report import ComparisonReport
 from ..inputs.keys import group_names
+from ..loading import template_for
 from ..metrics.table import METRICS
 from ..state.snapshot import UnreadableError
+from .options import blaming
 
-_COMPARISONS = {
-    ">=": operator.ge,
-    "<=": operator.le,
-    "==": operator.eq,
-    ">": operator.gt,
-    "<": operator.lt,
-}
+INTERVAL_ENDS = ("_ci_lower", "_ci_upper")
+"""What a report puts after a metric's name for the ends of its confidence interval."""
+
+
+class Question(NamedTuple):
+    """Which metrics the user wants judged, if not the usual ones, and how surely."""
+
+    metrics: Sequence[str]
+    level: float
+
+    def checked(self, template: Accumulator) -> Question:
+        """With ``f1/*`` spelt out. Refuses a metric that these settings leave no way to judge."""
+        with blaming("--metric"):
+            names = template.metric_names(self.metrics)
+            for name in names:
+                if not template.describe(name).has_influence:
+                    raise ValueError(f"{name} has no confidence interval to judge it by")
+        return self._replace(metrics=names)
 
 
 @dataclasses.dataclass
 class Result:
-    """A named accumulator, ``Grouped`` or ``Monitor``."""
+    """One model's accumulator, ``Grouped`` or ``Monitor``."""
 
     name: str
     state: Any
+    question: Question
     skipped: int | None = None
+    clustered_interval: Callable[..., tuple[float, float]] | None = None
 
     @cached_property
     def total(self) -> Accumulator:
         """All rows together."""
         return self.state if isinstance(self.state, Accumulator) else self.state.total()
 
+    @property
+    def is_clustered(self) -> bool:
+        """Whether its rows are not to be taken as independent."""
+        return self.clustered_interval is not None
+
+    def interval(self, metric: str) -> tuple[float, float]:
+        """The confidence interval, which allows for any clusters."""
+        read = self.clustered_interval or self.total.confidence_interval
+        lower, upper = read(metric, level=self.question.level)
+        return float(lower), float(upper)
+
+    @cached_property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """Those to show: of the metrics that were asked for, or with clusters the usual ones."""
+        names = self.question.metrics or (self.metrics if self.is_clustered else ())
+        return {
+            name: self.interval(name) for name in names if self.total.describe(name).has_interval
+        }
+
+    @cached_property
+    def own_report(self) -> Report:
+        """The accumulator's."""
+        return self.total.report()
+
     @cached_property
     def report(self) -> Report:
-        """The flat report, with the quality of the probabilities where there are any."""
-        report = self.total.report()
+        """That, with the quality of any probabilities, and with what was asked for."""
+        report = Report(self.own_report)
         for name in ("log_loss", "brier_score"):
             with contextlib.suppress(UnreadableError):
                 report[name] = self.total.read(name)
-        if self._grouped and "roc_auc" in report:
+        for name in self.question.metrics:
+            with blaming(f"--metric {name}"):
+                report[name] = self.total.read(name)
+        for name, ends in self.intervals.items():
+            report.update(zip((name + ending for ending in INTERVAL_ENDS), ends, strict=True))
+            report["level"] = self.question.level
+        if self.has_groups and "roc_auc" in report:
             report["gauc"] = self._grouped.gauc()
         if self.skipped is not None:
             report["skipped_rows"] = float(self.skipped)
@@ -57,8 +100,8 @@ class Result:
     @cached_property
     def metrics(self) -> list[str]:
         """The usual metrics, as far as this state has them."""
-        report = self.total.report(per_class=False)
-        return [name for name, metric in METRICS.items() if metric.usual and name in report]
+        usual = (name for name, metric in METRICS.items() if metric.usual)
+        return [name for name in usual if name in self.own_report]
 
     @property
     def headline(self) -> str:
@@ -70,6 +113,11 @@ class Result:
         if isinstance(self.state, Monitor):
             return self.state.by_group()
         return self.state if isinstance(self.state, Grouped) else Grouped(self.total)
+
+    @property
+    def has_groups(self) -> bool:
+        """Whether its rows came with groups."""
+        return bool(self._grouped)
 
     def groups(self, most: int | None = None) -> dict[str, Report]:
         """The reports of all groups, or of so many, worst first."""
@@ -114,61 +162,69 @@ class Result:
                 found[title + part] = [[first, *names], *body]
         return found
 
-    def as_json(self) -> dict[str, Any]:
-        """The flat report, then groups and history if there are any. NaN is None."""
-        extra = {"groups": self.groups(), "history": self.history}
-        return _finite({**self.report, **{key: value for key, value in extra.items() if value}})  # type: ignore[no-any-return]
 
+@dataclasses.dataclass
+class Evaluation:
+    """The models that were scored on the same rows: by one ``eval``, or in one saved state."""
 
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def side_by_side(results: Sequence[Result]) -> Table:
-    """A column for each result."""
-    names = dict.fromkeys(name for result in results for name in result.report if "/" not in name)
-    body = [
-        [name, *(format_value(name, r.report[name]) if name in r.report else "" for r in results)]
-        for name in names
-        if not name.endswith("classes")
-    ]
-    return [["metric", *(result.name for result in results)], *body]
-
-
-class Requirement(NamedTuple):
-    """A test such as ``roc_auc>=0.9``."""
-
-    text: str
-    metric: str
-    compare: Callable[[float, float], bool]
-    limit: float
+    name: str
+    results: dict[str, Result]
+    question: Question
+    comparison: Comparison[Any] | None = None
+    cluster_columns: Sequence[str] = ()
 
     @classmethod
-    def parse(cls, text: str, template: Accumulator) -> Requirement:
-        """Refuses a test that cannot be run on such an accumulator."""
-        found = re.fullmatch(
-            r"\s*(.+?)\s*(>=|<=|==|>|<)\s*([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*", text
-        )
-        if not found:
-            raise ValueError(
-                f"--require takes a test such as 'roc_auc>=0.9', in quotes, not {text!r}"
-            )
-        if found[1] not in {*template.empty().report(), "gauc", "skipped_rows"}:
-            template.metric_names(found[1])
-        return cls(text, found[1], _COMPARISONS[found[2]], float(found[3]))
+    def of(
+        cls,
+        name: str,
+        whole: Comparison[Any] | Clustered[Any] | None,
+        states: Mapping[str, Any],
+        question: Question,
+        skipped: int | None = None,
+    ) -> Evaluation:
+        """From the paired or clustered rows if there are any, and from models' own states.
 
-    def failure(self, result: Result) -> str | None:
-        """Why the result fails this test, or None. An undefined metric fails."""
-        known = {"skipped_rows": 0.0, **result.report}
-        try:
-            value = known[self.metric] if self.metric in known else result.total.read(self.metric)
-        except ValueError:
-            value = math.nan
-        if self.compare(value, self.limit):
-            return None
-        shown = "undefined" if math.isnan(value) else repr(value)
-        return f"Failed: {self.text} ({self.metric} of {result.name} is {shown})"
+        ``name`` is also that of the one model in a ``Clustered``.
+        """
+        intervals: dict[str, Callable[..., Any]] = {}
+        if isinstance(whole, Comparison):
+            states = states or dict(whole)
+            if whole.is_clustered:
+                intervals = {m: partial(whole.confidence_interval, model=m) for m in whole}
+        elif whole is not None:
+            states, intervals = states or {name: whole.total()}, {name: whole.confidence_interval}
+        results = {
+            model: Result(model, state, question, skipped, intervals.get(model))
+            for model, state in states.items()
+        }
+        return cls(name, results, question, whole if isinstance(whole, Comparison) else None)
+
+    @classmethod
+    def of_saved(cls, path: str, state: Any, question: Question, is_alone: bool) -> Evaluation:
+        """Beside other states, a comparison's models are named with its path."""
+        has_settings = not isinstance(state, Grouped | Monitor)
+        template = template_for(state.settings) if has_settings else state.empty().total()
+        question = question.checked(template)
+        if not isinstance(state, Comparison | Clustered):
+            return cls.of(path, None, {path: state}, question)
+        evaluation = cls.of(path, state, {}, question)
+        if isinstance(state, Comparison) and not is_alone:
+            for model, result in evaluation.results.items():
+                result.name = f"{path}: {model}"
+        return evaluation
+
+    @property
+    def first(self) -> Result:
+        """It stands for all in the rows and the settings."""
+        return next(iter(self.results.values()))
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """Those of every pair of models, which allow for their number."""
+        if self.comparison is None:
+            return []
+        return self.comparison.differences(self.question.metrics or None, self.question.level)
+
+    def difference_tables(self) -> list[Table]:
+        """One for each pair."""
+        return ComparisonReport({}, {}, self.differences).tables()[1:]

@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-import datetime as dt
 import heapq
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow
 
-from .. import InputError
 from ..files.chunk import SHOWN, Ambiguous, Chunk, Problem
 from ..files.columns import Wanted
 from ..files.dates import Dates
 from ..files.labels import ClassLists, Converted, coded
 from ..files.lists import PRINTED_LIST, is_label_list, is_list, joined, label_items
 from ..files.numbers import Numbers, is_text, matches
-from ..files.spelling import MISSING_WORDS, Classes, as_text, digits, fold, read_label, tidy
+from ..files.spelling import MISSING_WORDS, Classes, as_text, digits, fold, read_label
 from ..files.vectors import Vectors
 from ..inputs.columns import Column
-from ..inputs.keys import FLOATS_SKIP_IDS, Key, as_key
 from ..kernels.types import Array
 from ..state.labels import is_missing
 from ..state.settings import SUM_TOLERANCE
 from . import advice
 from .job import Job, Roles
+from .keys import cluster_hashes, group_key, id_text
+from .sinks import Arguments, ModelError, Sink
 
 _REMEDIES = {  # By the code of an InputError, where the library's remedy names a Python argument.
     "not_a_probability": "for other scores pass --score-type logit or raw",
@@ -40,7 +38,6 @@ _REMEDIES = {  # By the code of an InputError, where the library's remedy names 
     "future_time": "numbers must be seconds or milliseconds, and times without a zone must be UTC",
     "too_many_groups": "group by something coarser",
 }
-_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,19}")  # As Python writes one, so 07 stays a code.
 _SAMPLE = 1000  # Rows enough to tell one model's classes from several models.
 
 
@@ -53,21 +50,17 @@ def wanted_columns(job: Job) -> Wanted:
 
 
 class Scorer:
-    """Feeds each model's state from chunks, and says which rows it could not count.
+    """Feeds states from chunks, and says which rows it could not count for any model.
 
     Args:
         job: What the columns hold.
-        sinks: What takes each model's rows, such as its state's ``update``.
-        roles: Given a model's score columns, those for each argument. By default the job's.
+        sinks: What takes the rows, in turn.
+        only: The arguments to read, if not all of the job's. They are the same for every model.
     """
 
-    def __init__(
-        self,
-        job: Job,
-        sinks: Mapping[str, Callable[..., object]],
-        roles: Callable[[list[str]], Roles] | None = None,
-    ) -> None:
-        self._job, self._sinks, self._roles = job, sinks, roles or job.roles
+    def __init__(self, job: Job, sinks: Sequence[Sink], only: Roles | None = None) -> None:
+        self._job, self._sinks, self._all_roles = job, sinks, only or job.roles()
+        self._roles = {name: only or job.roles(columns) for name, columns in job.models.items()}
         positive = as_text(job.template().settings.positive)
         self._lists = ClassLists([positive] if job.task == "binary" else job.class_names())
         self._names_beside = job.class_name_columns()
@@ -161,9 +154,11 @@ class Scorer:
                 return self._lists.matrix(values)
             return coded(joined(values), self._label_in_cell)
         if role in ("group", "model"):
-            return coded(values, _group)
+            return coded(values, group_key)
+        if role == "cluster":
+            return cluster_hashes(values)
         if role == "ids":
-            return coded(values, _id)
+            return coded(values, id_text)
         if role == "time":
             times = self._dates(values)
             return Converted(times, np.isnat(times))
@@ -180,7 +175,7 @@ class Scorer:
         if not len(chunk.rows):
             return len(chunk.broken), iter(chunk.broken)
         converted: dict[tuple[str, str], Converted] = {}
-        for role, names in self._roles(self._job.score).items():
+        for role, names in self._all_roles.items():
             for name in names:
                 try:
                     converted[role, name] = self._convert(role, name, chunk)
@@ -189,25 +184,19 @@ class Scorer:
         bad = np.any([column.bad for column in converted.values()], axis=0)
         kept = ~bad if bad.any() else slice(None)  # A slice copies nothing.
 
-        for model, score in self._job.models().items():
-            roles = self._roles(score)
-            arguments = {
-                role: _argument(role, {name: converted[role, name] for name in names}, kept)
-                for role, names in roles.items()
-            }
-            if self._job.task == "binary" and np.ndim(arguments.get("y_score", ())) == 2:
-                arguments["y_score"] = self._named_pairs(arguments["y_score"], score[0])
-            if len(roles.get("y_score", ())) > 1 and self._sums_to_one:
-                _require_one_model(arguments["y_score"], score)
-            try:
-                self._sinks[model](**arguments)
-            except InputError as error:
-                row, *column = error.index
-                names = roles[error.argument]
-                remedy = f"{error.reason}; {_REMEDIES.get(error.code, error.remedy)}"
-                name = names[column[0] if column and len(names) > 1 else 0]
-                index = np.flatnonzero(~bad)[row]
-                raise ValueError(str(_problem(chunk, name, index, remedy))) from None
+        rows = {
+            name: self._arguments(roles, converted, kept) for name, roles in self._roles.items()
+        }
+        try:
+            for sink in self._sinks:
+                sink(rows)
+        except ModelError as error:
+            fault, (row, *column) = error.cause, error.cause.index
+            names = self._roles[error.model][fault.argument]
+            remedy = f"{fault.reason}; {_REMEDIES.get(fault.code, fault.remedy)}"
+            name = names[column[0] if column and len(names) > 1 else 0]
+            index = np.flatnonzero(~bad)[row]
+            raise ValueError(str(_problem(chunk, name, index, remedy))) from None
 
         def problems() -> Iterator[Problem]:
             for index in bad.nonzero()[0].tolist():
@@ -219,6 +208,21 @@ class Scorer:
                 yield _problem(chunk, name, index, reason)._replace(remedy=remedy)
 
         return int(bad.sum()) + len(chunk.broken), heapq.merge(chunk.broken, problems())
+
+    def _arguments(
+        self, roles: Roles, converted: dict[tuple[str, str], Converted], kept: Array | slice
+    ) -> Arguments:
+        """One model's, for the rows that are kept."""
+        arguments = {
+            role: _argument(role, {name: converted[role, name] for name in names}, kept)
+            for role, names in roles.items()
+        }
+        score = roles.get("y_score", [])
+        if self._job.task == "binary" and np.ndim(arguments.get("y_score", ())) == 2:
+            arguments["y_score"] = self._named_pairs(arguments["y_score"], score[0])
+        if len(score) > 1 and self._sums_to_one:
+            _require_one_model(arguments["y_score"], score)
+        return arguments
 
     def _named_pairs(self, pairs: Array, name: str) -> Column:
         """Both classes' scores, under their labels if --classes has put those in order."""
@@ -254,27 +258,9 @@ def _require_one_model(scores: Array, names: list[str]) -> None:
     if len(scores) and np.median(abs(scores[:_SAMPLE].sum(axis=1) - 1)) > SUM_TOLERANCE:
         raise ValueError(
             f"the scores in {', '.join(names)} do not add up to 1; pass --task binary to compare "
-            "them as models, or --task multiclass if they are one model's classes"
+            "them as models, --task multiclass if they are one model's classes, or --models if "
+            "they are the classes of several"
         )
-
-
-def _group(value: Any) -> Key | None:
-    """The key that Python would have for this value: a whole number, a time's ISO text, or text."""
-    if not isinstance(value, str):  # Text comes first, as a file may have a million users.
-        if type(value) is int or isinstance(value, dt.date):
-            return as_key(value)
-        if is_missing(value) or (isinstance(value, float) and abs(value) >= FLOATS_SKIP_IDS):
-            return None
-        value = as_text(value)
-    text = tidy(value)
-    return int(text) if _WHOLE_NUMBER.fullmatch(text) else text or None
-
-
-def _id(value: Any) -> str | None:
-    """An id as text, unless it is empty or a float that may have been rounded."""
-    if is_missing(value) or (isinstance(value, float) and abs(value) >= FLOATS_SKIP_IDS):
-        return None
-    return as_text(value) or None
 
 
 def _argument(role: str, columns: dict[str, Converted], kept: Array | slice) -> Any:
@@ -284,7 +270,7 @@ def _argument(role: str, columns: dict[str, Converted], kept: Array | slice) -> 
         for name, part in columns.items()
     }
     first, *others = parts.values()
-    if role == "group":
+    if role in ("group", "cluster"):
         return parts
     if first.categories is None:
         return np.column_stack([part.values for part in parts.values()]) if others else first.values

@@ -35,6 +35,7 @@ def about_job(job: Job, skipped: int) -> dict[str, str]:
         "Score column": job.score,
         "Prediction column": job.pred,
         "Weight column": [job.weight] if job.weight else [],
+        "Cluster column": job.cluster,
         "Time column": [job.time] if job.time else [],
     }
     about = {

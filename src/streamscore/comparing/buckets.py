@@ -17,7 +17,6 @@ import numpy as np
 from ..formulas.significance import Effects
 from ..kernels.types import Floats, Ints
 from ..kernels.units import UNIT_BITS
-from ..state.bins import Bins
 from ..state.centroids import Centroids, Points, centroid_shape, float_keys
 from ..state.counting import sums_at
 from ..state.routes import Routes
@@ -31,7 +30,7 @@ MOST_BUCKETS, LEAST_BUCKETS = 1024, 32
 """These give a standard error to about 2% and 13%. Intervals and p-values allow for that."""
 _MOST_CELLS = 1 << 20
 """With more occupied cells in all, which take 17 MB, the buckets of cells are halved."""
-_MOST_ROWS, _WANTED_ROWS, _LEAST_ROWS = 200_000, 1 << 14, 256
+_MOST_ROWS, _WANTED_ROWS, _LEAST_ROWS = 1 << 18, 1 << 14, 256
 _USUAL_ENTRIES, _MOST_ENTRIES = 1 << 21, 1 << 24
 """Each model's whole rows take 10 MB, or up to 84 MB if that is what it takes to keep enough."""
 
@@ -118,18 +117,13 @@ class Buckets:
         return cells
 
     def _centroids(self, model: int, snapshot: Snapshot) -> Iterator[Centroids]:
-        shape = centroid_shape(len(snapshot.bins)) if snapshot.bins else ()
         for index, bins in enumerate(snapshot.bins):
-            yield Centroids.of(self._points(model, index, bins), bins, shape)
-
-    def _points(self, model: int, index: int, bins: Bins) -> Iterator[Points]:
-        """All that is known of one set of a model's scores."""
-        for models in self.totals:
-            yield models[model].centroids[index].points()
-        for rows in self.pieces:
-            *_, sides, scores = rows.models[model]
-            keys = float_keys(scores[:, index], bins)
-            yield Points(keys, sides[:, index], rows.weights, rows.units)
+            parts = [models[model].centroids[index].points() for models in self.totals]
+            for rows in self.pieces:
+                *_, sides, scores = rows.models[model]
+                keys, sides = float_keys(scores[:, index], bins), sides[:, index]
+                parts.append(Points(keys, np.ascontiguousarray(sides), rows.weights, rows.units))
+            yield Centroids.of(parts, bins, centroid_shape(len(snapshot.bins)))
 
     def effects(self, terms: Sequence[Term]) -> Effects:
         """Those of each row, each cluster or each bucket."""

@@ -9,14 +9,10 @@ import numpy as np
 from .codes import SKIP
 from .compiler import helper, kernel
 from .keys import key_of
-from .types import Array, Codes, Floats, Ints, OutArray, OutFloats, OutInts
+from .types import Array, Codes, Floats, Ints, OutFloats, OutInts
 
 UNIT_BITS = 62
 """A unit's number is below 2 to this power, so that the sum of two cannot overflow."""
-STRATA = 1 << 13
-"""Two models' strata all fit. Any more share places, which costs precision and gives no bias."""
-_PREDICTIONS, _SIZES, _WEIGHT_STEP = 3, 129, 2323
-"""Each is above the number of things that it keeps apart, and odd, so that no bit is lost."""
 
 _GOLDEN_STEP = np.uint64(0x9E37_79B9_7F4A_7C15)
 _FIRST_FACTOR, _SECOND_FACTOR = np.uint64(0xBF58_476D_1CE4_E5B9), np.uint64(0x94D0_49BB_1331_11EB)
@@ -38,51 +34,20 @@ def scramble(numbers: Ints, units: OutInts) -> None:
         units[row] = _unit_of(numbers[row])
 
 
-@helper
-def _size_of(value: float) -> Any:
-    """A number below 128 that rises by one with each factor of four: most of float32's exponent."""
-    return np.float32(value).view(np.int32) >> 24 & 127
-
-
 @kernel
-def split_by_prediction(values: Array, threshold: float, strata: OutArray) -> None:
-    """Part each stratum by whether a value reaches the threshold."""
+def count_strata(strata: Array, counts: OutInts) -> None:
+    """Add the rows of each stratum."""
     for row in range(len(strata)):
-        strata[row] = (strata[row] * _PREDICTIONS + (values[row] >= threshold)) & STRATA - 1
+        counts[strata[row]] += 1
 
 
 @kernel
-def split_by_gap(ones: Array, others: Array, strata: OutArray) -> None:
-    """Part each stratum by about how far two values are apart."""
-    for row in range(len(strata)):
-        strata[row] = (strata[row] * _SIZES + _size_of(ones[row] - others[row])) & STRATA - 1
-
-
-@kernel
-def split_by_weight(weights: Floats, strata: OutArray) -> None:
-    """Part each stratum by about how large a weight is. Rows of weight 1 stay where they are."""
-    for row in range(len(weights)):
-        step = _size_of(weights[row]) - _size_of(1.0)
-        strata[row] = (strata[row] + _WEIGHT_STEP * step) & STRATA - 1
-
-
-@helper
-def lot_of(row: Any) -> Any:
-    """Steps of the golden ratio, which spread any run of rows evenly over the units."""
-    return row * _GOLDEN_STEP >> np.uint64(64 - UNIT_BITS)
-
-
-@kernel
-def count_and_draw(
-    strata: Array, first_row: int, limits: Ints, counts: OutInts, chosen: OutInts
-) -> int:
-    """Count each stratum's rows, list those whose lot is below its limit, and say how many."""
+def draw(strata: Array, first_row: int, limits: Ints, chosen: OutInts) -> int:
+    """List the rows whose scrambled number is below their stratum's limit, and say how many."""
     found = 0
     for row in range(len(strata)):
-        stratum = strata[row]
-        counts[stratum] += 1
         chosen[np.uint64(found)] = row
-        found += np.int64(lot_of(np.uint64(first_row + row))) < limits[stratum]
+        found += _unit_of(first_row + row) < limits[strata[row]]
     return found
 
 
@@ -99,16 +64,23 @@ def add_to_ranges(
     sides: Codes,
     weights: Floats,
     units: Ints,
-    ranges: Ints,
-    buckets: int,
+    edges: Floats,
+    ranges: OutInts,
     sums: OutFloats,
 ) -> None:
-    """Add each weight, and its product with its key, to sums that lie by side, range and bucket."""
-    ranges_per_side = len(sums) // (4 * buckets)
+    """Add each weight, and its product with its key, to sums that lie by side, range and bucket.
+
+    There are as many ranges as ``edges``. That is a power of two, and so is the number of buckets.
+    """
+    buckets = len(sums) // (4 * len(edges))
+    ranges[:] = 0
+    step = len(edges) // 2
+    while step:  # One step of all searches at a time, so that none waits for its own last one.
+        for row in range(len(keys)):
+            ranges[row] += step * (keys[row] >= edges[np.uint64(ranges[row] + step)])
+        step //= 2
     for row in range(len(keys)):
         if sides[row] != SKIP:
-            place = (sides[row] * ranges_per_side + ranges[row]) * buckets + (
-                units[row] & buckets - 1
-            )
+            place = (sides[row] * len(edges) + ranges[row]) * buckets + (units[row] & buckets - 1)
             sums[np.uint64(2 * place)] += weights[row]
             sums[np.uint64(2 * place + 1)] += weights[row] * keys[row]

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.codes import NO, YES
-from ..kernels.search import count_at_or_below
 from ..kernels.types import Array, Codes, Floats, Ints
 from ..kernels.units import add_to_ranges, find_keys
 from .bins import Bins
@@ -25,10 +24,8 @@ _POINTS_IN_ALL = 1 << 19
 _LEAST_POINTS, _MOST_POINTS = 1 << 10, 1 << 17
 """For one class: from 32 buckets of 32 ranges, to 1,024 of 128."""
 _LEAST_RANGES, _BUCKETS_PER_RANGE = 32, 8
-_HEAVY_SHARE = 1 / 512
-"""A bin with less of either class is small beside a range."""
-_POINTS_AT_ONCE = 1 << 15
-"""So many stay in the cache from their search to their sums."""
+_POINTS_AT_ONCE = 1 << 13
+"""So many stay in the cache through all steps of their search."""
 
 
 class Points(NamedTuple):
@@ -39,10 +36,6 @@ class Points(NamedTuple):
     weights: Floats
     units: Ints
     """The low bits of each say which bucket it is in."""
-
-    def part(self, start: int, count: int) -> Points:
-        """So many from ``start`` on, contiguous."""
-        return Points._make(np.ascontiguousarray(each[start : start + count]) for each in self)
 
 
 def float_keys(scores: Array, bins: Bins) -> Floats:
@@ -69,12 +62,13 @@ class Centroids(NamedTuple):
     @classmethod
     def of(cls, parts: Iterable[Points], bins: Bins, shape: tuple[int, ...]) -> Centroids:
         """From points whose rows are all among those of ``bins``."""
-        _, range_count, buckets, _ = shape
-        sums, cuts = np.zeros(shape), _cuts(_fine_enough(bins), range_count)
-        for points in parts:
-            for start in range(0, len(points.keys), _POINTS_AT_ONCE):
-                some = points.part(start, _POINTS_AT_ONCE)
-                add_to_ranges(*some, _ranges_of(some.keys, cuts), buckets, sums.ravel())
+        sums, edges = np.zeros(shape), _edges(resolved(bins), ranges=shape[1])
+        ranges = np.empty(_POINTS_AT_ONCE, np.int64)
+        for keys, sides, weights, units in parts:
+            for start in range(0, len(keys), _POINTS_AT_ONCE):
+                some = slice(start, start + _POINTS_AT_ONCE)
+                given = keys[some], sides[some], weights[some], units[some]
+                add_to_ranges(*given, edges, ranges, sums.ravel())
         return cls(sums)
 
     @property
@@ -99,10 +93,10 @@ class Centroids(NamedTuple):
         A mean seldom is a score that some row has, and at a step the function would be far off.
         So it is read from a line through its means over the ranges.
         """
-        bins, points = _fine_enough(bins), self.points()
+        bins, points = resolved(bins), self.points()
         scores = bins.means()
         keys = float_keys(scores, bins)
-        ranges = _ranges_of(keys, _cuts(bins, self.sums.shape[1]))
+        ranges = _edges(bins, self.sums.shape[1]).searchsorted(keys, "right")
         values = np.zeros(len(points.keys))
         for side, weights in ((NO, bins.negatives), (YES, bins.positives)):
             if not (occurs := weights > 0).any():
@@ -115,36 +109,22 @@ class Centroids(NamedTuple):
         return sums_at(points.units % self.buckets, points.weights * values, self.buckets)
 
 
-def _fine_enough(bins: Bins) -> Bins:
-    """The bins, with their detail worked in only if one holds much of both classes."""
-    negatives, positives = bins.negatives, bins.positives
-    is_heavy = positives > _HEAVY_SHARE * positives.sum()
-    is_mixed = (negatives[is_heavy] > _HEAVY_SHARE * negatives.sum()).any()
-    return resolved(bins) if is_mixed else bins
-
-
 def _means(values: Floats, weights: Floats, ranges: Ints) -> Floats:
     totals = sums_at(ranges, weights)
     return sums_at(ranges, values * (weights / totals[ranges]))[totals > 0]
 
 
-def _ranges_of(keys: Floats, cuts: Floats) -> Ints:
-    ranges = np.empty(len(keys), np.int64)
-    count_at_or_below(cuts, keys, ranges)
-    return ranges
-
-
-def _cuts(bins: Bins, ranges: int) -> Floats:
-    """The keys that part the ranges.
+def _edges(bins: Bins, ranges: int) -> Floats:
+    """The lowest key of each range.
 
     A good model's errors are its few lowest positives and highest negatives. Even steps in the
-    fourth root of their share make the ranges narrow there.
+    cube root of their share make the ranges narrow there.
     """
     if not len(bins):
-        return np.zeros(ranges - 1)
+        return np.zeros(ranges)
     low_positives, high_negatives = _share_below(bins.positives), _share_below(bins.negatives[::-1])
-    position = np.sqrt(np.sqrt(low_positives)) - np.sqrt(np.sqrt(high_negatives))[::-1]
-    steps = np.linspace(position[0], position[-1], ranges + 1)[1:-1]
+    position = np.cbrt(low_positives) - np.cbrt(high_negatives[::-1])
+    steps = np.linspace(position[0], position[-1], ranges + 1)[:-1]
     firsts = position.searchsorted(steps, "right").clip(max=len(bins) - 1)
     return float_keys(bins.edges()[firsts], bins)
 
