@@ -9,6 +9,7 @@ from .accumulators.grouped import Grouped
 from .accumulators.multiclass import MulticlassMetrics
 from .accumulators.multilabel import MultilabelMetrics
 from .accumulators.operating_point import OperatingPoint
+from .accumulators.outliers import Outlier
 from .accumulators.readout import Readout
 from .accumulators.report import Report
 from .comparing.clustered import Clustered
@@ -21,6 +22,7 @@ from .kernels.threads import get_threads, set_threads
 from .loading import from_bytes, load
 from .metrics.reading import BinningWarning
 from .monitoring.calibration import Calibration
+from .monitoring.changes import Change
 from .monitoring.drift import Drift, Scores, drift
 from .monitoring.estimate import Estimate
 from .monitoring.estimate_checks import EstimateCheck
@@ -60,6 +62,7 @@ __all__ = [
     "BinaryMetrics",
     "BinningWarning",
     "Calibration",
+    "Change",
     "Clustered",
     "Comparison",
     "Difference",
@@ -74,6 +77,7 @@ __all__ = [
     "MulticlassMetrics",
     "MultilabelMetrics",
     "OperatingPoint",
+    "Outlier",
     "Page",
     "Readout",
     "Report",

@@ -28,6 +28,7 @@ from ..storage.states import Saved
 from .accumulator import A
 from .group_columns import key_columns
 from .group_states import GroupStates
+from .outliers import Outlier, find_outliers
 from .report import Report
 
 GroupWeights: TypeAlias = Literal["rows", "positives", "equal"]
@@ -192,6 +193,7 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         """The groups and their values, worst first. Those where it is undefined come last.
 
         The smallest groups are the worst by chance alone, so ``min_rows`` leaves them out.
+        ``outliers`` allows for chance instead.
         """
         named = self._template.describe(metric)
 
@@ -203,6 +205,17 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         order = named.merit(values).argsort(kind="stable")
         order = order[columns["rows"][order] >= min_rows][:n]
         return list(zip(keys_at(keys, order), values[order].tolist(), strict=True))
+
+    def outliers(self, metric: str = "roc_auc", level: float = 0.95) -> list[Outlier]:
+        """The groups that are worse than the rest beyond chance, the one that matters most first.
+
+        A group is compared with what the others would give at its own share of each class.
+
+        Args:
+            level: How often nothing is found where all groups are alike, however many they are.
+        """
+        vocabulary, stack = self._contents()
+        return find_outliers(stack, lambda at: vocabulary.groups.keys_of(at + 1), metric, level)
 
     def gauc(self, weights: GroupWeights = "rows") -> float:
         """The mean ROC-AUC of the groups that have one.

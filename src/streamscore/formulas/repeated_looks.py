@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
+from ..kernels.types import Floats
+
 _LEAST_DEVIATIONS, _MOST_DEVIATIONS = 2.5, 10.0
 """The first is for windows so long that chance has few tries, and the second is past any need."""
 _BISECTIONS = 20
@@ -41,3 +45,8 @@ def deviations_for(crossings: float, spacing: float) -> float:
 def student(z: float, freedom: float) -> float:
     """About the quantile of Student's t that is as rare as ``z``, from 5 degrees of freedom up."""
     return math.sqrt(freedom * math.expm1(z**2 * (freedom - 1.5) / (freedom - 1) ** 2))
+
+
+def as_normal(t: Floats, freedom: Floats) -> Floats:
+    """The reverse of ``student``: the normal deviates that are as rare as these."""
+    return np.asarray(np.sqrt(np.log1p(t**2 / freedom) / (freedom - 1.5)) * (freedom - 1))

@@ -27,16 +27,21 @@ def read_columns(
     stacks: Iterable[Stack], read: Callable[[Snapshots], Mapping[str, Array]]
 ) -> Columns:
     """What ``read`` finds, for all states of one or more stacks. It sees a block at a time."""
-    blocks = [columns for stack in stacks for columns in _each_block(stack, read)]
+    blocks = [
+        columns
+        for stack in stacks
+        for columns in read_blocks(stack, lambda block: read(block.snapshots()))
+    ]
     in_all = [name for name in blocks[0] if all(name in block for block in blocks)]
     return {name: np.concatenate([block[name] for block in blocks]) for name in in_all}
 
 
-def _each_block(stack: Stack, read: Callable[[Snapshots], T]) -> Iterator[T]:
+def read_blocks(stack: Stack, read: Callable[[Stack], T]) -> Iterator[T]:
+    """What ``read`` finds in each block of states, in their order."""
     blocks = list(stack.blocks())
 
     def work(part: slice) -> list[T]:
-        return [read(blocks[index].snapshots()) for index in range(part.start, part.stop)]
+        return [read(blocks[index]) for index in range(part.start, part.stop)]
 
     return itertools.chain.from_iterable(share_out(work, len(blocks), least=1))
 

@@ -21,6 +21,7 @@ from ..state.snapshot import Snapshot
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from .calibration import Calibration, LabelledReference, fit_of, is_span, scores_of
+from .changes import Change, ChangeSearch
 from .contents import check_contents
 from .drift import Drift, Reference, Scores, drift
 from .engine import Engine
@@ -350,6 +351,30 @@ class Monitor(Saveable, Generic[A]):
                 by_group,
             )
         return history.table(names, level, reference)
+
+    def changes(
+        self,
+        metric: str = "roc_auc",
+        *,
+        every: Duration | None = None,
+        level: float = 0.95,
+        group: Any = None,
+        start: Any = None,
+        end: Any = None,
+    ) -> list[Change]:
+        """The times at which a metric moved beyond chance, in a group or in all rows.
+
+        Changes for the worse come first, and among them the one that matters most.
+
+        Args:
+            every, group, start, end: The periods to compare, which are the lines of ``history``.
+            level: How often nothing is found where nothing changed, in any group at any time.
+        """
+        names, settings = Names([metric], [], [], []), self._template.settings
+        with self.engine.settled() as (labelled, _):
+            lines = Lines.of(self.timeline, self.engine.recording, names, every, None, start, end)
+            search = ChangeSearch(settings, labelled, self.engine.vocabulary, lines, group)
+        return search.changes(metric, level)
 
     def options(self) -> dict[str, Any]:
         """The constructor's arguments but the template, as JSON. That leaves a user's clock out."""

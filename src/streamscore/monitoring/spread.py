@@ -18,17 +18,17 @@ from ..kernels.types import Array, Floats, Ints
 
 MOST_BLOCKS = 288
 """These give the spread to about 5%, and are two days' worth for a window of an hour."""
-_LEAST_STEPS = 3
+LEAST_STEPS = 3
 _STEPS_IN_A_CHANGE = 2
 """A real change makes one large step between blocks, or two if it falls inside one."""
-_FREEDOM_PER_STEP = 0.6
+FREEDOM_PER_STEP = 0.6
 """Neighbouring steps share a block, so each is worth less than a degree of freedom."""
 _LEAST_FREEDOM = 8
 """Fewer would ask for so wide a margin that no outage could pass it."""
 _MOST_FREEDOM = 12
 """A window may hold only a few bursts, so its value has long tails however well the spread is
 known. This figure was found by simulating bursts of 20 rows."""
-_CHANCE_DEVIATIONS = 2
+CHANCE_DEVIATIONS = 2
 """Blocks that vary within this many deviations of what is expected show no correlation."""
 _WIDTH_IN_ERRORS = 4
 """That of a 95% interval. For a share of n rows it is over 1 / (n + _ROWS_IN_NO_DATA)."""
@@ -80,7 +80,7 @@ class Spread:
         """The deviations of independent rows that are as rare as ``z`` real ones, or NaN."""
         if math.isnan(self._ratio):
             return z if has_formula else math.nan
-        within_chance = self._ratio < 1 + _CHANCE_DEVIATIONS * math.sqrt(2 / self._freedom)
+        within_chance = self._ratio < 1 + CHANCE_DEVIATIONS * math.sqrt(2 / self._freedom)
         if has_formula and within_chance:
             return z * math.sqrt(max(self._ratio, 1.0))
         return student(z, min(self._freedom, _MOST_FREEDOM)) * math.sqrt(self._ratio)
@@ -128,11 +128,11 @@ def _variance_ratio(blocks: Blocks) -> tuple[float, float]:
     """The variance between neighbours over that expected, and its degrees of freedom."""
     expected = blocks.errors[1:] ** 2 + blocks.errors[:-1] ** 2
     steps = np.sort(np.diff(blocks.values) ** 2 / expected)
-    if len(steps) < _LEAST_STEPS:
+    if len(steps) < LEAST_STEPS:
         return math.nan, 0.0
-    usual = steps[: -min(_STEPS_IN_A_CHANGE, len(steps) // _LEAST_STEPS)]
+    usual = steps[: -min(_STEPS_IN_A_CHANGE, len(steps) // LEAST_STEPS)]
     ratio = usual.mean() / _mean_of_smallest(len(usual) / len(steps))
-    return float(ratio), max(_FREEDOM_PER_STEP * len(usual), _LEAST_FREEDOM)
+    return float(ratio), max(FREEDOM_PER_STEP * len(usual), _LEAST_FREEDOM)
 
 
 @functools.cache

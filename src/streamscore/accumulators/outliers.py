@@ -1,0 +1,193 @@
+"""The groups that are worse than the rest, beyond chance."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..formulas.confusion import ratio
+from ..formulas.evidence import (
+    Chance,
+    beyond_chance,
+    deviations,
+    scaled,
+    summed,
+    upper_tail,
+    variances,
+    without_a_giant,
+)
+from ..formulas.intervals import critical_value
+from ..inputs.keys import Key, group_names
+from ..kernels.codes import NO, WEIGHT
+from ..kernels.contrasts import EXPOSURE, SURPLUS, WEIGHTS
+from ..kernels.types import Floats, Ints, Sums
+from ..metrics.class_mix import at_class_mix, coarsened
+from ..metrics.columns import Columns, read_columns
+from ..metrics.effects import Effects, RowEffects, tested_by
+from ..metrics.entries import SIDES
+from ..metrics.metric import Needs
+from ..metrics.names import NamedMetric
+from ..metrics.own_scale import OwnScale
+from ..metrics.reading import true_sums
+from ..state.snapshot import Snapshot, Snapshots
+from ..state.stack import Stack
+from .sentences import counted_rows, title_of, told_apart
+
+_OF_THE_BASE_RATE = ("calibration_error", "calibration_ratio")
+"""These ask whether the scores fit the base rate, so a group's own is no excuse."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Outlier:
+    """A group that is worse than the rest. ``str`` gives it as a sentence.
+
+    Attributes:
+        value: The group's metric, and ``interval`` its confidence interval, or NaN for none.
+        rest: What the groups that are no outliers give, at this group's share of each class.
+        p_value: It allows for the number of groups.
+    """
+
+    group: Key
+    metric: str
+    value: float
+    rest: float
+    interval: tuple[float, float]
+    p_value: float
+    rows: int
+    sentence: str = dataclasses.field(repr=False)
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+class _Suspects(NamedTuple):
+    """The groups whose rows are worse than chance allows."""
+
+    states: Ints
+    deviations: Floats
+    p_values: Floats
+
+
+def find_outliers(
+    stack: Stack, keys_of: Callable[[Ints], list[Key]], name: str, level: float
+) -> list[Outlier]:
+    """Among these states, the one that matters most first."""
+    named, z = NamedMetric.parse(name, stack.settings), critical_value(level)
+    test = _Test(named, stack)
+    suspects = test.suspects(level)
+    if not len(suspects.states):
+        return []
+
+    def read(groups: Snapshots) -> Columns:
+        value = named.read(groups)
+        lower, upper = named.interval(groups, z) if named.has_interval else (value * math.nan,) * 2
+        figures = {"value": value, "lower": lower, "upper": upper, "rows": groups.rows}
+        return figures | {"weight": groups.weight, "sides": true_sums(groups)[WEIGHT]}
+
+    own = read_columns([stack.reordered(suspects.states)], read)
+    rests = test.rests(suspects.states, own["sides"])
+    with np.errstate(invalid="ignore"):  # A loss may be infinite.
+        gaps = named.merit(rests) - named.merit(own["value"])
+    impacts = beyond_chance(gaps, suspects.deviations) * own["weight"]
+    order = np.argsort(-impacts, kind="stable")
+    order = order[gaps[order] > 0]
+
+    keys, outliers = keys_of(suspects.states[order]), []
+    for at, (key, text) in zip(order.tolist(), group_names(keys).items(), strict=True):
+        value, rest, rows = float(own["value"][at]), float(rests[at]), int(own["rows"][at])
+        value_text, rest_text = told_apart(value, rest)
+        sentence = (
+            f"{title_of(name, named)} is {value_text} in group {text} ({counted_rows(rows)}), "
+            f"against {rest_text} in the rest{' at its base rate' if test.is_adjusted else ''}."
+        )
+        interval = float(own["lower"][at]), float(own["upper"][at])
+        p_value = float(suspects.p_values[at])
+        outliers.append(Outlier(key, name, value, rest, interval, p_value, rows, sentence))
+    return outliers
+
+
+class _Test:
+    """Whether each group's rows of each true class do worse than the others' rows of that class."""
+
+    def __init__(self, named: NamedMetric, stack: Stack) -> None:
+        self._named, self._stack = named, stack
+        self._tested = tested_by(named, stack.settings)
+        values = read_columns([stack], lambda groups: {"value": named.read(groups)})["value"]
+        self._has_value, self._is_finite = ~np.isnan(values), ~np.isinf(values)
+        self._by_truth = named.metric.name not in _OF_THE_BASE_RATE
+        is_ranking = named.metric.needs is Needs.SCORES
+        self._scale = OwnScale(self._tested, stack) if is_ranking else None
+        self.is_adjusted = False
+        """Whether the rest's value depends on the base rate that it is read at."""
+
+    def _together(self, chosen: Ints) -> Snapshot:
+        groups = self._stack.reordered(chosen)
+        return self._scale.typical(groups) if self._scale else groups.total()
+
+    def suspects(self, level: float) -> _Suspects:
+        """Those that pass Bonferroni's correction for all groups that have a value."""
+        evidence = self._evidence()
+        if evidence is None:
+            return _Suspects(np.empty(0, np.int64), np.empty(0), np.empty(0))
+        z = deviations(evidence, _the_others(evidence))
+        looks = int(np.count_nonzero(self._has_value))
+        if self._tested.best_at_one:
+            z, looks = abs(z), 2 * looks
+        elif self._tested.higher_is_better:
+            z = -z
+        states = np.flatnonzero(self._has_value & (z > 0))
+        p_values = looks * upper_tail(z[states])
+        found = p_values < 1 - level
+        return _Suspects(states[found], z[states[found]], p_values[found])
+
+    def _evidence(self) -> Sums | None:
+        """Each group's, or None if there is nothing to compare."""
+        if np.count_nonzero(self._has_value) < 2:
+            return None
+        reference = self._together(np.flatnonzero(self._is_finite))
+        if not math.isfinite(self._tested.read(reference)):
+            return None
+        rows = RowEffects(self._tested, reference)
+        self.is_adjusted = self._by_truth and rows.depends_on_mix
+        if self._scale is None:
+            effects = rows.of(self._stack, by_truth=self._by_truth)
+            pooled = summed(effects.kinds, effects.moments, rows.kind_count)
+            lines = Chance.of(pooled).at(effects.kinds).evidence(effects.moments, rows.overlap)
+        else:
+            effects = rows.of(self._stack, by_truth=True, entries=self._scale.entries)
+            lines = _of_rankings(effects, rows, reference)
+        return summed(effects.states, lines, len(self._stack))
+
+    def rests(self, suspects: Ints, sides: Floats) -> Floats:
+        """What all other groups give, at each suspect's weight of each class."""
+        is_other = self._is_finite.copy()
+        is_other[suspects] = False
+        rest = self._together(np.flatnonzero(is_other))
+        if not self.is_adjusted:
+            return np.full(len(suspects), self._named.read(rest))
+        rest = coarsened(rest)
+        return np.array([self._named.read(at_class_mix(rest, own)) for own in sides])
+
+
+def _of_rankings(effects: Effects, rows: RowEffects, typical: Snapshot) -> Sums:
+    """The evidence of placements, with each class weighted as in all groups together.
+
+    A group's negatives are its scale, so they show no effect, but they still add their noise.
+    """
+    reference = rows.of(Stack.of(typical.settings, [typical]), by_truth=True)
+    pooled = summed(reference.kinds, reference.moments, rows.kind_count)
+    lines = Chance.of(pooled).at(effects.kinds).evidence(effects.moments, rows.overlap)
+    lines[effects.kinds % SIDES == NO, SURPLUS] = 0.0
+    weights = summed(effects.kinds, effects.moments, rows.kind_count)[:, WEIGHTS]
+    return scaled(lines, weights[effects.kinds] / effects.moments[:, WEIGHTS])
+
+
+def _the_others(evidence: Sums) -> Sums:
+    """For each group the evidence of all others, each weighted by how much it can tell."""
+    precisions = without_a_giant(np.nan_to_num(ratio(1.0, variances(evidence))))
+    weighted = scaled(evidence, np.nan_to_num(ratio(precisions, evidence[:, EXPOSURE])))
+    return np.asarray(weighted.sum(axis=0) - weighted)

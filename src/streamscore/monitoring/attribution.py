@@ -1,0 +1,85 @@
+"""Whether a change belongs to a few groups or to all of them, so that it is told once."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..formulas.confusion import ratio
+from ..formulas.evidence import deviations, levels, scaled, summed, variances, without_a_giant
+from ..kernels.contrasts import EVIDENCE_COLUMNS, EXPOSURE, SURPLUS
+from ..kernels.types import Array, Floats, Ints, Sums
+from .cuts import Series
+from .moves import Moves
+
+_CLEAR_DEVIATIONS = 3.0
+"""These are asked of a few changes that are already found, so they need no further correction."""
+_SHARED_DEVIATIONS = 2.0
+"""The other groups' move explains a group's only if it is at least this sure."""
+_MOST_OF_SHARED = 2.0
+"""One cause hits some groups harder than others. Up to this many times as hard is no news."""
+
+
+class Attribution:
+    """The evidence of each group in each period, beside all of that group's own rows."""
+
+    def __init__(self, series: Series, evidence: Sums) -> None:
+        self._owners, self._periods, self._evidence = series.owners, series.periods, evidence
+        self._period_count = int(series.periods.max()) + 1
+
+    def own_moves(self, of_groups: Moves, overall: Moves) -> Moves:
+        """The groups' moves, but for those that go along with the other groups'."""
+        sizes = np.bincount(self._owners, self._evidence[:, EXPOSURE])
+        factors = np.nan_to_num(ratio(without_a_giant(sizes), sizes))
+        weighted = scaled(self._evidence, factors[self._owners])
+        by_period = summed(self._periods, weighted, self._period_count)
+        own = self._around_own(of_groups)
+        others = [
+            everyone - scaled(mine, factors[of_groups.owners])
+            for everyone, mine in zip(_around(by_period, of_groups), own, strict=True)
+        ]
+        gap, shared = levels(own[1]) - levels(own[0]), levels(others[1]) - levels(others[0])
+        error = np.sqrt((variances(own[0]) + variances(own[1])) * of_groups.wobble)
+        goes_along = (
+            (deviations(others[1], others[0]) * np.sign(gap) > _SHARED_DEVIATIONS)
+            & (abs(gap) < _MOST_OF_SHARED * abs(shared) + _CLEAR_DEVIATIONS * error)
+            & _spans(of_groups, overall.periods).any(axis=1)
+        )
+        return of_groups.only(~goes_along)
+
+    def _around_own(self, moves: Moves) -> tuple[Sums, Sums]:
+        """The evidence of each move's group, before it and after it."""
+        places = self._owners * self._period_count + self._periods
+        starts, cuts, stops = (
+            places.searchsorted(moves.owners * self._period_count + periods)
+            for periods in (moves.starts, moves.periods, moves.stops)
+        )
+        return _around(self._evidence, moves._replace(starts=starts, periods=cuts, stops=stops))
+
+    def unexplained(self, overall: Moves, of_groups: Moves) -> Floats:
+        """The share of each overall move that is left without the groups that moved, or 0."""
+        shares = np.ones(len(overall.periods))
+        for at, near in enumerate(_spans(of_groups, overall.periods).T):
+            if not near.any():
+                continue
+            move = overall.only(np.array([at]))
+            is_still = ~np.isin(self._owners, of_groups.owners[near])
+            everyone = _around(summed(self._periods, self._evidence, self._period_count), move)
+            still = summed(self._periods[is_still], self._evidence[is_still], self._period_count)
+            before, after = _around(still, move)
+            z = deviations(after, before) * np.sign(deviations(everyone[1], everyone[0]))
+            is_clear = z.item() > _CLEAR_DEVIATIONS * np.sqrt(move.wobble.item())
+            share = ratio(after - before, everyone[1] - everyone[0])[0, SURPLUS]
+            shares[at] = min(abs(share), 1.0) if is_clear else 0.0
+        return shares
+
+
+def _around(by_period: Sums, moves: Moves) -> tuple[Sums, Sums]:
+    """The evidence of the periods before each move, and of those after it."""
+    running = np.vstack([np.zeros(EVIDENCE_COLUMNS), by_period.cumsum(axis=0)])
+    starts, cuts, stops = running[moves.starts], running[moves.periods], running[moves.stops]
+    return cuts - starts, stops - cuts
+
+
+def _spans(moves: Moves, periods: Ints) -> Array:
+    """For each move and each of these periods, whether the move's two levels reach over it."""
+    return np.asarray((moves.starts[:, None] < periods) & (periods < moves.stops[:, None]))

@@ -1,0 +1,185 @@
+"""The times at which a metric moved beyond chance, in a group or in all rows."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..accumulators.sentences import counted_rows, title_of, told_apart
+from ..formulas.evidence import beyond_chance
+from ..formulas.intervals import critical_value
+from ..inputs.keys import Key, as_key, group_names
+from ..inputs.roster import UNGROUPED
+from ..inputs.times import as_datetime
+from ..inputs.vocabulary import Vocabulary
+from ..kernels.types import Floats, Ints
+from ..metrics.columns import read_columns
+from ..metrics.effects import RowEffects, tested_by
+from ..metrics.metric import Needs
+from ..metrics.names import NamedMetric
+from ..state.counting import numbered
+from ..state.settings import Settings
+from ..state.stack import Stack
+from .attribution import Attribution
+from .calendar import DAY
+from .cuts import Series, find_cuts
+from .history import Lines
+from .moves import Levels, Moves
+from .panes import Panes
+
+_OVERALL_SHARE = 1 / 3
+"""Of the false findings that ``level`` allows, all rows get this share, and the groups the rest."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Change:
+    """A metric's move to a new level. ``str`` gives it as a sentence.
+
+    Attributes:
+        group: The group that moved, or for all rows that were asked about, the ``group`` argument.
+        time: The start of the first period at the new level, in UTC.
+        end: The end of the last period at that level.
+        before, after: The metric of all rows at the old level, and of all at the new one.
+        p_value: It allows for the number of groups and times.
+        rows: The rows at the new level.
+    """
+
+    group: Any
+    metric: str
+    time: np.datetime64
+    end: np.datetime64
+    before: float
+    after: float
+    p_value: float
+    rows: int
+    is_worse: bool
+    sentence: str = dataclasses.field(repr=False)
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+class _Cells(NamedTuple):
+    """A state for each period and group that has rows."""
+
+    stack: Stack
+    periods: Ints
+    groups: Ints
+
+
+class ChangeSearch:
+    """The rows of one moment. Make it under the monitor's lock; ``changes`` then needs none."""
+
+    def __init__(
+        self, settings: Settings, panes: Panes, vocabulary: Vocabulary, lines: Lines, group: Any
+    ) -> None:
+        self._settings, self._panes, self._lines = settings, panes.frozen(), lines
+        self._keys: list[Any] = list(vocabulary.groups.keys)
+        self._group = group if as_key(group) is None else as_key(group)
+        self._numbers = None if group is None else np.array(vocabulary.numbers_of(group), np.int64)
+
+    def _cells(self) -> _Cells:
+        stacks, groups = [], [np.empty(0, np.int64)]
+        for span in self._lines.spans:
+            run = self._panes.by_group(span)
+            states = np.arange(len(run.slots)) if self._numbers is None else run.at(self._numbers)
+            stacks.append(run.stack.reordered(states))
+            groups.append(run.slots[states])
+        periods = np.arange(len(stacks)).repeat([len(stack) for stack in stacks])
+        return _Cells(Stack.joined(self._settings, stacks), periods, np.concatenate(groups))
+
+    def changes(self, name: str, level: float) -> list[Change]:
+        """Those for the worse first, and among them the one that matters most."""
+        named = NamedMetric.parse(name, self._settings)
+        critical_value(level)  # It refuses a wrong one, even where there are no rows.
+        found = _find_moves(named, self._cells(), 1 - level)
+        ranked = [
+            (change, impact)
+            for moves, shares in found
+            for change, impact in zip(
+                self._described(moves, name, named), _impacts(moves, named) * shares, strict=True
+            )
+        ]
+        ranked.sort(key=lambda each: (not each[0].is_worse, -each[1]))
+        return [change for change, _ in ranked]
+
+    def _described(self, moves: Moves, name: str, named: NamedMetric) -> list[Change]:
+        times = self._lines.columns()
+        keys = [self._group if n == UNGROUPED else self._keys[n] for n in moves.owners.tolist()]
+        names = group_names(key for key in keys if isinstance(key, int | str | tuple))
+        is_worse, changes = named.merit(moves.after) < named.merit(moves.before), []
+        for at, key in enumerate(keys):
+            before, after, rows = float(moves.before[at]), float(moves.after[at]), moves.rows[at]
+            before_text, after_text = told_apart(before, after)
+            sentence = (
+                f"{title_of(name, named)} {'fell' if after < before else 'rose'} from "
+                f"{before_text} to {after_text} {_where(key, names)} "
+                f"{self._when(moves.periods[at])} ({counted_rows(rows)})."
+            )
+            time, end = times["start"][moves.periods[at]], times["end"][moves.stops[at] - 1]
+            figures = before, after, float(moves.p_values[at]), int(rows), bool(is_worse[at])
+            changes.append(Change(key, name, time, end, *figures, sentence))
+        return changes
+
+    def _when(self, period: int) -> str:
+        """In the monitor's zone, and as a date alone if periods are whole days."""
+        grid, span = self._lines.grid, self._lines.spans[period]
+        time = as_datetime(span.start * grid.step)
+        if grid.calendar:
+            time = grid.calendar.local_time(span.start)
+        if self._lines.are_days or (not grid.zone and len(span) * grid.step % DAY == 0):
+            return f"on {time.date().isoformat()}"
+        digits = "auto" if time.second or time.microsecond else "minutes"
+        return f"at {time.replace(tzinfo=None).isoformat(' ', digits)} {time.tzname()}"
+
+
+def _where(key: Any, names: dict[Key, str]) -> str:
+    if key is None:
+        return "overall"
+    if isinstance(key, int | str | tuple):
+        return f"in group {names[key]}"
+    return "where " + " and ".join(f"{part} is {value}" for part, value in key.items())
+
+
+def _impacts(moves: Moves, named: NamedMetric) -> Floats:
+    """The gap that is no luck, times the weight of the rows at the new level."""
+    gaps = named.merit(moves.after) - named.merit(moves.before)
+    return np.asarray(beyond_chance(gaps, moves.deviations) * moves.weights)
+
+
+def _find_moves(named: NamedMetric, cells: _Cells, chance: float) -> list[tuple[Moves, Any]]:
+    """The groups' moves and the overall ones, each with the share of it that is its own."""
+    stack, tested = cells.stack, tested_by(named, cells.stack.settings)
+    if not len(stack):
+        return []
+    reference = stack.total()
+    if math.isinf(tested.read(reference)) and tested.metric.needs is Needs.PROBABILITIES:
+        values = read_columns([stack], lambda states: {"value": tested.read(states)})["value"]
+        reference = stack.reordered(np.flatnonzero(~np.isinf(values))).total()
+    if not math.isfinite(tested.read(reference)):
+        return []
+    rows = RowEffects(tested, reference)
+    effects = rows.of(stack, by_truth=not rows.depends_on_mix)
+    period_count = int(cells.periods[-1]) + 1
+
+    def search(owners: Ints, share: float) -> tuple[Moves, Attribution]:
+        places, cell_of_state = numbered(owners * period_count + cells.periods)
+        own_effects, _ = effects.regrouped(cell_of_state)
+        series = Series(*np.divmod(places, period_count), own_effects, rows.overlap)
+        evidence = series.evidence(series.owners)
+        rises = named.higher_is_better == tested.higher_is_better
+        levels = Levels(named, rises, stack, cell_of_state, series)
+        moves = levels.moves(find_cuts(series, share, chance), evidence, chance * share)
+        return moves, Attribution(series, evidence)
+
+    everyone = np.full(len(stack), UNGROUPED)
+    if (cells.groups == cells.groups[0]).all():
+        return [(search(everyone, 1.0)[0], 1.0)]
+    overall, _ = search(everyone, _OVERALL_SHARE)
+    of_groups, attribution = search(cells.groups, 1 - _OVERALL_SHARE)
+    of_groups = attribution.own_moves(of_groups.only(of_groups.owners != UNGROUPED), overall)
+    shares = attribution.unexplained(overall, of_groups)
+    return [(of_groups, 1.0), (overall.only(shares > 0), shares[shares > 0])]
