@@ -30,7 +30,7 @@ MOST_BUCKETS, LEAST_BUCKETS = 1024, 32
 """These give a standard error to about 2% and 13%. Intervals and p-values allow for that."""
 _MOST_CELLS = 1 << 20
 """With more occupied cells in all, which take 17 MB, the buckets of cells are halved."""
-_MOST_ROWS, _WANTED_ROWS, _LEAST_ROWS = 1 << 18, 1 << 14, 256
+_MOST_ROWS, _WANTED_ROWS, _LEAST_ROWS = 200_000, 1 << 14, 256
 _USUAL_ENTRIES, _MOST_ENTRIES = 1 << 21, 1 << 24
 """Each model's whole rows take 10 MB, or up to 84 MB if that is what it takes to keep enough."""
 
@@ -121,8 +121,8 @@ class Buckets:
             parts = [models[model].centroids[index].points() for models in self.totals]
             for rows in self.pieces:
                 *_, sides, scores = rows.models[model]
-                keys, sides = float_keys(scores[:, index], bins), sides[:, index]
-                parts.append(Points(keys, np.ascontiguousarray(sides), rows.weights, rows.units))
+                keys = float_keys(scores[:, index], bins)
+                parts.append(Points(keys, sides[:, index], rows.weights, rows.units))
             yield Centroids.of(parts, bins, centroid_shape(len(snapshot.bins)))
 
     def effects(self, terms: Sequence[Term]) -> Effects:

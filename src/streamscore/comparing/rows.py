@@ -21,8 +21,8 @@ from ..state.tables import Tables
 Prepared: TypeAlias = tuple[Batch, list[tuple[Array, Array]]]
 """One model's batch, and the truth and scores for each of its sketches."""
 
-_ENTRIES_AT_ONCE = 1 << 16
-"""Working on so many labels or scores at a time takes a few megabytes."""
+_ENTRIES_AT_ONCE = 1 << 18
+"""Working on so many labels or scores at a time takes about 10 MB."""
 _SMALL_PIECE = 4096
 """With fewer rows, a piece's calls cost more than its rows do."""
 
@@ -101,7 +101,7 @@ class Rows(NamedTuple):
     truth: Array
     weights: Floats
     units: Ints
-    """A number that looks random. The rows of a cluster share one."""
+    """A number that looks random, which the rows of a cluster share. In a sample, its lot."""
     strata: Array
     models: tuple[Outcomes, ...]
 
@@ -117,7 +117,7 @@ class Rows(NamedTuple):
         batch = models[0][0]
         return cls(
             batch.truth.astype(np.int32 if settings.task == "multiclass" else np.uint8),
-            batch.weights.copy() if len(batch.weights) else np.ones(len(units)),
+            batch.weights.copy() if len(batch.weights) else np.broadcast_to(1.0, len(units)),
             units,
             np.zeros(len(units), np.uint16) if strata is None else strata,
             tuple(Outcomes.of(settings, prepared) for prepared in models),
@@ -144,7 +144,13 @@ class Rows(NamedTuple):
         """The chosen rows: a view for a slice, a copy for an index array."""
 
         def pick(array: Array) -> Array:
-            return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
+            if isinstance(rows, slice):
+                return array[rows]
+            if not (array.size and array.strides[0]):  # All its rows are the same.
+                return np.broadcast_to(array[:1], (len(rows), *array.shape[1:]))
+            if array.shape[1:] == (1,):  # NumPy takes from a flat array far more quickly.
+                return array.ravel().take(rows)[:, None]
+            return array.take(rows, axis=0)
 
         outcomes = tuple(Outcomes._make(map(pick, model)) for model in self.models)
         return Rows(

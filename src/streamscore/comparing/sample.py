@@ -10,35 +10,40 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..formulas.significance import Effects
 from ..kernels.types import Array, Ints
-from ..kernels.units import UNIT_BITS, count_strata, draw
+from ..kernels.units import (
+    STRATA,
+    UNIT_BITS,
+    count_and_draw,
+    lot_of,
+    split_by_gap,
+    split_by_prediction,
+    split_by_weight,
+)
 from ..state.batch import Batch
 from ..state.label_cells import values_and_thresholds
 from ..state.settings import Settings
 from ..state.state import prepared
-from .rows import Prepared, Rows, appended, scrambled
+from .rows import Prepared, Rows, appended
 from .terms import Term, row_effects
 
-MOST_ROWS = 1 << 18
-"""These take about 7 MB, and give a standard error to within about 1%."""
-STRATA = 1 << 13
-"""Two models' strata all fit. Any more share places, which costs precision and gives no bias."""
-_SLACK = 1.25
+MOST_ROWS = 200_000
+"""These take about 5 MB, and give a standard error to within about 1%."""
+_SLACK = 2
 """Rows that have lost their place are dropped once the sample is this many times too large."""
-_OUTCOMES, _SIZES = 3, 129
-"""Odd numbers above those of the predictions and of the sizes, so that no earlier bit is lost."""
-_ROWS_AT_ONCE = 1 << 16
-"""So many stay in the cache from one pass to the next."""
+_LEAST_STEP, _MOST_STEP = 1 << 17, 1 << 19
+"""The rows that are drawn from at a time: enough to repay the calls, in a few megabytes."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Sample:
-    """A row is in the sample while its unit is below its stratum's limit, which only ever falls."""
+    """A row is in the sample while its lot is below its stratum's limit, which only ever falls."""
 
     settings: Settings
     counts: Ints = dataclasses.field(default_factory=lambda: np.zeros(STRATA, np.int64))
@@ -47,13 +52,22 @@ class Sample:
 
     def plus(self, models: Sequence[Prepared]) -> Sample:
         """With these rows too."""
-        batches = [batch for batch, _ in models]
+        sample, start = self, 0
+        while start < len(models[0][0].truth):
+            # Rows are drawn by the limits before them, which a longer step would leave too high.
+            step = min(max(int(sample.counts.sum()) // 4, _LEAST_STEP), _MOST_STEP)
+            sample = sample.drawing_from([b.take(slice(start, start + step)) for b, _ in models])
+            start += step
+        return sample
+
+    def drawing_from(self, batches: Sequence[Batch]) -> Sample:
+        """With those of the rows that are below the present limits."""
         strata, counts = _strata(self.settings, batches), self.counts.copy()
-        count_strata(strata, counts)
-        first_row, chosen = int(self.counts.sum()), np.empty(len(strata), np.int64)
-        chosen = chosen[: draw(strata, first_row, _limits(counts), chosen)]
+        first_row, chosen = int(counts.sum()), np.empty(len(strata), np.int64)
+        chosen = chosen[: count_and_draw(strata, first_row, _limits(counts), counts, chosen)]
+        lots = lot_of((first_row + chosen).astype(np.uint64)).astype(np.int64)
         drawn = [prepared(self.settings, batch.take(chosen)) for batch in batches]
-        rows = Rows.of(self.settings, drawn, scrambled(first_row + chosen), strata[chosen])
+        rows = Rows.of(self.settings, drawn, lots, strata[chosen])
         return self._holding(counts, appended(self.pieces, rows))
 
     def merged(self, other: Sample) -> Sample:
@@ -90,39 +104,27 @@ class Sample:
 
 
 def _limits(counts: Ints) -> Ints:
-    """The units below which each stratum fills the same number of places, or has all its rows."""
+    """The lots below which each stratum fills the same number of places, or has all its rows."""
     occupied = counts.nonzero()[0]
     sizes = np.sort(counts[occupied])
     places = (MOST_ROWS - (sizes.cumsum() - sizes)) / np.arange(len(sizes), 0, -1)
     shares = np.minimum(places.max(initial=0) / counts[occupied], 1.0)
-    limits = np.zeros(STRATA, np.int64)
+    limits = np.full(STRATA, 2**UNIT_BITS)
     limits[occupied] = shares * 2.0**UNIT_BITS
     return limits
 
 
 def _strata(settings: Settings, batches: Sequence[Batch]) -> Array:
     """Each row's stratum."""
-    strata, weights = batches[0].truth[:, 0].astype(np.uint16), batches[0].weights
-    decided = [values_and_thresholds(settings, batch) for batch in batches]
-    scores = [batch.scores[:, 0] for batch in batches if batch.scores is not None]
-    # Each model beside the one before it. Round the circle, that is every pair of up to three.
-    neighbours = [(scores[i], scores[i - 1]) for i in range(len(scores) <= 2, len(scores))]
-    for start in range(0, len(strata), _ROWS_AT_ONCE):
-        rows = slice(start, start + _ROWS_AT_ONCE)
-        some = strata[rows]
-        with np.errstate(all="ignore"):  # Scores may be infinite, or too large for float32.
-            for values, thresholds in decided:
-                some *= _OUTCOMES
-                some += values[rows, 0] >= thresholds.item()
-            for one, other in neighbours:
-                some *= _SIZES
-                some += _size_of(one[rows] - other[rows])
-            some *= _SIZES
-            some += _size_of(weights[rows] if len(weights) else np.ones(1))
-        some &= STRATA - 1
+    strata = batches[0].truth[:, 0].astype(np.uint16)
+    for batch in batches:
+        values, thresholds = values_and_thresholds(settings, batch)
+        split_by_prediction(values.ravel(), thresholds.item(), strata)
+    scores = [batch.scores.ravel() for batch in batches if batch.scores is not None]
+    pairs = list(itertools.pairwise(scores))
+    if len(scores) > 2:  # Neighbours in a circle, which of three models are all the pairs.
+        pairs.append((scores[-1], scores[0]))
+    for ones, others in pairs:
+        split_by_gap(ones, others, strata)
+    split_by_weight(batches[0].weights, strata)
     return strata
-
-
-def _size_of(values: Array) -> Array:
-    """A number below 128 that rises by one with each factor of four, from float32's exponent."""
-    return (values.astype(np.float32, copy=False).view(np.uint32) << 1 >> 25).astype(np.uint16)

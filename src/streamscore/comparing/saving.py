@@ -12,7 +12,7 @@ import numpy as np
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.codes import SKIP, WEIGHT, YES
 from ..kernels.types import Array
-from ..kernels.units import UNIT_BITS
+from ..kernels.units import STRATA, UNIT_BITS
 from ..state.cells import confusion_keys
 from ..state.centroids import Centroids, centroid_shape
 from ..state.routes import starts_of
@@ -25,7 +25,7 @@ from ..storage.states import Saved
 from .buckets import LEAST_BUCKETS, MOST_BUCKETS, Buckets, Totals
 from .models import Contents, Evidence, no_evidence
 from .rows import Outcomes, Rows, outcome_widths
-from .sample import STRATA, Sample
+from .sample import Sample
 
 Arrays = dict[str, Array]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -22,9 +23,9 @@ from .shapes import line_up
 from .small_batches import SmallBatches
 from .vocabulary import Vocabulary
 
-_MOST_WAITING_ENTRIES = 1 << 15
-"""Beside this many labels or scores, the sink's fixed cost no longer shows."""
-_BATCH_OVERHEAD = 64
+_MOST_WAITING_ENTRIES = 1 << 19
+"""Beside this many labels or scores of all models, the sink's fixed cost no longer shows."""
+_BATCH_OVERHEAD = 256
 """What keeping a batch costs in memory, in entries."""
 
 
@@ -129,14 +130,15 @@ class PairedIntake:
         if cluster is not None:
             hashes = read_groups(cluster, layouts[0], "cluster").fingerprints.lows
             streams[0] = _in_clusters(streams[0], hashes)
-        rows = int(np.prod(layouts[0].rows))
+        rows = math.prod(layouts[0].rows)
         if not rows:
             return
         self.vocabulary.negative, self.is_clustered = negative, cluster is not None
         if (truth := layouts[0].arguments.truth) and truth.from_text:
             self.vocabulary.match_by_spelling()
         streams[0] = self._counting_skipped(streams[0])
-        if rows * self._settings.width >= _MOST_WAITING_ENTRIES:
+        entries = rows * self._settings.width * len(outputs)
+        if entries >= _MOST_WAITING_ENTRIES // 2:
             self.flush()
             for same_rows in _in_step(streams):
                 self._pass_on(same_rows)
@@ -145,7 +147,7 @@ class PairedIntake:
         for small in self._small:
             small.flush()
         self._waiting = [kept + new for kept, new in zip(self._waiting, copies, strict=True)]
-        self._waiting_entries += rows * self._settings.width + _BATCH_OVERHEAD
+        self._waiting_entries += entries + _BATCH_OVERHEAD
 
     def _counting_skipped(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:

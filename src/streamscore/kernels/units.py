@@ -9,10 +9,14 @@ import numpy as np
 from .codes import SKIP
 from .compiler import helper, kernel
 from .keys import key_of
-from .types import Array, Codes, Floats, Ints, OutFloats, OutInts
+from .types import Array, Codes, Floats, Ints, OutArray, OutFloats, OutInts
 
 UNIT_BITS = 62
 """A unit's number is below 2 to this power, so that the sum of two cannot overflow."""
+STRATA = 1 << 13
+"""Two models' strata all fit. Any more share places, which costs precision and gives no bias."""
+_PREDICTIONS, _SIZES, _WEIGHT_STEP = 3, 129, 2323
+"""Each is above the number of things that it keeps apart, and odd, so that no bit is lost."""
 
 _GOLDEN_STEP = np.uint64(0x9E37_79B9_7F4A_7C15)
 _FIRST_FACTOR, _SECOND_FACTOR = np.uint64(0xBF58_476D_1CE4_E5B9), np.uint64(0x94D0_49BB_1331_11EB)
@@ -34,20 +38,51 @@ def scramble(numbers: Ints, units: OutInts) -> None:
         units[row] = _unit_of(numbers[row])
 
 
+@helper
+def _size_of(value: float) -> Any:
+    """A number below 128 that rises by one with each factor of four: most of float32's exponent."""
+    return np.float32(value).view(np.int32) >> 24 & 127
+
+
 @kernel
-def count_strata(strata: Array, counts: OutInts) -> None:
-    """Add the rows of each stratum."""
+def split_by_prediction(values: Array, threshold: float, strata: OutArray) -> None:
+    """Part each stratum by whether a value reaches the threshold."""
     for row in range(len(strata)):
-        counts[strata[row]] += 1
+        strata[row] = (strata[row] * _PREDICTIONS + (values[row] >= threshold)) & STRATA - 1
 
 
 @kernel
-def draw(strata: Array, first_row: int, limits: Ints, chosen: OutInts) -> int:
-    """List the rows whose scrambled number is below their stratum's limit, and say how many."""
+def split_by_gap(ones: Array, others: Array, strata: OutArray) -> None:
+    """Part each stratum by about how far two values are apart."""
+    for row in range(len(strata)):
+        strata[row] = (strata[row] * _SIZES + _size_of(ones[row] - others[row])) & STRATA - 1
+
+
+@kernel
+def split_by_weight(weights: Floats, strata: OutArray) -> None:
+    """Part each stratum by about how large a weight is. Rows of weight 1 stay where they are."""
+    for row in range(len(weights)):
+        step = _size_of(weights[row]) - _size_of(1.0)
+        strata[row] = (strata[row] + _WEIGHT_STEP * step) & STRATA - 1
+
+
+@helper
+def lot_of(row: Any) -> Any:
+    """Steps of the golden ratio, which spread any run of rows evenly over the units."""
+    return row * _GOLDEN_STEP >> np.uint64(64 - UNIT_BITS)
+
+
+@kernel
+def count_and_draw(
+    strata: Array, first_row: int, limits: Ints, counts: OutInts, chosen: OutInts
+) -> int:
+    """Count each stratum's rows, list those whose lot is below its limit, and say how many."""
     found = 0
     for row in range(len(strata)):
+        stratum = strata[row]
+        counts[stratum] += 1
         chosen[np.uint64(found)] = row
-        found += _unit_of(first_row + row) < limits[strata[row]]
+        found += np.int64(lot_of(np.uint64(first_row + row))) < limits[stratum]
     return found
 
 

@@ -24,6 +24,8 @@ _POINTS_IN_ALL = 1 << 19
 _LEAST_POINTS, _MOST_POINTS = 1 << 10, 1 << 17
 """For one class: from 32 buckets of 32 ranges, to 1,024 of 128."""
 _LEAST_RANGES, _BUCKETS_PER_RANGE = 32, 8
+_HEAVY_SHARE = 1 / 512
+"""A bin with less of either class is small beside a range."""
 _POINTS_AT_ONCE = 1 << 13
 """So many stay in the cache through all steps of their search."""
 
@@ -36,6 +38,10 @@ class Points(NamedTuple):
     weights: Floats
     units: Ints
     """The low bits of each say which bucket it is in."""
+
+    def part(self, start: int, count: int) -> Points:
+        """So many from ``start`` on, contiguous."""
+        return Points._make(np.ascontiguousarray(each[start : start + count]) for each in self)
 
 
 def float_keys(scores: Array, bins: Bins) -> Floats:
@@ -62,13 +68,11 @@ class Centroids(NamedTuple):
     @classmethod
     def of(cls, parts: Iterable[Points], bins: Bins, shape: tuple[int, ...]) -> Centroids:
         """From points whose rows are all among those of ``bins``."""
-        sums, edges = np.zeros(shape), _edges(resolved(bins), ranges=shape[1])
+        sums, edges = np.zeros(shape), _edges(_fine_enough(bins), ranges=shape[1])
         ranges = np.empty(_POINTS_AT_ONCE, np.int64)
-        for keys, sides, weights, units in parts:
-            for start in range(0, len(keys), _POINTS_AT_ONCE):
-                some = slice(start, start + _POINTS_AT_ONCE)
-                given = keys[some], sides[some], weights[some], units[some]
-                add_to_ranges(*given, edges, ranges, sums.ravel())
+        for points in parts:
+            for start in range(0, len(points.keys), _POINTS_AT_ONCE):
+                add_to_ranges(*points.part(start, _POINTS_AT_ONCE), edges, ranges, sums.ravel())
         return cls(sums)
 
     @property
@@ -93,7 +97,7 @@ class Centroids(NamedTuple):
         A mean seldom is a score that some row has, and at a step the function would be far off.
         So it is read from a line through its means over the ranges.
         """
-        bins, points = resolved(bins), self.points()
+        bins, points = _fine_enough(bins), self.points()
         scores = bins.means()
         keys = float_keys(scores, bins)
         ranges = _edges(bins, self.sums.shape[1]).searchsorted(keys, "right")
@@ -109,6 +113,14 @@ class Centroids(NamedTuple):
         return sums_at(points.units % self.buckets, points.weights * values, self.buckets)
 
 
+def _fine_enough(bins: Bins) -> Bins:
+    """The bins, with their detail worked in only if one holds much of both classes."""
+    negatives, positives = bins.negatives, bins.positives
+    is_heavy = positives > _HEAVY_SHARE * positives.sum()
+    is_mixed = (negatives[is_heavy] > _HEAVY_SHARE * negatives.sum()).any()
+    return resolved(bins) if is_mixed else bins
+
+
 def _means(values: Floats, weights: Floats, ranges: Ints) -> Floats:
     totals = sums_at(ranges, weights)
     return sums_at(ranges, values * (weights / totals[ranges]))[totals > 0]
@@ -118,12 +130,12 @@ def _edges(bins: Bins, ranges: int) -> Floats:
     """The lowest key of each range.
 
     A good model's errors are its few lowest positives and highest negatives. Even steps in the
-    cube root of their share make the ranges narrow there.
+    fourth root of their share make the ranges narrow there.
     """
     if not len(bins):
         return np.zeros(ranges)
     low_positives, high_negatives = _share_below(bins.positives), _share_below(bins.negatives[::-1])
-    position = np.cbrt(low_positives) - np.cbrt(high_negatives[::-1])
+    position = np.sqrt(np.sqrt(low_positives)) - np.sqrt(np.sqrt(high_negatives))[::-1]
     steps = np.linspace(position[0], position[-1], ranges + 1)[:-1]
     firsts = position.searchsorted(steps, "right").clip(max=len(bins) - 1)
     return float_keys(bins.edges()[firsts], bins)
