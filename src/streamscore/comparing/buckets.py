@@ -17,6 +17,7 @@ import numpy as np
 from ..formulas.significance import Effects
 from ..kernels.types import Floats, Ints
 from ..kernels.units import UNIT_BITS
+from ..state.bins import Bins
 from ..state.centroids import Centroids, Points, centroid_shape, float_keys
 from ..state.counting import sums_at
 from ..state.routes import Routes
@@ -117,13 +118,18 @@ class Buckets:
         return cells
 
     def _centroids(self, model: int, snapshot: Snapshot) -> Iterator[Centroids]:
+        shape = centroid_shape(len(snapshot.bins)) if snapshot.bins else ()
         for index, bins in enumerate(snapshot.bins):
-            parts = [models[model].centroids[index].points() for models in self.totals]
-            for rows in self.pieces:
-                *_, sides, scores = rows.models[model]
-                keys = float_keys(scores[:, index], bins)
-                parts.append(Points(keys, sides[:, index], rows.weights, rows.units))
-            yield Centroids.of(parts, bins, centroid_shape(len(snapshot.bins)))
+            yield Centroids.of(self._points(model, index, bins), bins, shape)
+
+    def _points(self, model: int, index: int, bins: Bins) -> Iterator[Points]:
+        """All that is known of one set of a model's scores."""
+        for models in self.totals:
+            yield models[model].centroids[index].points()
+        for rows in self.pieces:
+            *_, sides, scores = rows.models[model]
+            keys = float_keys(scores[:, index], bins)
+            yield Points(keys, sides[:, index], rows.weights, rows.units)
 
     def effects(self, terms: Sequence[Term]) -> Effects:
         """Those of each row, each cluster or each bucket."""

@@ -21,8 +21,8 @@ from ..state.tables import Tables
 Prepared: TypeAlias = tuple[Batch, list[tuple[Array, Array]]]
 """One model's batch, and the truth and scores for each of its sketches."""
 
-_ENTRIES_AT_ONCE = 1 << 18
-"""Working on so many labels or scores at a time takes about 10 MB."""
+_ENTRIES_AT_ONCE = 1 << 17
+"""Working on so many labels or scores at a time takes a few megabytes."""
 _SMALL_PIECE = 4096
 """With fewer rows, a piece's calls cost more than its rows do."""
 

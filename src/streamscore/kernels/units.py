@@ -99,23 +99,16 @@ def add_to_ranges(
     sides: Codes,
     weights: Floats,
     units: Ints,
-    edges: Floats,
-    ranges: OutInts,
+    ranges: Ints,
+    buckets: int,
     sums: OutFloats,
 ) -> None:
-    """Add each weight, and its product with its key, to sums that lie by side, range and bucket.
-
-    There are as many ranges as ``edges``. That is a power of two, and so is the number of buckets.
-    """
-    buckets = len(sums) // (4 * len(edges))
-    ranges[:] = 0
-    step = len(edges) // 2
-    while step:  # One step of all searches at a time, so that none waits for its own last one.
-        for row in range(len(keys)):
-            ranges[row] += step * (keys[row] >= edges[np.uint64(ranges[row] + step)])
-        step //= 2
+    """Add each weight, and its product with its key, to sums that lie by side, range and bucket."""
+    ranges_per_side = len(sums) // (4 * buckets)
     for row in range(len(keys)):
         if sides[row] != SKIP:
-            place = (sides[row] * len(edges) + ranges[row]) * buckets + (units[row] & buckets - 1)
+            place = (sides[row] * ranges_per_side + ranges[row]) * buckets + (
+                units[row] & buckets - 1
+            )
             sums[np.uint64(2 * place)] += weights[row]
             sums[np.uint64(2 * place + 1)] += weights[row] * keys[row]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.codes import NO, YES
+from ..kernels.search import count_at_or_below
 from ..kernels.types import Array, Codes, Floats, Ints
 from ..kernels.units import add_to_ranges, find_keys
 from .bins import Bins
@@ -26,8 +27,8 @@ _LEAST_POINTS, _MOST_POINTS = 1 << 10, 1 << 17
 _LEAST_RANGES, _BUCKETS_PER_RANGE = 32, 8
 _HEAVY_SHARE = 1 / 512
 """A bin with less of either class is small beside a range."""
-_POINTS_AT_ONCE = 1 << 13
-"""So many stay in the cache through all steps of their search."""
+_POINTS_AT_ONCE = 1 << 15
+"""So many stay in the cache from their search to their sums."""
 
 
 class Points(NamedTuple):
@@ -68,11 +69,12 @@ class Centroids(NamedTuple):
     @classmethod
     def of(cls, parts: Iterable[Points], bins: Bins, shape: tuple[int, ...]) -> Centroids:
         """From points whose rows are all among those of ``bins``."""
-        sums, edges = np.zeros(shape), _edges(_fine_enough(bins), ranges=shape[1])
-        ranges = np.empty(_POINTS_AT_ONCE, np.int64)
+        _, range_count, buckets, _ = shape
+        sums, cuts = np.zeros(shape), _cuts(_fine_enough(bins), range_count)
         for points in parts:
             for start in range(0, len(points.keys), _POINTS_AT_ONCE):
-                add_to_ranges(*points.part(start, _POINTS_AT_ONCE), edges, ranges, sums.ravel())
+                some = points.part(start, _POINTS_AT_ONCE)
+                add_to_ranges(*some, _ranges_of(some.keys, cuts), buckets, sums.ravel())
         return cls(sums)
 
     @property
@@ -100,7 +102,7 @@ class Centroids(NamedTuple):
         bins, points = _fine_enough(bins), self.points()
         scores = bins.means()
         keys = float_keys(scores, bins)
-        ranges = _edges(bins, self.sums.shape[1]).searchsorted(keys, "right")
+        ranges = _ranges_of(keys, _cuts(bins, self.sums.shape[1]))
         values = np.zeros(len(points.keys))
         for side, weights in ((NO, bins.negatives), (YES, bins.positives)):
             if not (occurs := weights > 0).any():
@@ -126,17 +128,23 @@ def _means(values: Floats, weights: Floats, ranges: Ints) -> Floats:
     return sums_at(ranges, values * (weights / totals[ranges]))[totals > 0]
 
 
-def _edges(bins: Bins, ranges: int) -> Floats:
-    """The lowest key of each range.
+def _ranges_of(keys: Floats, cuts: Floats) -> Ints:
+    ranges = np.empty(len(keys), np.int64)
+    count_at_or_below(cuts, keys, ranges)
+    return ranges
+
+
+def _cuts(bins: Bins, ranges: int) -> Floats:
+    """The keys that part the ranges.
 
     A good model's errors are its few lowest positives and highest negatives. Even steps in the
     fourth root of their share make the ranges narrow there.
     """
     if not len(bins):
-        return np.zeros(ranges)
+        return np.zeros(ranges - 1)
     low_positives, high_negatives = _share_below(bins.positives), _share_below(bins.negatives[::-1])
     position = np.sqrt(np.sqrt(low_positives)) - np.sqrt(np.sqrt(high_negatives))[::-1]
-    steps = np.linspace(position[0], position[-1], ranges + 1)[:-1]
+    steps = np.linspace(position[0], position[-1], ranges + 1)[1:-1]
     firsts = position.searchsorted(steps, "right").clip(max=len(bins) - 1)
     return float_keys(bins.edges()[firsts], bins)
 
