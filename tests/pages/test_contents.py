@@ -101,7 +101,8 @@ def test_a_comparison_opens_with_its_verdict_and_interval(rng):
     d = next(d for d in c.differences() if d.metric == "roc_auc")
     assert findings(c).startswith(
         f"Verdict new is better than old by {-d.value:.4f} in ROC-AUC. "
-        f"The 95% interval is {-d.interval[1]:.4f} to {-d.interval[0]:.4f} (p < 0.0001)."
+        f"The 95% interval is {-d.interval[1]:.4f} to {-d.interval[0]:.4f} (p < 0.0001), "
+        "allowing for 6 tests."
     )
     assert "cannot be paired" not in findings(c)
 
@@ -117,6 +118,18 @@ def test_a_verdict_says_when_it_is_mixed_and_when_there_is_none(rng):
     assert "a and b do not differ beyond chance." in findings(
         ss.Comparison(make("binary"), scores).update(y, scores)
     )
+
+
+def test_of_many_models_the_leader_meets_its_nearest_rivals(rng):
+    y, logits = calibrated(rng, 2000)
+    scores = {f"m{noise}": logits + rng.normal(0, noise, 2000) for noise in range(5, -1, -1)}
+    found = ss.page(
+        ss.Comparison(make("binary", score_type="raw"), scores).update(y, scores)
+    ).findings
+    assert [sentence.split(" by ")[0] for sentence in found] == [
+        *(f"m0 is better than m{noise}" for noise in (1, 2, 3)),
+        "In ROC-AUC, m0 is better beyond chance than 2 of the 2 other models.",
+    ]
 
 
 def test_separate_states_get_no_verdict_and_their_differences_are_named():
@@ -144,7 +157,7 @@ def test_rare_events_that_are_underpredicted_are_a_finding(rng):
     assert f"too low: they predict {low.sum():.0f} positives, and the rows have {y.sum()}." in (
         findings(make("binary").update(y, low))
     )
-    assert "Nothing stands out beyond chance" in findings(make("binary").update(y, expit(logits)))
+    assert "else stands out beyond chance" in findings(make("binary").update(y, expit(logits)))
 
 
 def test_true_probabilities_are_seldom_called_off(rng):
@@ -182,6 +195,43 @@ def test_a_year_of_days_each_stand_at_their_own_local_date():
     assert line["x"] == list(map(str, days))
     recalls = monitor.history(every="1d")["recall"]
     np.testing.assert_allclose(np.array(line["y"], float), recalls, rtol=1e-5)
+
+
+def stores_over_time(rng, broken_from=None, lower_from=None):
+    rows, sizes = 40_000, np.append(8, rng.lognormal(0, 1, 39))
+    y, logits = calibrated(rng, rows)
+    days, stores = np.sort(rng.integers(20, size=rows)), rng.choice(40, rows, p=sizes / sizes.sum())
+    if broken_from is not None:
+        logits = np.where((stores == 0) & (days >= broken_from), rng.permutation(logits), logits)
+    if lower_from is not None:
+        logits = logits - 2 * (days >= lower_from)
+    monitor = ss.Monitor(make("binary", score_type="logit"), "1d", "30d")
+    return monitor.update(y, logits, time=np.datetime64("2025-03-01") + days, group=stores)
+
+
+def test_a_broken_group_comes_first_with_its_date_and_is_told_once(rng):
+    monitor = stores_over_time(rng, broken_from=12)
+    found = findings(monitor)
+    assert re.match(r"Change ROC-AUC fell from \S+ to \S+ in group 0 on 2025-03-13", found)
+    assert "Group " not in found
+    assert re.search(r"Around then, .*recall fell from", found)
+    assert re.match(r"Group \S+ is \S+ in group 0 ", findings(monitor.by_group()))
+    m = monitor.total(0)
+    line = f"Accuracy 0 {m.rows:,} {m.tp() + m.fn():,.0f} {m.roc_auc():.4f} "
+    assert line + "{:.4f} to {:.4f}".format(*m.confidence_interval("roc_auc")) in text_of(monitor)
+
+
+def test_a_collapse_in_recall_is_found_though_the_ranking_holds(rng):
+    found = findings(stores_over_time(rng, lower_from=15))
+    assert re.match(r"Change Recall fell from \S+ to \S+ overall on 2025-03-16", found)
+    assert "ROC-AUC" not in found
+
+
+def test_an_unchanged_model_says_what_was_searched_for(rng):
+    assert findings(stores_over_time(rng)) == (
+        "Checks Nothing stands out beyond chance. These rows were searched for a group that does "
+        "worse than the rest, a change over time and probabilities that are off."
+    )
 
 
 def test_binning_is_never_shown_as_an_interval():

@@ -19,7 +19,7 @@ from .series import shortened
 
 _WATCHED = ("roc_auc", "precision", "recall")
 """Scores that drift keep their order and so their ROC-AUC, while precision or recall collapses."""
-_MOST_DOTS = 100
+_MOST_DOTS = 45
 
 
 class Periods(NamedTuple):
@@ -62,7 +62,7 @@ class Periods(NamedTuple):
             values,
             f"{label}, estimated without labels" if is_estimate else label,
             colour,
-            width=1.6 if len(values) <= _MOST_DOTS else 1.0,
+            width=1.6 if len(values) <= _MOST_DOTS else 1.1,
             dashed=is_estimate,
             dots=len(values) <= _MOST_DOTS or _has_lone_points(values),
             band=(self.table[f"{metric}_ci_lower"], self.table[f"{metric}_ci_upper"])

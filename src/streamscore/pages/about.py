@@ -90,9 +90,7 @@ def _meanings(model: Model) -> Iterator[Meaning]:
 
 def _rows(model: Model) -> str:
     rows = count(model.total.rows)
-    if model.is_rolling:
-        return f"The last {rows}."
-    return f"{rows}, which is all that were ever counted." if model.monitor else rows
+    return f"The last {rows}." if model.is_rolling else rows
 
 
 def positive_label(settings: Settings) -> str:

@@ -17,7 +17,7 @@ from .study import Model
 
 _FALSE_FINDINGS = 0.01
 """The most often that true probabilities may be called off."""
-_LEAST_ODDS_RATIO = 1.15
+_LEAST_ODDS_RATIO = 1.25
 """Among enough rows any gap is beyond chance. A smaller one than this is not worth a sentence."""
 
 
@@ -57,8 +57,10 @@ def miscalibration(model: Model) -> tuple[str, str] | None:
     if not gaps:
         return None
     worst, *others = sorted(gaps, key=lambda name: -gaps[name].size)
-    sentence, detail = _in_words(gaps[worst], worst, isinstance(total, MulticlassMetrics))
-    return sentence, detail + (f" They are also off for {words.listed(others)}." if others else "")
+    detail = "Recalibrate before reading the scores as chances."
+    if others:
+        detail += f" They are also off for {words.listed(others)}."
+    return _in_words(gaps[worst], worst, model), detail
 
 
 def _design_effect(model: Model) -> float:
@@ -85,24 +87,21 @@ def _widest_gap(m: Calibrated, allowed: float, inflation: float) -> _Gap | None:
     return max(gaps, key=lambda gap: (gap.is_overall, gap.size), default=None)
 
 
-def _in_words(gap: _Gap, label: str, is_top_label: bool) -> tuple[str, str]:
+def _in_words(gap: _Gap, label: str, model: Model) -> str:
     observed, predicted = words.percent(gap.observed), words.percent(gap.predicted)
     is_too_low = gap.predicted < gap.observed
-    advice = "Recalibrate before reading the scores as chances."
-    if is_top_label:
-        sentence = f"The model is {'under' if is_too_low else 'over'}confident: "
+    if isinstance(model.total, MulticlassMetrics):
+        start = f"The model is {'under' if is_too_low else 'over'}confident:"
         if gap.is_overall:
-            return (
-                sentence + f"it expects to be right on {predicted} of rows, and is on {observed}.",
-                advice,
-            )
-        return sentence + f"where it is {predicted} sure, {observed} are right.", advice
-    subject = f"The probabilities of {label}" if label else "The probabilities"
-    if gap.is_overall:
-        seen, expected = (round(rate * gap.weight) for rate in (gap.observed, gap.predicted))
-        return (
-            f"{subject} are too {'low' if is_too_low else 'high'}: they predict "
-            f"{words.counted(expected, 'positive')}, and the rows have {words.count(seen)}.",
-            advice,
-        )
-    return f"{subject} are off: where they say {predicted}, {observed} are positive.", advice
+            return f"{start} it expects to be right on {predicted} of rows, and is on {observed}."
+        return f"{start} where it is {predicted} sure, {observed} are right."
+    subject = f"The probabilities of the label {label}" if label else "The probabilities"
+    if not gap.is_overall:
+        return f"{subject} are off: where they say {predicted}, {observed} are positive."
+    start = f"{subject} are too {'low' if is_too_low else 'high'}:"
+    if model.is_weighted:
+        return f"{start} by weight they average {predicted}, and {observed} are positive."
+    seen, expected = (round(rate * gap.weight) for rate in (gap.observed, gap.predicted))
+    return (
+        f"{start} they predict {words.counted(expected, 'positive')}, and the rows have {seen:,}."
+    )

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal, NamedTuple
 
 from ..accumulators.multiclass import MulticlassMetrics
 from ..accumulators.report import format_value
-from ..inputs.keys import Key
 from ..monitoring.alerts import AlertStatus
 from . import about, words
 from .calibration import can_be_tested, miscalibration
 from .confusions import Confusion, commonest_confusions
+from .faults import Faults, metrics_of_groups, metrics_over_time
 from .study import Model, Study
 from .verdicts import verdicts
 
@@ -26,33 +25,29 @@ class Finding(NamedTuple):
     tone: Literal["verdict", "problem", "caution", "note", "calm"]
     sentence: str
     detail: str = ""
+    owner: str = ""
+    """The model that it is about, if there are several."""
+
+    def __str__(self) -> str:
+        return f"{self.owner}: {self.sentence}" if self.owner else self.sentence
 
 
-@dataclasses.dataclass
-class Findings:
-    """All findings of a study."""
+def findings(study: Study, faults: Mapping[Model, Faults]) -> list[Finding]:
+    """The most pressing first."""
+    opening = [*_alerts(study.alerts), *_verdicts(study), *_cautions(study)]
+    problems = [
+        *_of_each(study, lambda model: _stories(faults[model])),
+        *_of_each(study, _calibration),
+    ]
+    notes = list(_of_each(study, _notes))
+    has_more = any(finding.tone != "note" for finding in (*opening, *notes))
+    return [*opening, *(problems or _all_clear(study, has_more)), *notes]
 
-    study: Study
 
-    def groups_of(self, model: Model) -> list[Key]:
-        """The groups that were found at fault, the most important first."""
-        return []
-
-    def times_of(self, model: Model) -> list[tuple[str, Any]]:
-        """Each metric that changed, and when."""
-        return []
-
-    def sentences(self) -> list[Finding]:
-        """The most pressing first."""
-        study = self.study
-        found = [*_alerts(study.alerts), *_verdicts(study), *_cautions(study)]
-        problems = [f for model in study.models for f in self._owned(model, _problems(model))]
-        notes = [f for model in study.models for f in self._owned(model, _notes(model))]
-        return [*found, *(problems or _all_clear(study)), *notes]
-
-    def _owned(self, model: Model, found: Iterator[Finding]) -> list[Finding]:
-        owner = f"{model.name}: " if self.study.has_several else ""
-        return [finding._replace(sentence=owner + finding.sentence) for finding in found]
+def _of_each(study: Study, find: Callable[[Model], Iterator[Finding]]) -> Iterator[Finding]:
+    for model in study.models:
+        owner = model.name if study.has_several else ""
+        yield from (finding._replace(owner=owner) for finding in find(model))
 
 
 def _alerts(statuses: list[AlertStatus]) -> Iterator[Finding]:
@@ -118,7 +113,13 @@ def _rows(model: Model) -> str:
     return f"{words.listed(parts)}."
 
 
-def _problems(model: Model) -> Iterator[Finding]:
+def _stories(faults: Faults) -> Iterator[Finding]:
+    caveat = " This test ignores the clusters." if faults.model.clustered_interval else ""
+    for kind, is_worse, sentence, detail in faults.stories():
+        yield Finding(kind, "problem" if is_worse else "note", sentence, (detail + caveat).strip())
+
+
+def _calibration(model: Model) -> Iterator[Finding]:
     if found := miscalibration(model):
         yield Finding("Calibration", "problem", *found)
 
@@ -134,35 +135,37 @@ def _notes(model: Model) -> Iterator[Finding]:
         sentence = "No row is predicted positive, so recall is 0."
         yield Finding("Caution", "caution", sentence, about.threshold(model))
     if isinstance(total, MulticlassMetrics):
-        yield from _confusions(total)
+        yield from _confusions(total, model.is_weighted)
 
 
-def _confusions(total: MulticlassMetrics) -> Iterator[Finding]:
+def _confusions(total: MulticlassMetrics, is_weighted: bool) -> Iterator[Finding]:
     if not (confusions := commonest_confusions(total, _MOST_CONFUSIONS)):
         return
-    first, *others = confusions
-    sentence = (
-        f"The commonest mistake is to take {_pair(first)}, which is "
-        f"{words.percent(first.share)} of that class."
-    )
-    detail = f"Next come {words.listed(list(map(_pair, others)))}." if others else ""
+    first, *others = (_pair(confusion, is_weighted) for confusion in confusions)
+    share = words.percent(confusions[0].share)
+    sentence = f"The commonest mistake is to take {first}, which is {share} of that class."
+    detail = f"After that: {words.listed(others)}." if others else ""
     yield Finding("Confusion", "note", sentence, detail)
 
 
-def _pair(confusion: Confusion) -> str:
+def _pair(confusion: Confusion, is_weighted: bool) -> str:
     true, predicted = (
         f"class {name}" if name.isdigit() else name
         for name in (confusion.true, confusion.predicted)
     )
-    return f"{true} for {predicted} ({words.counted(confusion.weight, 'time')})"
+    weight = confusion.weight
+    amount = f"a weight of {words.count(weight)}" if is_weighted else words.counted(weight, "time")
+    return f"{true} for {predicted} ({amount})"
 
 
-def _all_clear(study: Study) -> Iterator[Finding]:
+def _all_clear(study: Study, has_more: bool) -> Iterator[Finding]:
     """It says what was looked for, so that it is not taken for more than it is."""
-    tried = {
-        "These rows do not show the probabilities to be off.": any(
-            map(can_be_tested, study.models)
-        ),
+    checks = {
+        "a group that does worse than the rest": metrics_of_groups,
+        "a change over time": metrics_over_time,
+        "probabilities that are off": can_be_tested,
     }
-    if detail := " ".join(sentence for sentence, was_tried in tried.items() if was_tried):
-        yield Finding("Checks", "calm", "Nothing stands out beyond chance.", detail)
+    if tried := [what for what, applies in checks.items() if any(map(applies, study.models))]:
+        sentence = f"Nothing {'else ' if has_more else ''}stands out beyond chance."
+        detail = f"These rows were searched for {words.listed(tried)}."
+        yield Finding("Checks", "calm", sentence, detail)

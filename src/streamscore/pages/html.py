@@ -16,24 +16,31 @@ from ..charts.matrix import SHADING_POWER
 from ..charts.series import tick_names
 from ..inputs.times import SECOND, Duration, duration
 from . import about, plotly, tables, words
-from .findings import Findings
+from .faults import Faults
+from .findings import Finding
 from .sections import Picture, scores, sections
-from .study import Study
+from .study import Model, Study
 
 _SCRIPTS = ("tables.js", "charts.js", "threshold.js", "page.js")
 
 
-def render(study: Study, title: str, given: Mapping[str, object], refresh: Duration | None) -> str:
+def render(
+    study: Study,
+    faults: Mapping[Model, Faults],
+    findings: list[Finding],
+    title: str,
+    given: Mapping[str, object],
+    refresh: Duration | None,
+) -> str:
     """Every name in it is escaped. Its policy lets it load nothing, and run only its own code."""
-    findings = Findings(study)
     seconds = None if refresh is None else duration("refresh", refresh) / SECOND
     return _template().render(
         title=title,
         summary=about.summary(study),
-        findings=findings.sentences(),
+        findings=findings,
         scores=scores(study),
         about=about.about(study, given),
-        sections=sections(study, findings),
+        sections=sections(study, faults),
         refresh=seconds,
         made=f"{dt.datetime.now(dt.UTC):%Y-%m-%d %H:%M:%S} UTC" if seconds else None,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
@@ -10,16 +11,19 @@ from ..extras import needs
 from ..inputs.times import Duration
 from ..monitoring.alerts import Alert
 from ..storage.files import PathLike, write_atomically
+from .faults import find_faults
+from .findings import findings
 from .study import Study
 
 
+@dataclasses.dataclass(frozen=True)
 class Page:
     """One HTML document that requests nothing. It displays itself in a notebook."""
 
-    def __init__(self, title: str, html: str) -> None:
-        self.title = title
-        self.html = html
-        """The whole document."""
+    title: str
+    html: str
+    findings: tuple[str, ...] = ()
+    """The sentences that it opens with."""
 
     def save(self, path: PathLike) -> None:
         """Write the file. A crash leaves the old one or the new one."""
@@ -58,7 +62,7 @@ def page(
         breakdowns: For a subject that has no groups or times itself, a ``Grouped`` or ``Monitor``
             of the same rows. For several models, a dict of those by the models' names.
         every: The length of the periods in a monitor's history. By default it suits the history.
-        alerts: Alerts whose latest statuses to show.
+        alerts: Alerts whose latest statuses to show. One that has none yet is checked.
         refresh: For a page that a server makes afresh, how often the browser asks for it again.
     """
     with needs("page"):
@@ -66,7 +70,10 @@ def page(
 
     study = Study.of(subject, breakdowns, every, alerts)
     title = study.title if title is None else _encodable(str(title))
-    return Page(title, _encodable(render(study, title, about or {}, refresh)))
+    faults = find_faults(study.models)
+    found = findings(study, faults)
+    html = render(study, faults, found, title, about or {}, refresh)
+    return Page(title, _encodable(html), tuple(map(str, found)))
 
 
 def _encodable(text: str) -> str:

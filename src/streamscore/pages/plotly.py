@@ -117,7 +117,8 @@ def _hover(line: Line, chart: Chart) -> dict[str, Any]:
 
     def field(values: Array) -> str:
         columns.append(values)
-        return f"%{{customdata[{len(columns) - 1}]:,.4~r}}"
+        style = ",d" if (values == np.round(values)).all() else ",.4~r"
+        return f"%{{customdata[{len(columns) - 1}]:{style}}}"
 
     value = field(line.y)
     if interval := line.band or line.bars:
@@ -224,7 +225,11 @@ def _digits_for(axis: Axis) -> int:
 
 
 def _numbers(values: Array, digits: int = _DIGITS) -> list[Any]:
-    return [float(f"{v:.{digits}g}") if math.isfinite(v) else None for v in values.tolist()]
+    """For JSON: rounded unless they are counts, and None where they are not finite."""
+    return [
+        None if not math.isfinite(v) else v if v.is_integer() else float(f"{v:.{digits}g}")
+        for v in values.astype(float).tolist()
+    ]
 
 
 def _literal(text: str) -> str:

@@ -20,12 +20,13 @@ from ..charts.series import Subject, shortened
 from ..inputs.keys import group_names
 from ..state.snapshot import UnreadableError
 from . import tables, thresholds, words
-from .findings import Findings
+from .faults import Faults
 from .study import LEVEL, Contest, Model, Study
 from .tables import Table
 
 _MOST_CURVES = 300
-_MOST_NARROW_COLUMNS = _MOST_LABELS = 4
+_MOST_LABELS, _MOST_DIGITS_ACROSS, _NARROWEST_CELL = 4, 24, 5
+"""What a picture of the plain size has room for."""
 _MOST_GROUPS_OVER_TIME = 3
 
 
@@ -41,12 +42,16 @@ class Picture(NamedTuple):
     def size(self) -> Literal["plain", "tall", "strip", "wide"]:
         """The room that it needs, as the style sheet calls it."""
         content = self.content
-        if len(content.x.names) > _MOST_NARROW_COLUMNS:
+        if isinstance(content, Matrix) and _digits_across(content) > _MOST_DIGITS_ACROSS:
             return "wide"
         labels = sum(bool(line.label) for line in getattr(content, "lines", ()))
         if labels > _MOST_LABELS or len(content.y.names) > matrix.MOST_ANNOTATED:
             return "tall"
         return "strip" if self.is_strip else "plain"
+
+
+def _digits_across(content: Matrix) -> int:
+    return len(content.x.names) * max(len(words.count(content.counts.max())), _NARROWEST_CELL)
 
 
 @dataclasses.dataclass
@@ -83,7 +88,7 @@ def _join_counts(study: Study) -> dict[str, str]:
     }
 
 
-def sections(study: Study, findings: Findings) -> list[Section]:
+def sections(study: Study, faults: Mapping[Model, Faults]) -> list[Section]:
     """Those below the findings and the scores, as far as there is something to put in them."""
     with_rows = [model for model in study.models if model.total.rows]
     ranked = [model for model in with_rows if model.is_ranked]
@@ -99,12 +104,19 @@ def sections(study: Study, findings: Findings) -> list[Section]:
         Section("Label join", tiles=_join_counts(study)),
         Section(
             "Over time",
-            pictures=list(_over_time(study, findings)),
-            tables=[tables.history(study, m, m.history) for m in with_rows if m.history],
+            pictures=list(_over_time(study, faults)),
+            tables=[
+                *(
+                    tables.changes(study, m, faults[m].changes)
+                    for m in with_rows
+                    if faults[m].changes
+                ),
+                *(tables.history(study, m, m.history) for m in with_rows if m.history),
+            ],
         ),
         Section(
             "Groups",
-            tables=[tables.groups(study, m, findings.groups_of(m)) for m in with_rows if m.groups],
+            tables=[tables.groups(study, m, faults[m].groups()) for m in with_rows if m.groups],
         ),
         Section(
             "Classes",
@@ -127,16 +139,19 @@ def _differences(contest: Contest) -> Picture:
     return Picture(title, differences(found, contest.leader), note, is_strip=True)
 
 
-def _over_time(study: Study, findings: Findings) -> Iterator[Picture]:
+def _over_time(study: Study, faults: Mapping[Model, Faults]) -> Iterator[Picture]:
     """A chart for each metric. Models share it if their periods are alike."""
     by_axis: dict[Axis, list[tuple[str, Periods]]] = {}
     changes: dict[tuple[Axis, str], list[Any]] = {}
     titles = {metric: model.title(metric) for model in study.models for metric in model.metrics}
     for model in study.models:
         if model.history:
-            by_axis.setdefault(model.history.axis, []).extend(_histories(study, model, findings))
-            for metric, time in findings.times_of(model):
-                changes.setdefault((model.history.axis, metric), []).append(time)
+            by_axis.setdefault(model.history.axis, []).extend(
+                _histories(study, model, faults[model])
+            )
+            drawn = (None, *faults[model].groups()[:_MOST_GROUPS_OVER_TIME])
+            for change in (c for c in faults[model].changes if c.group in drawn):
+                changes.setdefault((model.history.axis, change.metric), []).append(change.time)
     for axis, named in by_axis.items():
         for metric, title in (titles | {"rows": "Rows"}).items():
             lines = [
@@ -150,13 +165,13 @@ def _over_time(study: Study, findings: Findings) -> Iterator[Picture]:
                 yield Picture(title, Chart(axis, y, lines, changes.get((axis, metric), ())))
 
 
-def _histories(study: Study, model: Model, findings: Findings) -> Iterator[tuple[str, Periods]]:
+def _histories(study: Study, model: Model, faults: Faults) -> Iterator[tuple[str, Periods]]:
     """That of all rows, and those of the first groups that a finding names."""
     assert model.monitor is not None
     assert model.history is not None
     yield shortened(model.name) if study.has_several else "all rows", model.history
     owner = f"{shortened(model.name)}: " if study.has_several else ""
-    for key, name in group_names(findings.groups_of(model)[:_MOST_GROUPS_OVER_TIME]).items():
+    for key, name in group_names(faults.groups()[:_MOST_GROUPS_OVER_TIME]).items():
         periods = Periods.read(model.monitor, model.metrics, model.period, group=key, level=LEVEL)
         yield owner + shortened(name), periods
 

@@ -15,6 +15,7 @@ from ..inputs.keys import Key, group_names
 from ..kernels.types import Array, Ints
 from ..metrics.reading import class_support, read_value
 from ..monitoring.alerts import AlertStatus
+from ..monitoring.changes import Change
 from . import words
 from .confusions import commonest_confusions, confused_with
 from .study import LEVEL, Contest, Model, Study
@@ -153,12 +154,12 @@ def groups(study: Study, model: Model, first: Sequence[Key]) -> Table:
         columns.append(_cells({"positives": np.array(positives)}, "positives", order))
     header += map(model.title, metrics)
     columns += [_cells(table, metric, order) for metric in metrics]
-    note = (
-        f"Those that fall most surely short in {model.title(metrics[0])} come first, so a small "
-        "group does not lead by chance."
-        if metrics
-        else ""
-    )
+    note = "Those that are worse beyond chance are marked, and come first. " if first else ""
+    if metrics:
+        note += (
+            f"{'The rest' if first else 'They'} are in the order of how surely they fall short in "
+            f"{model.title(metrics[0])}, so a small group does not lead by chance."
+        )
     if len(keys) > MOST_LINES:
         note += f" It holds the worst {MOST_LINES:,} of {len(keys):,}."
     lines = list(zip(*columns, strict=True))
@@ -188,6 +189,33 @@ def history(study: Study, model: Model, periods: Periods) -> Table:
         **{model.title(metric): _cells(periods.table, metric, order) for metric in model.metrics},
     }
     return _of_columns(study.owned("Each period", model), columns, "The latest comes first.")
+
+
+def changes(study: Study, model: Model, found: list[Change]) -> Table:
+    """A line for each change, in the order in which they matter."""
+    assert model.history is not None
+    zone = model.history.axis.zone
+    names = group_names(change.group for change in found if change.group is not None)
+    lines = [
+        [
+            time,
+            names.get(change.group, "all rows"),
+            model.title(change.metric),
+            *(format_value(change.metric, value) for value in (change.before, change.after)),
+            words.count(change.rows),
+        ]
+        for change, time in zip(
+            found, as_text(np.array([c.time for c in found]), zone), strict=True
+        )
+    ]
+    return Table(
+        study.owned("Changes", model),
+        [f"From ({zone})", "Group", "Metric", "Before", "After", "Rows after"],
+        lines,
+        "Those for the worse come first, and are marked.",
+        text_columns=[1, 2],
+        flagged=sum(change.is_worse for change in found),
+    )
 
 
 def alerts(statuses: list[AlertStatus]) -> Table:

@@ -16,10 +16,17 @@ _MOST_RIVALS = 3
 def verdicts(contest: Contest) -> Iterator[tuple[str, str]]:
     """A sentence and its detail for the leader against each of its nearest rivals."""
     for differences in contest.of_leader[:_MOST_RIVALS]:
-        yield _verdict(differences)
+        yield _verdict(differences, len(contest.differences))
+    if rest := [differences[0] for differences in contest.of_leader[_MOST_RIVALS:]]:
+        beaten = sum(d.better == contest.leader for d in rest)
+        sentence = (
+            f"In {words.mid_sentence(rest[0].title)}, {contest.leader} is better beyond chance "
+            f"than {beaten} of the {words.counted(len(rest), 'other model')}."
+        )
+        yield sentence, ""
 
 
-def _verdict(differences: list[Difference]) -> tuple[str, str]:
+def _verdict(differences: list[Difference], tests: int) -> tuple[str, str]:
     """It rests on the first metric that tells the two apart, or else on the first of all."""
     clear = [d for d in differences if d.better is not None]
     if not clear:
@@ -38,7 +45,8 @@ def _verdict(differences: list[Difference]) -> tuple[str, str]:
     lower, upper = sorted(map(abs, main.interval))
     size = dataclasses.replace(main, value=abs(main.value), interval=(lower, upper)).figures()
     details = [
-        f"The 95% interval is {size.interval.replace('+', '')} ({words.p_value(main.p_value)}).",
+        f"The 95% interval is {size.interval.replace('+', '')} ({words.p_value(main.p_value)}), "
+        f"allowing for {words.counted(tests, 'test')}.",
         f"It is also better in {words.listed(won)}." if won else "",
         f"Chance can explain the gap in {words.listed(unclear)}." if unclear else "",
     ]
