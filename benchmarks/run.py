@@ -22,6 +22,7 @@ SUITES = [
     "store",
     "estimates",
     "comparisons",
+    "pages",
     "command",
 ]
 LIBRARIES = "numpy numba torch torchmetrics torcheval keras river scikit-learn scors duckdb pyspark"
