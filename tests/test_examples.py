@@ -15,6 +15,7 @@ EXAMPLES = {
     "keras_fit": ("keras", "val_roc_auc"),
     "lightning_fit": ("lightning", "macro over 3 of 3"),
     "phishing": ("river", "1,250"),
+    "release_page": ("plotly", "in group Lyon on 2025-02-24"),
     "river_progressive": ("river", "roc_auc: 0.95"),
     "spark_ml": ("pyspark", "20,000"),
     "torch_distributed": ("torch", "1,001"),
