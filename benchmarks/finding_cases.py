@@ -87,14 +87,20 @@ class Rows:
         }
         return {n: c.repeat(world.burst, axis=0) for n, c in columns.items() if c is not None}
 
+    def _template(self):
+        if self.world.task == "binary":
+            return ss.BinaryMetrics()
+        is_multiclass = self.world.task == "multiclass"
+        return (ss.MulticlassMetrics if is_multiclass else ss.MultilabelMetrics)(CLASSES)
+
+    def grouped(self, skill=1.0):
+        """All days together."""
+        given = self.arguments(skill)
+        del given["time"]
+        return ss.Grouped(self._template()).update(**given)
+
     def monitor(self, skill=1.0):
         """A monitor with a pane for each day."""
-        world = self.world
-        template = {
-            "binary": ss.BinaryMetrics,
-            "multiclass": lambda: ss.MulticlassMetrics(CLASSES),
-            "multilabel": lambda: ss.MultilabelMetrics(CLASSES),
-        }[world.task]()
-        keep = f"{world.days}d"
-        monitor = ss.Monitor(template, "1d", keep, max_groups=world.groups, clock="event")
+        options = {"max_groups": self.world.groups, "clock": "event"}
+        monitor = ss.Monitor(self._template(), "1d", f"{self.world.days}d", **options)
         return monitor.update(**self.arguments(skill))

@@ -21,6 +21,7 @@ from ..formulas.evidence import (
     without_a_giant,
 )
 from ..formulas.intervals import critical_value
+from ..formulas.wobble import between_groups
 from ..inputs.keys import Key, group_names
 from ..kernels.codes import NO, WEIGHT
 from ..kernels.contrasts import EXPOSURE, SURPLUS, WEIGHTS
@@ -37,8 +38,8 @@ from ..state.snapshot import Snapshot, Snapshots
 from ..state.stack import Stack
 from .sentences import counted_rows, title_of, told_apart
 
-_OF_THE_BASE_RATE = ("calibration_error", "calibration_ratio")
-"""These ask whether the scores fit the base rate, so a group's own is no excuse."""
+_SMALL_GROUP = 1000
+"""Groups of up to so many rows differ mostly by chance, so their spread shows how large it is."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,9 +117,13 @@ class _Test:
     def __init__(self, named: NamedMetric, stack: Stack) -> None:
         self._named, self._stack = named, stack
         self._tested = tested_by(named, stack.settings)
-        values = read_columns([stack], lambda groups: {"value": named.read(groups)})["value"]
+        values, rows = read_columns(
+            [stack], lambda groups: {"value": named.read(groups), "rows": groups.rows}
+        ).values()
+        self._is_small = rows <= _SMALL_GROUP
         self._has_value, self._is_finite = ~np.isnan(values), ~np.isinf(values)
-        self._by_truth = named.metric.name not in _OF_THE_BASE_RATE
+        # The calibration ratio asks whether the scores fit the base rate, so that is no excuse.
+        self._by_truth = named.metric.name != "calibration_ratio"
         is_ranking = named.metric.needs is Needs.SCORES
         self._scale = OwnScale(self._tested, stack) if is_ranking else None
         self.is_adjusted = False
@@ -134,15 +139,18 @@ class _Test:
         if evidence is None:
             return _Suspects(np.empty(0, np.int64), np.empty(0), np.empty(0))
         z = deviations(evidence, _the_others(evidence))
+        small = self._has_value & self._is_small
+        wobble = between_groups(z[small], evidence[small])
         looks = int(np.count_nonzero(self._has_value))
         if self._tested.best_at_one:
             z, looks = abs(z), 2 * looks
         elif self._tested.higher_is_better:
             z = -z
         states = np.flatnonzero(self._has_value & (z > 0))
-        p_values = looks * upper_tail(z[states])
+        z = wobble.allowed_for(z[states])
+        p_values = looks * upper_tail(z)
         found = p_values < 1 - level
-        return _Suspects(states[found], z[states[found]], p_values[found])
+        return _Suspects(states[found], z[found], p_values[found])
 
     def _evidence(self) -> Sums | None:
         """Each group's, or None if there is nothing to compare."""
@@ -152,7 +160,9 @@ class _Test:
         if not math.isfinite(self._tested.read(reference)):
             return None
         rows = RowEffects(self._tested, reference)
-        self.is_adjusted = self._by_truth and rows.depends_on_mix
+        self.is_adjusted = (
+            self._by_truth and rows.depends_on_mix and self._named.average != "samples"
+        )
         if self._scale is None:
             effects = rows.of(self._stack, by_truth=self._by_truth)
             pooled = summed(effects.kinds, effects.moments, rows.kind_count)

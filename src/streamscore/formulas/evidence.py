@@ -19,6 +19,7 @@ from ..kernels.contrasts import (
     SQUARES,
     SURPLUS,
     TOTAL,
+    TOTAL_SQUARE,
     VARIANCE,
     WEIGHTS,
     contrast_each,
@@ -30,8 +31,6 @@ _ROUNDING = 1e-12
 """A variance below this share of the effects' mean square comes of rounding."""
 _LEAST_VARIANCE = 1e-20
 """So does one below this, as a row's effect is on the scale of the metric."""
-_MOST_BESSEL_FACTOR = 2.0
-"""That of two rows. Where one row has nearly all the weight, it would grow without a limit."""
 _USUAL_DEVIATIONS = 1.96
 """Chance is taken to account for so many deviations of a gap, when gaps are ranked."""
 
@@ -56,16 +55,16 @@ class Chance(NamedTuple):
         """From the moments of all rows of each kind."""
         sums = moments.T
         mean = np.nan_to_num(ratio(sums[TOTAL], sums[WEIGHTS]))
-        first, second = ratio(sums[FIRST], sums[SQUARES]), ratio(sums[SECOND], sums[SQUARES])
-        variance = second - 2 * mean * first + mean**2
-        variance = np.where(variance > _ROUNDING * second + _LEAST_VARIANCE, variance, 0.0)
+        mean_square = ratio(sums[TOTAL_SQUARE], sums[WEIGHTS])
+        spread = mean_square - mean**2
+        varies = spread > _ROUNDING * mean_square + _LEAST_VARIANCE
+        bessel = ratio(1.0, np.maximum(1 - ratio(sums[SQUARES], sums[WEIGHTS] ** 2), _ROUNDING))
+        # Heavy rows count for more in a sum's variance, and they may be the ones that vary most.
+        of_heavy_rows = ratio(sums[SECOND] - 2 * mean * sums[FIRST], sums[SQUARES]) + mean**2
+        variance = np.where(varies, np.maximum(spread * bessel, of_heavy_rows), 0.0)
         lowest = -np.nan_to_num(ratio(sums[LOW_FOURTH], sums[LOW_THIRD]))
         highest = np.nan_to_num(ratio(sums[HIGH_FOURTH], sums[HIGH_THIRD]))
-        bessel = np.fmin(
-            abs(ratio(1.0, 1 - ratio(sums[SQUARES], sums[WEIGHTS] ** 2))), _MOST_BESSEL_FACTOR
-        )
-        fall, rise = _step(mean - lowest, variance), _step(highest - mean, variance)
-        return cls(mean, variance * bessel, fall, rise)
+        return cls(mean, variance, _step(mean - lowest, spread), _step(highest - mean, spread))
 
     def at(self, kinds: Ints) -> Chance:
         """That of some kinds."""

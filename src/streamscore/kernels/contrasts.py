@@ -10,10 +10,10 @@ import math
 from .compiler import helper, kernel
 from .types import Floats, Ints, OutFloats, OutInts, OutSums, Sums
 
-MOMENT_COLUMNS = 10
-WEIGHTS, SQUARES, CUBES, TOTAL, FIRST, SECOND = range(6)
-"""The sums of w, w², w³, wx, w²x and w²x² over rows with weights w and effects x."""
-LOW_THIRD, LOW_FOURTH, HIGH_THIRD, HIGH_FOURTH = range(6, MOMENT_COLUMNS)
+MOMENT_COLUMNS = 11
+WEIGHTS, SQUARES, CUBES, TOTAL, TOTAL_SQUARE, FIRST, SECOND = range(7)
+"""The sums of w, w², w³, wx, wx², w²x and w²x² over rows with weights w and effects x."""
+LOW_THIRD, LOW_FOURTH, HIGH_THIRD, HIGH_FOURTH = range(7, MOMENT_COLUMNS)
 """The sums of w²|x|³ and w²x⁴ over the rows below 0, and over those above."""
 
 EVIDENCE_COLUMNS = 5
@@ -38,6 +38,7 @@ def add_moments(
         moments[SQUARES] += squares[i]
         moments[CUBES] += cubes[i]
         moments[TOTAL] += weights[i] * effect
+        moments[TOTAL_SQUARE] += weights[i] * effect**2
         moments[FIRST] += squares[i] * effect
         moments[SECOND] += squares[i] * effect**2
         moments[LOW_THIRD if effect < 0 else HIGH_THIRD] += squares[i] * abs(effect) ** 3

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from ..formulas.confusion import ratio
 from ..formulas.evidence import summed
 from ..kernels.codes import YES
 from ..kernels.contrasts import MOMENT_COLUMNS, add_moments
+from ..kernels.losses import EPSILON
 from ..kernels.types import Floats, Ints, Sums
 from ..state.bins import Bins
 from ..state.counting import numbered
@@ -34,6 +36,8 @@ from .table import METRICS
 _OVERLAP = 2.0
 """A row has an effect in each class, and a hard row is hard in several. Which rows those are is
 not kept, so the variance is multiplied by this, which is exact for two classes."""
+_SUREST_LOGIT = -math.log(EPSILON)
+"""Logits are clipped as probabilities are, or one wild row would hide all that the others show."""
 _NO_SHARE = 1e-9
 """Less than this share of the effects' variance comes of rounding."""
 
@@ -44,6 +48,11 @@ def tested_by(named: NamedMetric, settings: Settings) -> NamedMetric:
     if metric.is_count:
         raise ValueError(
             f"{metric.name} is a count, which grows with the rows; choose a rate such as recall"
+        )
+    if not named.has_influence and metric.needs is not Needs.SCORES:
+        raise ValueError(
+            f"{metric.name} is the larger the fewer the rows, so groups and periods do not compare "
+            "by it; choose calibration_ratio, brier_score or log_loss"
         )
     if metric.needs is Needs.PROBABILITIES and not settings.ranking:
         raise UnreadableError(
@@ -56,8 +65,7 @@ def tested_by(named: NamedMetric, settings: Settings) -> NamedMetric:
         return named
     if "max_fpr" in named.options and named.options["max_fpr"] > 0:
         return dataclasses.replace(named, metric=METRICS["partial_auc"])
-    nearest = "roc_auc" if metric.needs is Needs.SCORES else "brier_score"
-    return dataclasses.replace(named, metric=METRICS[nearest], options={})
+    return dataclasses.replace(named, metric=METRICS["roc_auc"], options={})
 
 
 class Effects(NamedTuple):
@@ -121,8 +129,10 @@ class RowEffects:
             return cell_entries(stack)
 
         def scores_in(_: Any, bins: Bins) -> tuple[Bins, Floats]:
-            bins = resolved(bins) if self._named.metric.needs is Needs.SCORES else bins
-            return bins, bins.means()
+            if self._named.metric.needs is Needs.SCORES:
+                bins = resolved(bins)
+                return bins, bins.means()
+            return bins, bins.means().clip(-_SUREST_LOGIT, _SUREST_LOGIT)
 
         states = stack.snapshots()
         entries = bin_entries(states.class_bins(), true_sums(states), scores_in)

@@ -11,7 +11,7 @@ import numpy as np
 from ..accumulators.sentences import counted_rows, title_of, told_apart
 from ..formulas.evidence import beyond_chance
 from ..formulas.intervals import critical_value
-from ..inputs.keys import Key, as_key, group_names
+from ..inputs.keys import Key, as_key, group_names, keys_at
 from ..inputs.roster import UNGROUPED
 from ..inputs.times import as_datetime
 from ..inputs.vocabulary import Vocabulary
@@ -78,8 +78,11 @@ class ChangeSearch:
     ) -> None:
         self._settings, self._panes, self._lines = settings, panes.frozen(), lines
         self._keys: list[Any] = list(vocabulary.groups.keys)
-        self._group = group if as_key(group) is None else as_key(group)
         self._numbers = None if group is None else np.array(vocabulary.numbers_of(group), np.int64)
+        # The key that stands for all the chosen rows.
+        self._keys[UNGROUPED] = group if as_key(group) is None else as_key(group)
+        if self._numbers is not None and len(self._numbers) == 1:
+            self._keys[UNGROUPED] = self._keys[self._numbers.item()]
 
     def _cells(self) -> _Cells:
         stacks, groups = [], [np.empty(0, np.int64)]
@@ -108,7 +111,7 @@ class ChangeSearch:
 
     def _described(self, moves: Moves, name: str, named: NamedMetric) -> list[Change]:
         times = self._lines.columns()
-        keys = [self._group if n == UNGROUPED else self._keys[n] for n in moves.owners.tolist()]
+        keys = keys_at(self._keys, moves.owners)
         names = group_names(key for key in keys if isinstance(key, int | str | tuple))
         is_worse, changes = named.merit(moves.after) < named.merit(moves.before), []
         for at, key in enumerate(keys):

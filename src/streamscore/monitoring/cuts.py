@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..formulas.evidence import Chance, summed, upper_tail
+from ..formulas.intervals import critical_value
+from ..formulas.wobble import Periods, Wobble
 from ..kernels.contrasts import EVIDENCE_COLUMNS, EXPOSURE, search_series
 from ..kernels.types import Array, Floats, Ints, Sums
 from ..metrics.effects import Effects
-from .wobble import Wobble, common_wobble, squared_steps
 
 _SIDES_AND_SHAPES = 4
 """Up or down, and a split or a window: each has an equal share of the false findings."""
@@ -68,59 +69,77 @@ NO_CUTS = Cuts(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0))
 
 def find_cuts(series: Series, share: float, chance: float) -> Cuts:
     """The cuts with p-values under ``chance``, where these series get a ``share`` of that."""
-    cuts, is_open = NO_CUTS, np.ones(len(series.owners), bool)
-    first: _Search | None = None
-    while is_open.any():
-        parts = cuts.parts(series.owners)
-        search = _Search(series.owners, parts, series.evidence(parts, is_open))
-        first = first or search
-        found = search.cuts(first, share, chance)
-        cuts, is_open = cuts.plus(found), np.isin(series.owners, series.owners[found.cells])
+    search = _Search(series, NO_CUTS, np.ones(len(series.owners), bool))
+    looks = search.looks(share)
+    cuts = NO_CUTS
+    while len((found := search.cuts(looks, chance)).cells):
+        cuts = cuts.plus(found)
+        search = _Search(series, cuts, np.isin(series.owners, series.owners[found.cells]))
     return cuts
 
 
+class _Looks(NamedTuple):
+    """What the first search found out for all that follow."""
+
+    at_splits: float
+    at_windows: float
+    """What Bonferroni's correction multiplies their p-values by."""
+    common_wobble: float
+
+
 class _Search:
-    """One look at each part, in the cells that can tell something."""
+    """One look at each part of some series, in the cells that can tell something."""
 
-    def __init__(self, owners: Ints, parts: Ints, evidence: Sums) -> None:
-        self._cells = np.flatnonzero(evidence[:, EXPOSURE] > 0)
-        evidence, self._owners = evidence[self._cells], owners[self._cells]
-        self._starts = np.flatnonzero(np.diff(parts[self._cells], prepend=-1, append=-1))
-        self._steps = squared_steps(evidence)
+    def __init__(self, series: Series, cuts: Cuts, chosen: Array) -> None:
+        parts = cuts.parts(series.owners)
+        evidence = series.evidence(parts, chosen)
+        self._cells = cells = np.flatnonzero(evidence[:, EXPOSURE] > 0)
+        self._periods = Periods(evidence[cells], series.owners[cells], parts[cells])
+        self._starts = np.flatnonzero(np.diff(parts[cells], prepend=-1, append=-1))
+        self._lengths = lengths = np.diff(self._starts)
 
-        lengths = np.diff(self._starts)
-        self._splits, self._opens, self._closes, tried = np.zeros((4, len(lengths)), np.int64)
+        self._splits, self._opens, self._closes, self._tried = np.zeros((4, len(lengths)), np.int64)
         self._split_z, self._window_z = np.zeros((2, len(lengths)))
         running = np.zeros((lengths.max(initial=0) + 1, EVIDENCE_COLUMNS))
-        found = self._splits, self._split_z, self._opens, self._closes, self._window_z, tried
-        search_series(evidence, self._starts, running, np.empty((2, EVIDENCE_COLUMNS)), *found)
-        self.splits_tried, self.windows_tried = int((lengths - 1).sum()), int(tried.sum())
-        self.common_wobble = common_wobble(*self._steps_but(self._starts))
+        scratch = np.empty((2, EVIDENCE_COLUMNS))
+        found = self._splits, self._split_z, self._opens, self._closes, self._window_z, self._tried
+        search_series(self._periods.evidence, self._starts, running, scratch, *found)
 
-    def _steps_but(self, *cuts: Ints) -> tuple[Floats, Ints]:
-        """The steps that lead to none of these cells, and their owners."""
-        is_used = np.ones(len(self._cells) + 1, bool)
-        is_used[np.concatenate(cuts)] = False
-        return self._steps[is_used[1:-1]], self._owners[1:][is_used[1:-1]]
+    def looks(self, share: float) -> _Looks:
+        """Where these series get a ``share`` of the false findings."""
+        tried = (self._lengths - 1).sum(), self._tried.sum()
+        at_splits, at_windows = (max(int(n), 1) * _SIDES_AND_SHAPES / share for n in tried)
+        return _Looks(at_splits, at_windows, self._periods.common_ratio())
 
-    def cuts(self, first: _Search, share: float, chance: float) -> Cuts:
-        """Those that pass Bonferroni's correction for all that the ``first`` search tried."""
-        if not self.splits_tried:
+    def cuts(self, looks: _Looks, chance: float) -> Cuts:
+        """In each part those of its best split, of its best window, or none."""
+        least_z = critical_value(1 - chance)
+        parts = np.flatnonzero(np.maximum(self._split_z, self._window_z) > least_z)
+        if not len(parts):
             return NO_CUTS
-        owners = self._owners[self._starts[:-1]]
-        looks = _SIDES_AND_SHAPES / share
+        split_z, window_z = self._split_z[parts], self._window_z[parts]
+        at, opens, closes = self._splits[parts], self._opens[parts], self._closes[parts]
 
-        def judged(z: Floats, tried: int, *ends: Ints) -> Cuts:
-            steps = self._steps_but(self._starts, *ends)
-            wobble = Wobble.of(*steps, int(owners[-1]) + 1, first.common_wobble)
-            z = wobble.allowed_for(z, owners)
-            return Cuts(ends[0], z, looks * max(tried, 1) * upper_tail(z), wobble.ratios[owners])
+        def judged(z: Floats, count: float, ends: list[Ints], inside: Ints) -> Cuts:
+            wobble = self._wobble(parts, ends, inside, looks.common_wobble)
+            z = wobble.allowed_for(z)
+            return Cuts(ends[0], z, count * upper_tail(z), wobble.ratios)
 
-        splits = judged(self._split_z, first.splits_tried, self._splits)
-        windows = judged(self._window_z, first.windows_tried, self._opens, self._closes)
+        splits = judged(split_z, looks.at_splits, [at], at - self._starts[parts])
+        windows = judged(window_z, looks.at_windows, [opens, closes], closes - opens)
         is_split, is_window = splits.p_values < chance, windows.p_values < chance
-        gain = (self._window_z**2 - self._split_z**2) / windows.wobble
-        is_window &= ~is_split | (gain > _SECOND_CUT)
+        is_window &= ~is_split | (window_z**2 - split_z**2 > _SECOND_CUT * windows.wobble)
         found = splits.only(is_split & ~is_window).plus(windows.only(is_window))
-        found = found.plus(windows._replace(cells=self._closes).only(is_window))
+        found = found.plus(windows._replace(cells=closes).only(is_window))
         return found._replace(cells=self._cells[found.cells])
+
+    def _wobble(self, parts: Ints, ends: list[Ints], inside: Ints, least: float) -> Wobble:
+        """That of the shorter side in some parts, if they are cut at these ends."""
+        evidence, owners, _ = self._periods
+        is_first = np.zeros(len(owners) + 1, bool)
+        is_first[np.concatenate([self._starts, *ends])] = True
+        chosen = owners[self._starts[parts]]
+        used = np.flatnonzero(np.isin(owners, chosen))
+        periods = Periods(evidence[used], owners[used], is_first.cumsum()[used])
+        shorter = np.maximum(np.minimum(inside, self._lengths[parts] - inside), 1)
+        return periods.wobble(chosen, shorter, least)

@@ -14,22 +14,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..formulas.repeated_looks import student
+from ..formulas.wobble import CHANCE_DEVIATIONS, FREEDOM_PER_STEP, LEAST_STEPS
 from ..kernels.types import Array, Floats, Ints
 
 MOST_BLOCKS = 288
 """These give the spread to about 5%, and are two days' worth for a window of an hour."""
-LEAST_STEPS = 3
 _STEPS_IN_A_CHANGE = 2
 """A real change makes one large step between blocks, or two if it falls inside one."""
-FREEDOM_PER_STEP = 0.6
-"""Neighbouring steps share a block, so each is worth less than a degree of freedom."""
 _LEAST_FREEDOM = 8
 """Fewer would ask for so wide a margin that no outage could pass it."""
 _MOST_FREEDOM = 12
 """A window may hold only a few bursts, so its value has long tails however well the spread is
 known. This figure was found by simulating bursts of 20 rows."""
-CHANCE_DEVIATIONS = 2
-"""Blocks that vary within this many deviations of what is expected show no correlation."""
 _WIDTH_IN_ERRORS = 4
 """That of a 95% interval. For a share of n rows it is over 1 / (n + _ROWS_IN_NO_DATA)."""
 _ROWS_IN_NO_DATA = 1.5
