@@ -40,6 +40,8 @@ def cautions(evaluations: Sequence[Evaluation]) -> Iterator[str]:
         if evaluation.first.is_clustered:
             columns = ", ".join(evaluation.cluster_columns)
             yield f"The intervals{owner} allow for clusters of rows{columns and f' by {columns}'}."
+            if evaluation.first.has_groups or evaluation.first.history:
+                yield "Groups and periods are not tested, as those tests cannot allow for clusters."
         if len(evaluation.results) > 1 and evaluation.comparison is None:
             yield f"There is no verdict, as only up to {MOST_MODELS} models can be paired."
     if len(evaluations) == 1:

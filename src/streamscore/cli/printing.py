@@ -9,13 +9,14 @@ from typing import Any
 from .. import Report
 from ..accumulators.report import Table, as_text, format_value
 from .cautions import cautions
+from .findings import find
 from .results import Evaluation, Result
 
 _MOST_LINES = 100
 
 
 def text_of(evaluations: Sequence[Evaluation]) -> str:
-    """The figures, the verdicts, and then each model's groups and periods."""
+    """The figures, the verdicts, each model's groups and periods, and what stands out in them."""
     results = [result for evaluation in evaluations for result in evaluation.results.values()]
     tables = [_side_by_side(results)] if len(results) > 1 else _own_tables(results[0])
     parts = list(map(as_text, tables))
@@ -26,7 +27,16 @@ def text_of(evaluations: Sequence[Evaluation]) -> str:
         owner = f"{result.name}: " if len(results) > 1 else ""
         for heading, table in result.breakdowns(_MOST_LINES).items():
             parts.append(f"{owner}{heading}\n{as_text(table)}")
+    for evaluation in evaluations:
+        for findings in find(evaluation).values():
+            owner = f"{findings.result.name}: " if len(results) > 1 else ""
+            parts.append("\n".join(_printable(owner + line) for line in findings.sentences()))
     return "\n\n".join(filter(None, parts))
+
+
+def _printable(sentence: str) -> str:
+    """A group's name may hold line breaks, or codes that a terminal would obey."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in sentence)
 
 
 def _own_tables(result: Result) -> list[Table]:
@@ -87,12 +97,13 @@ def _verdicts(evaluation: Evaluation, owner: str) -> Iterator[str]:
 
 def json_of(evaluations: Sequence[Evaluation]) -> Any:
     """One model's object, or for several, each under its name. NaN is None."""
-    by_state = {
-        evaluation.name: _unwrapped(
-            {model: _of_model(evaluation, model) for model in evaluation.results}
-        )
-        for evaluation in evaluations
-    }
+    by_state = {}
+    for evaluation in evaluations:
+        by_model = {
+            model: _of_model(evaluation, model) | findings.as_json()
+            for model, findings in find(evaluation).items()
+        }
+        by_state[evaluation.name] = _unwrapped(by_model)
     return _finite(_unwrapped(by_state))
 
 

@@ -92,7 +92,7 @@ class Result:
             report.update(zip((name + ending for ending in INTERVAL_ENDS), ends, strict=True))
             report["level"] = self.question.level
         if self.has_groups and "roc_auc" in report:
-            report["gauc"] = self._grouped.gauc()
+            report["gauc"] = self.grouped.gauc()
         if self.skipped is not None:
             report["skipped_rows"] = float(self.skipped)
         return report
@@ -109,7 +109,8 @@ class Result:
         return "roc_auc" if "roc_auc" in self.metrics else "f1"
 
     @cached_property
-    def _grouped(self) -> Grouped[Any]:
+    def grouped(self) -> Grouped[Any]:
+        """Its groups, of which there may be none."""
         if isinstance(self.state, Monitor):
             return self.state.by_group()
         return self.state if isinstance(self.state, Grouped) else Grouped(self.total)
@@ -117,11 +118,11 @@ class Result:
     @property
     def has_groups(self) -> bool:
         """Whether its rows came with groups."""
-        return bool(self._grouped)
+        return bool(self.grouped)
 
     def groups(self, most: int | None = None) -> dict[str, Report]:
         """The reports of all groups, or of so many, worst first."""
-        grouped, names = self._grouped, group_names(self._grouped)
+        grouped, names = self.grouped, group_names(self.grouped)
         keys = (
             [key for key, _ in grouped.worst(self.headline, most)]
             if self.metrics
@@ -150,7 +151,7 @@ class Result:
         found = {}
         periods = {line["start"]: line for line in self.history}
         for title, first, shown, count in (
-            ("Groups, worst first", "group", self.groups(most), len(self._grouped)),
+            ("Groups, worst first", "group", self.groups(most), len(self.grouped)),
             ("History (UTC)", "from", dict(list(periods.items())[-most:]), len(periods)),
         ):
             names = ["rows", *self.metrics]

@@ -1,0 +1,61 @@
+"""What the command says about groups and periods."""
+
+import numpy as np
+import pyarrow
+import pytest
+
+ROWS = 6000
+COLUMNS = "--label y --by shop --time t --every 1d"
+BROKEN = "\x1b[31mshop 2"
+
+
+@pytest.fixture
+def rows(write):
+    """Ten days in five shops. From March 7, the model ``broken`` knows nothing in one of them."""
+    rng = np.random.default_rng(0)
+    y, shop, day = (rng.integers(count, size=ROWS) for count in (2, 5, 10))
+    sound = 1 / (1 + np.exp(1 - 2 * y + rng.normal(size=ROWS)))
+    columns = {
+        "y": y,
+        "sound": sound,
+        "broken": np.where((shop == 2) & (day >= 6), rng.random(ROWS), sound),
+        "shop": np.array(["a", "b", BROKEN, "d", "e"])[shop],
+        "t": np.datetime64("2025-03-01") + day,
+        "user": np.arange(ROWS) // 3,
+    }
+    return write("rows", pyarrow.table(columns))
+
+
+def test_the_broken_group_comes_first_with_its_date(run, as_json, rows):
+    found = as_json("eval", rows, COLUMNS, "--score broken --save state")
+    change, outlier = found["changes"][0], found["outliers"][0]
+    assert (change["group"], change["time"], change["is_worse"]) == (BROKEN, "2025-03-07", True)
+    assert outlier["group"] == BROKEN
+    assert outlier["value"] == pytest.approx(found["groups"][BROKEN][outlier["metric"]])
+    printed = run("report state").stdout
+    for finding in (change, outlier):
+        assert finding["sentence"].replace("\x1b", "\\x1b") in printed
+
+
+def test_each_model_has_its_own_findings_or_is_said_to_have_none(run, as_json, rows):
+    options = f"{COLUMNS} --task binary --score sound,broken --metric f1"
+    found = as_json("eval", rows, options)
+    assert found["sound"]["outliers"] == found["sound"]["changes"] == []
+    assert {change["metric"] for change in found["broken"]["changes"]} == {"f1"}
+    printed = run("eval", rows, options).stdout
+    assert "sound: No group is worse than the rest beyond chance in f1." in printed
+    assert "sound: Nothing changed beyond chance in f1." in printed
+    assert "broken: F1 fell" in printed
+
+
+def test_clusters_rule_the_searches_out_and_that_is_said(run, as_json, rows):
+    options = f"{COLUMNS} --score broken --cluster user"
+    found = as_json("eval", rows, options)
+    assert found["outliers"] is found["changes"] is None
+    printed = run("eval", rows, options).stdout
+    assert "not tested" in printed
+    assert "beyond chance" not in printed
+
+
+def test_without_groups_or_periods_there_are_no_findings(as_json, rows):
+    assert not {"outliers", "changes"} & as_json("eval", rows, "--label y --score broken").keys()
