@@ -161,6 +161,21 @@ def test_groups_and_periods_are_each_models_own_beside_the_verdict(as_json, bina
     assert found["old"] == as_json("eval rows --label y --score old", breakdown)
 
 
+def test_many_models_get_a_line_for_each_pair_in_one_metric(run, as_json, write):
+    y, scores = sample("binary", 100)
+    models = {f"m{i}": np.roll(scores, i) for i in range(6)}
+    options = [write("rows", pyarrow.table({"y": y, **models})), "--label y --task binary"]
+    options.append(f"--score {','.join(models)}")
+    expected = ss.Comparison(ss.BinaryMetrics(), models).update(y, models)
+    assert_same_verdicts(as_json("eval", *options), expected, "roc_auc")
+    table = run("eval", *options).stdout.split("\n\n")[1].splitlines()
+    assert [line[:7] for line in (table[0], table[1], table[-1])] == [
+        "roc_auc",
+        "m0 - m1",
+        "m4 - m5",
+    ]
+
+
 def test_too_many_models_to_pair_are_still_shown(run, write):
     names = [f"m{i}" for i in range(33)]
     write("rows", [{"y": y, **dict.fromkeys(names, 0.2 + y / 2)} for y in (0, 1)])

@@ -85,13 +85,14 @@ def _verdicts(evaluation: Evaluation, owner: str) -> Iterator[str]:
         table[0][0] = owner + table[0][0]
         yield as_text(table)
     sentences = []
-    if not any(d.p_value < 1 - d.level for d in evaluation.differences):
+    if all(math.isnan(d.p_value) for d in evaluation.differences):
+        sentences.append("These rows are not enough for a verdict.")
+    elif not any(d.p_value < 1 - d.level for d in evaluation.differences):
         sentences.append("These rows show no difference beyond chance.")
     if len(evaluation.differences) > 1:
-        sentences.append(
-            f"Intervals and p-values allow for {len(evaluation.differences):,} differences. "
-            "--metric tests fewer."
-        )
+        count = len(evaluation.differences)
+        hint = "" if evaluation.question.metrics else " --metric chooses which to test."
+        sentences.append(f"Intervals and p-values allow for {count:,} differences.{hint}")
     yield "\n".join(sentences)
 
 

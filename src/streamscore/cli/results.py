@@ -21,6 +21,8 @@ from .options import blaming
 
 INTERVAL_ENDS = ("_ci_lower", "_ci_upper")
 """What a report puts after a metric's name for the ends of its confidence interval."""
+_MOST_MODELS_IN_ALL_METRICS = 5
+"""Further pairs would take pages, and allowing for so many differences would hide real ones."""
 
 
 class Question(NamedTuple):
@@ -224,8 +226,15 @@ class Evaluation:
         """Those of every pair of models, which allow for their number."""
         if self.comparison is None:
             return []
-        return self.comparison.differences(self.question.metrics or None, self.question.level)
+        metrics = self.question.metrics or None
+        if metrics is None and len(self.results) > _MOST_MODELS_IN_ALL_METRICS:
+            metrics = [self.first.headline] if self.first.metrics else []
+        return self.comparison.differences(metrics, self.question.level)
 
     def difference_tables(self) -> list[Table]:
-        """One for each pair."""
-        return ComparisonReport({}, {}, self.differences).tables()[1:]
+        """One for each pair, or if there is only one metric, one with a line for each pair."""
+        tables = ComparisonReport({}, {}, self.differences).tables()[1:]
+        if len(tables) < 2 or len(tables) < len(self.differences):
+            return tables
+        header = [self.differences[0].metric, *tables[0][0][1:]]
+        return [[header, *([pair, *figures] for (pair, *_), (_, *figures) in tables)]]
