@@ -128,6 +128,20 @@ def test_a_row_that_one_model_lacks_is_skipped_for_all(as_json):
     assert [(m["rows"], m["skipped_rows"]) for m in found.values()] == [(2, 2), (2, 2)]
 
 
+def test_small_files_with_text_labels_and_weights_are_one_comparison(as_json, write):
+    y, new = sample("binary", 90)
+    old, weights = np.roll(new, 1), np.arange(90) % 4
+    labels = np.where(np.arange(90) % 10, np.array(["ok", "fraud"])[y.astype(int)], "unsure")
+    table = pyarrow.table({"y": labels, "new": new, "old": old, "w": weights})
+    for start in (0, 30, 60):
+        write(f"parts/{start}", table[start : start + 30])
+    template = ss.BinaryMetrics(pos_label="fraud", ignore_label="unsure")
+    expected = ss.Comparison(template, ["new", "old"])
+    expected.update(labels, {"new": new, "old": old}, sample_weight=weights)
+    found = as_json("eval parts --pos-label FRAUD --ignore-label unsure --weight w", PAIR)
+    assert_same_verdicts(found, expected)
+
+
 def test_a_bad_value_is_blamed_on_its_own_models_column(run):
     with pytest.raises(ValueError, match=r"row 3, column 'q', value '7'.*--score-type"):
         run("eval - --label y --models a,b --score p,q", stdin="y,p,q\n1,0.9,0.8\n0,0.1,7\n")
