@@ -60,7 +60,8 @@ def show(browser, tmp_path):
 def drawn(tab):
     """The charts, once all are there."""
     charts = tab.locator(".chart")
-    playwright.expect(charts.filter(has=tab.locator("svg"))).to_have_count(charts.count())
+    finished = charts.filter(has=tab.locator("svg"))
+    playwright.expect(finished).to_have_count(charts.count(), timeout=60_000)
     return charts
 
 
@@ -214,6 +215,12 @@ def test_a_long_table_sorts_searches_and_saves_all_of_its_lines(show):
     assert float(line["Accuracy upper"]) == pytest.approx(upper, abs=1e-4)
     box.get_by_label("Search").fill("=1199")
     assert names_in(box) == ["=1199"]
+
+
+def test_a_live_page_loads_itself_again(show):
+    tab = show(ss.page(make("binary"), refresh=1))
+    assert "live, as of" in tab.text_content(".brand")
+    tab.wait_for_function("() => performance.getEntriesByType('navigation')[0].type === 'reload'")
 
 
 def test_two_pages_in_a_notebook_keep_to_themselves(show):

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pytest
 from scipy.special import expit
-from support import TASKS, make, page_text, sample
+from support import TASKS, make, page_text, python, sample
 
 import streamscore as ss
 
@@ -94,6 +94,20 @@ def test_mistakes_are_named(subject, options, message):
         ss.page(subject, **options)
 
 
+@pytest.mark.parametrize("module", ["jinja2", "plotly"])
+def test_a_missing_extra_is_named(module):
+    code = f"""
+import sys
+sys.modules["{module}"] = None
+import streamscore as ss
+try:
+    ss.page(ss.BinaryMetrics())
+except ModuleNotFoundError as error:
+    print(error)
+"""
+    assert "'page' extra" in python(code)
+
+
 def test_a_comparison_opens_with_its_verdict_and_interval(rng):
     y, logits = calibrated(rng, 4000)
     old = expit(logits + rng.normal(0, 0.7, 4000))
@@ -130,6 +144,13 @@ def test_of_many_models_the_leader_meets_its_nearest_rivals(rng):
         *(f"m0 is better than m{noise}" for noise in (1, 2, 3)),
         "In ROC-AUC, m0 is better beyond chance than 2 of the 2 other models.",
     ]
+
+
+def test_many_models_with_one_fault_do_not_fill_the_page(rng):
+    y, logits = calibrated(rng, 500)
+    found = ss.page(dict.fromkeys("abcdef", make("binary").update(y, expit(logits - 2)))).findings
+    assert [sentence[:2] for sentence in found[1:-1]] == ["a:", "b:", "c:", "d:"]
+    assert found[-1] == "There are findings of this kind for e and f too."
 
 
 def test_separate_states_get_no_verdict_and_their_differences_are_named():

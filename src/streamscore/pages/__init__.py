@@ -1,1 +1,1 @@
-"""The page: findings, tables and charts in one HTML file. Only ``html`` needs the extra."""
+"""The page: findings, tables and charts in one HTML file. Only ``document`` needs the extra."""

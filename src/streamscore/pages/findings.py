@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from ..accumulators.multiclass import MulticlassMetrics
-from ..accumulators.report import format_value
 from ..monitoring.alerts import AlertStatus
 from . import about, words
 from .calibration import can_be_tested, miscalibration
@@ -16,6 +15,7 @@ from .study import Model, Study
 from .verdicts import verdicts
 
 _MOST_CONFUSIONS = 3
+_MOST_MODELS_TOLD = 4
 
 
 class Finding(NamedTuple):
@@ -45,9 +45,16 @@ def findings(study: Study, faults: Mapping[Model, Faults]) -> list[Finding]:
 
 
 def _of_each(study: Study, find: Callable[[Model], Iterator[Finding]]) -> Iterator[Finding]:
-    for model in study.models:
+    """The findings of the first few models that have any. One more names the other models."""
+    found = {model: findings for model in study.models if (findings := list(find(model)))}
+    told, others = list(found)[:_MOST_MODELS_TOLD], list(found)[_MOST_MODELS_TOLD:]
+    for model in told:
         owner = model.name if study.has_several else ""
-        yield from (finding._replace(owner=owner) for finding in find(model))
+        yield from (finding._replace(owner=owner) for finding in found[model])
+    if others:
+        kind, tone, *_ = found[others[0]][0]
+        names = words.listed([model.name for model in others])
+        yield Finding(kind, tone, f"There are findings of this kind for {names} too.")
 
 
 def _alerts(statuses: list[AlertStatus]) -> Iterator[Finding]:
@@ -60,8 +67,8 @@ def _alerts(statuses: list[AlertStatus]) -> Iterator[Finding]:
         where = f" for {words.listed(groups, most=5)}" if groups else ""
         detail = (
             f"{f'For {first.group_name}, the' if others else 'The'} value is "
-            f"{format_value('value', first.value)} and the limit "
-            f"{format_value('limit', first.limit)}, on {words.counted(first.rows, 'row')}."
+            f"{words.figure(first.value)} and the limit "
+            f"{words.figure(first.limit)}, on {words.counted(first.rows, 'row')}."
         )
         yield Finding("Alert", "problem", f"{name} is firing{where}.", detail)
 

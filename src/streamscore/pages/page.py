@@ -66,7 +66,7 @@ def page(
         refresh: For a page that a server makes afresh, how often the browser asks for it again.
     """
     with needs("page"):
-        from .html import render
+        from .document import render
 
     study = Study.of(subject, breakdowns, every, alerts)
     title = study.title if title is None else _encodable(str(title))

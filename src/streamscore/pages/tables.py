@@ -218,6 +218,11 @@ def changes(study: Study, model: Model, found: list[Change]) -> Table:
     )
 
 
+def _alert_cell(status: AlertStatus) -> str:
+    value, lower, upper = map(words.figure, (status.value, *status.interval))
+    return value if np.isnan(status.interval).any() else f"{value}\n{lower} to {upper}"
+
+
 def alerts(statuses: list[AlertStatus]) -> Table:
     """A line for each alert and group, those that fire first."""
     lines = [
@@ -225,8 +230,8 @@ def alerts(statuses: list[AlertStatus]) -> Table:
             status.name,
             "all rows" if status.group is None else status.group_name,
             status.state.replace("_", " "),
-            _cell("value", status.value, *status.interval),
-            format_value("limit", status.limit),
+            _alert_cell(status),
+            words.figure(status.limit),
             words.count(status.rows),
         ]
         for status in sorted(statuses, key=lambda status: _ALERT_ORDER[status.state])

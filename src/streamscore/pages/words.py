@@ -22,6 +22,13 @@ def counted(number: float, noun: str) -> str:
     return f"{count(number)} {noun if number == 1 else plural}"
 
 
+def figure(value: float) -> str:
+    """One that may be a share or a count, as an alert's is."""
+    if math.isnan(value):
+        return "undefined"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}"
+
+
 def percent(share: float) -> str:
     """With enough digits to tell it from none and from all."""
     if not 0 < share < 1:

@@ -15,12 +15,13 @@ from ..charts.chart import Matrix
 from ..charts.matrix import SHADING_POWER
 from ..charts.series import tick_names
 from ..inputs.times import SECOND, Duration, duration
-from . import about, plotly, tables, words
+from . import about, figures, tables, words
 from .faults import Faults
 from .findings import Finding
 from .sections import Picture, scores, sections
 from .study import Model, Study
 
+_PLOTLY = resources.files("plotly").joinpath("package_data", "plotly.min.js")
 _SCRIPTS = ("tables.js", "charts.js", "threshold.js", "page.js")
 
 
@@ -60,8 +61,7 @@ def _template() -> jinja2.Template:
         "allow_nan": False,
         "ensure_ascii": False,
     }
-    library = resources.files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8")
-    scripts = [library, *map(_asset, _SCRIPTS)]
+    scripts = [_PLOTLY.read_text("utf-8"), *map(_asset, _SCRIPTS)]
     environment.globals.update(
         style=_asset("page.css"),
         scripts=scripts,
@@ -83,9 +83,9 @@ def _hash(script: str) -> str:
     return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
 
 
-def _figure(picture: Picture) -> plotly.Figure | None:
+def _figure(picture: Picture) -> figures.Figure | None:
     """None for a matrix with counts, which is a table so that its names can wrap."""
     content = picture.content
     if isinstance(content, Matrix):
-        return None if content.is_annotated else plotly.heat_map(content)
-    return plotly.figure(content)
+        return None if content.is_annotated else figures.heat_map(content)
+    return figures.figure(content)
