@@ -235,3 +235,15 @@ def test_every_rate_can_be_asked_about_however_few_the_rows(task):
 def test_a_wrong_argument_is_refused_even_without_rows(arguments, message):
     with pytest.raises(ValueError, match=message):
         daily().changes(**arguments)
+
+
+def test_tables_of_groups_and_of_days_count_their_positives_on_request():
+    rows = Rows(World(groups=4, days=5, rows=500, base_rate=0.3, weighted=True), seed=0)
+    monitor = rows.monitor()
+    for table, keys in [
+        (monitor.by_group().table(["f1", "positives"], level=0.9), rows.group),
+        (monitor.history("positives"), rows.day),
+    ]:
+        assert table["positives"].tolist() == np.bincount(keys[rows.y]).tolist()
+    with pytest.raises(ValueError, match="only a binary task has positives"):
+        ss.Grouped(make("multiclass")).table("positives")

@@ -17,7 +17,7 @@ from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Array, Floats
 from ..metrics.columns import Columns, metric_columns, read_columns
 from ..metrics.reading import class_support
-from ..metrics.summary import summarise
+from ..metrics.summary import POSITIVES, summarise
 from ..state.labels import whole_number
 from ..state.snapshot import Snapshots
 from ..state.stack import Stack
@@ -167,10 +167,15 @@ class Grouped(Saveable, Mapping[Key, A], Generic[A]):
         They are ``group``, a column for each part if keys have several, ``rows`` and the metrics.
 
         Args:
-            metrics: Names as for ``Accumulator.read``. By default the usual ones.
+            metrics: Names as for ``Accumulator.read``, or in a binary task ``"positives"`` for
+                their number. By default the usual metrics.
             level: Add ``..._ci_lower`` and ``..._ci_upper``, where a metric has an interval.
         """
-        names, settings = self._template.metric_names(metrics), self._template.settings
+        given = [metrics] if isinstance(metrics, str) else list(metrics or ())
+        others = None if metrics is None else [name for name in given if name != POSITIVES]
+        names, settings = self._template.metric_names(others), self._template.settings
+        if POSITIVES in given:
+            names.append(POSITIVES)
         keys, columns = self._in_order(
             lambda stack: metric_columns(settings, [stack], names, level)
         )

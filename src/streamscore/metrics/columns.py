@@ -15,6 +15,7 @@ from ..state.settings import Settings
 from ..state.snapshot import Snapshots
 from ..state.stack import Stack
 from .names import NamedMetric
+from .summary import POSITIVES, positive_rows
 
 T = TypeVar("T")
 Columns = dict[str, Array]
@@ -62,10 +63,13 @@ def metric_columns(
     settings: Settings, stacks: Iterable[Stack], names: Sequence[str], level: float | None
 ) -> Columns:
     """The rows and each metric, then with a ``level`` the intervals of those that have one."""
-    metrics = {name: NamedMetric.parse(name, settings) for name in names}
+    metrics = {name: NamedMetric.parse(name, settings) for name in names if name != POSITIVES}
 
     def read(states: Snapshots) -> Columns:
-        columns = {"rows": states.rows} | {name: m.read(states) for name, m in metrics.items()}
+        columns = {"rows": states.rows}
+        if POSITIVES in names:
+            columns[POSITIVES] = positive_rows(states).astype(np.int64)
+        columns |= {name: metric.read(states) for name, metric in metrics.items()}
         for name, metric in metrics.items():
             if level is not None and metric.has_interval:
                 lower, upper = metric.interval(states, critical_value(level))

@@ -17,6 +17,18 @@ from .metric import Metric
 from .reading import Value, as_value, class_support, read_bounds, read_value, true_sums
 from .table import METRICS
 
+POSITIVES = "positives"
+
+
+def positive_rows(snapshot: Readable[Any]) -> Value:
+    """Their number in a binary task, whatever their weights."""
+    if snapshot.settings.task != "binary":
+        raise ValueError(
+            f"only a binary task has {POSITIVES}; for the weight of one class add up tp and fn, "
+            "written as in tp/cat"
+        )
+    return as_value(true_sums(snapshot)[ROWS, ..., 0, YES])
+
 
 def reported_metrics(task: Task) -> list[Metric]:
     """The entries that a report of this task has, where they can be read."""
@@ -28,7 +40,7 @@ def summarise(snapshot: Readable[Any], per_class: bool) -> dict[str, Value]:
     settings = snapshot.settings
     figures = {"rows": as_value(snapshot.rows)}
     if settings.task == "binary":
-        figures["positives"] = as_value(true_sums(snapshot)[ROWS, ..., 0, YES])
+        figures[POSITIVES] = positive_rows(snapshot)
     for metric in reported_metrics(settings.task):
         with contextlib.suppress(UnreadableError):
             figures.update(_overall(metric, snapshot))

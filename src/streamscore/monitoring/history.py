@@ -20,6 +20,7 @@ from ..kernels.types import Array
 from ..metrics.columns import Columns, gathered, metric_columns, read_columns
 from ..metrics.estimating import ESTIMATED, Outcomes, estimable, estimable_names
 from ..metrics.names import spelt_out
+from ..metrics.summary import POSITIVES
 from ..state.stack import Stack
 from .calibration import fit_of, fitted_once, is_span, scores_of
 from .drift import DRIFT, Drift, Scores, drift
@@ -51,15 +52,16 @@ class Names(NamedTuple):
         names = list(dict.fromkeys(each))
         estimates = [name for name in names if str(name).startswith(ESTIMATED)]
         metrics = [name for name in names if name not in (*TRAFFIC, *DRIFT, *estimates)]
+        described = [name for name in metrics if name != POSITIVES]
         try:
-            for name in metrics:
+            for name in described:
                 template.describe(name)
         except ValueError as error:
             raise ValueError(
                 f"{error}. A monitor also has {', '.join((*TRAFFIC, *DRIFT))}, "
                 f"and estimates such as {ESTIMATED}f1"
             ) from None
-        template.metric_names(metrics)
+        template.metric_names(described)
         traffic, drift = ([name for name in names if name in kind] for kind in (TRAFFIC, DRIFT))
         for name in traffic:
             check_traffic_name(name, template.settings)

@@ -326,9 +326,9 @@ class Monitor(Saveable, Generic[A]):
         """A table of metrics over the panes kept, as columns that pandas and polars take.
 
         Args:
-            metrics: Names as for ``Accumulator.read``, the fields of ``traffic``, ``"psi"`` and
-                ``"ks"`` for drift, or estimates such as ``"estimated_f1"``. By default the usual
-                metrics.
+            metrics: Names as for ``Accumulator.read``, ``"positives"``, the fields of ``traffic``,
+                ``"psi"`` and ``"ks"`` for drift, or estimates such as ``"estimated_f1"``. By
+                default the usual metrics.
             every: The time between lines. By default the step. With a ``zone``, whole days break
                 at its midnight, and a ``date`` column has the local date on which each line starts.
                 Whole days reach back as far as ``keep_daily``.
