@@ -95,6 +95,13 @@ def test_a_group_that_breaks_stands_out_from_a_change_that_all_share():
     assert set(story(rows.monitor(skill).changes())) == {(3, 20, True), (None, 20, True)}
 
 
+@pytest.mark.parametrize(("groups", "broken"), [(2, [1]), (8, [0, 1]), (100, list(range(8)))])
+def test_several_groups_that_break_together_are_each_a_change(groups, broken):
+    rows = Rows(World(groups=groups, days=30, rows=60_000, base_rate=0.2), seed=0)
+    changes = rows.monitor(1.0 - np.isin(rows.group, broken) * (rows.day >= 20)).changes()
+    assert sorted(story(changes)) == [(group, 20, True) for group in broken]
+
+
 def test_a_huge_group_that_moves_the_overall_figure_is_the_one_change():
     rows = Rows(World(groups=20, days=30, rows=50_000, base_rate=0.2, giant=True), seed=0)
     skill = 1.0 - (rows.group == 0) * (rows.day >= 20)

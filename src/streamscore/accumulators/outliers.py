@@ -18,7 +18,6 @@ from ..formulas.evidence import (
     summed,
     upper_tail,
     variances,
-    without_a_giant,
 )
 from ..formulas.intervals import critical_value
 from ..formulas.wobble import between_groups
@@ -198,6 +197,8 @@ def _of_rankings(effects: Effects, rows: RowEffects, typical: Snapshot) -> Sums:
 
 def _the_others(evidence: Sums) -> Sums:
     """For each group the evidence of all others, each weighted by how much it can tell."""
-    precisions = without_a_giant(np.nan_to_num(ratio(1.0, variances(evidence))))
+    precisions = np.nan_to_num(ratio(1.0, variances(evidence)))
+    # The largest counts no more than the next, or one huge group would be the standard for all.
+    precisions = np.minimum(precisions, np.partition(precisions, -2)[-2])
     weighted = scaled(evidence, np.nan_to_num(ratio(precisions, evidence[:, EXPOSURE])))
     return np.asarray(weighted.sum(axis=0) - weighted)

@@ -108,11 +108,6 @@ def deviations(ones: Sums, others: Sums) -> Floats:
     return found
 
 
-def without_a_giant(sizes: Array) -> Array:
-    """The sizes of groups, with the largest cut down to the next, so that it sets no standard."""
-    return sizes if np.count_nonzero(sizes) < 2 else np.minimum(sizes, np.partition(sizes, -2)[-2])
-
-
 def upper_tail(z: Array) -> Floats:
     """The chance that a normal deviate exceeds each of these."""
     return np.array([math.erfc(each / math.sqrt(2)) / 2 for each in z.tolist()], np.float64)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..formulas.confusion import ratio
-from ..formulas.evidence import deviations, levels, scaled, summed, variances, without_a_giant
+from ..formulas.evidence import deviations, levels, scaled, summed, variances
 from ..kernels.contrasts import EVIDENCE_COLUMNS, EXPOSURE, SURPLUS
 from ..kernels.types import Array, Floats, Ints, Sums
 from .cuts import Series
@@ -28,8 +28,11 @@ class Attribution:
 
     def own_moves(self, of_groups: Moves, overall: Moves) -> Moves:
         """The groups' moves, but for those that go along with the other groups'."""
+        if not len(of_groups.owners):
+            return of_groups
         sizes = np.bincount(self._owners, self._evidence[:, EXPOSURE])
-        factors = np.nan_to_num(ratio(without_a_giant(sizes), sizes))
+        # No group counts for more than the median one, or a few large ones would pass for all.
+        factors = np.nan_to_num(ratio(np.minimum(sizes, np.median(sizes[sizes > 0])), sizes))
         weighted = scaled(self._evidence, factors[self._owners])
         by_period = summed(self._periods, weighted, self._period_count)
         own = self._around_own(of_groups)
