@@ -48,6 +48,15 @@ def test_an_unchanged_model_seldom_gives_a_finding(world):
     assert sum(map(bool, found)) <= len(found) // 10
 
 
+def test_a_day_of_light_rows_is_no_change_where_weights_go_by_the_label():
+    for seed in range(3):
+        given = Rows(World(rows=20_000), seed).arguments()
+        is_wrong = given["y_true"] != (given["y_score"] > 0.5)
+        for weights in (np.where(given["y_true"], 1.0, 50.0), np.where(is_wrong, 10.0, 1.0)):
+            monitor = daily().update(**given, sample_weight=weights)
+            assert monitor.changes("log_loss") == monitor.changes("accuracy") == []
+
+
 def test_a_change_gives_the_rows_on_either_side_and_a_sentence():
     rows = Rows(FEW_STORES, seed=0)
     monitor = rows.monitor(skill=1.0 - (rows.group == 1) * (rows.day >= 30))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.contrasts import (
+    COUNT,
     CUBES,
     EXPOSURE,
     FIRST,
@@ -82,6 +83,18 @@ class Chance(NamedTuple):
 def _step(reach: Floats, variance: Floats) -> Floats:
     """The skew of rows that have this variance, and all of it from going so far from their mean."""
     return np.where(reach**2 > variance, np.maximum(reach - ratio(variance, reach), 0.0), 0.0)
+
+
+def at_least_as_heavy(moments: Sums, pooled: Sums, places: Ints) -> Sums:
+    """The moments, with no less room for chance than as many of the pooled rows would have.
+
+    Where weights go by the label, it is luck too that a day has only light rows.
+    """
+    heavy = moments.copy()
+    for power in (SQUARES, CUBES):
+        usual = (pooled[:, power] / pooled[:, COUNT])[places] * moments[:, COUNT]
+        heavy[:, power] = np.maximum(moments[:, power], usual)
+    return heavy
 
 
 def scaled(evidence: Sums, factors: Floats) -> Sums:

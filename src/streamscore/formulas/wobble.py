@@ -87,7 +87,9 @@ class Periods(NamedTuple):
         """That of the median series, and at least 1. A small series shows too little of its own."""
         steps, series = self._steps(1)
         counts = np.bincount(series)
-        ratios = ratio(np.bincount(series, steps), counts)[counts >= LEAST_STEPS]
+        # The median of a mean of few squares lies below 1, by Wilson and Hilferty's formula.
+        medians = (1 - ratio(2, 9 * counts)) ** 3
+        ratios = (ratio(np.bincount(series, steps), counts) / medians)[counts > 0]
         return max(float(np.median(ratios)), 1.0) if len(ratios) >= _LEAST_SERIES else 1.0
 
     def _of_steps(self, length: int, chosen: Ints, least: float) -> Wobble:

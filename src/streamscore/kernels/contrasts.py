@@ -10,10 +10,10 @@ import math
 from .compiler import helper, kernel
 from .types import Floats, Ints, OutFloats, OutInts, OutSums, Sums
 
-MOMENT_COLUMNS = 11
-WEIGHTS, SQUARES, CUBES, TOTAL, TOTAL_SQUARE, FIRST, SECOND = range(7)
-"""The sums of w, w², w³, wx, wx², w²x and w²x² over rows with weights w and effects x."""
-LOW_THIRD, LOW_FOURTH, HIGH_THIRD, HIGH_FOURTH = range(7, MOMENT_COLUMNS)
+MOMENT_COLUMNS = 12
+COUNT, WEIGHTS, SQUARES, CUBES, TOTAL, TOTAL_SQUARE, FIRST, SECOND = range(8)
+"""The sums of 1, w, w², w³, wx, wx², w²x and w²x² over rows with weights w and effects x."""
+LOW_THIRD, LOW_FOURTH, HIGH_THIRD, HIGH_FOURTH = range(8, MOMENT_COLUMNS)
 """The sums of w²|x|³ and w²x⁴ over the rows below 0, and over those above."""
 
 EVIDENCE_COLUMNS = 5
@@ -29,20 +29,22 @@ _LENGTH_STEP = 4
 
 @kernel
 def add_moments(
-    places: Ints, weights: Floats, squares: Floats, cubes: Floats, effects: Floats, out: OutSums
+    places: Ints, rows: Floats, weights: Floats, heaviness: Floats, effects: Floats, out: OutSums
 ) -> None:
-    """Add each entry to the moments at its place."""
+    """Add each entry to the moments at its place. See ``metrics/entries.py``."""
     for i in range(len(places)):
         moments, effect = out[places[i]], effects[i]
+        square = weights[i] ** 2 / rows[i]
+        moments[COUNT] += rows[i]
         moments[WEIGHTS] += weights[i]
-        moments[SQUARES] += squares[i]
-        moments[CUBES] += cubes[i]
+        moments[SQUARES] += square
+        moments[CUBES] += square * weights[i] / rows[i] * heaviness[i]
         moments[TOTAL] += weights[i] * effect
         moments[TOTAL_SQUARE] += weights[i] * effect**2
-        moments[FIRST] += squares[i] * effect
-        moments[SECOND] += squares[i] * effect**2
-        moments[LOW_THIRD if effect < 0 else HIGH_THIRD] += squares[i] * abs(effect) ** 3
-        moments[LOW_FOURTH if effect < 0 else HIGH_FOURTH] += squares[i] * effect**4
+        moments[FIRST] += square * effect
+        moments[SECOND] += square * effect**2
+        moments[LOW_THIRD if effect < 0 else HIGH_THIRD] += square * abs(effect) ** 3
+        moments[LOW_FOURTH if effect < 0 else HIGH_FOURTH] += square * effect**4
 
 
 @helper

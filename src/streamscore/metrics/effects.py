@@ -178,10 +178,6 @@ class RowEffects:
         kinds = entries.kinds if by_truth else entries.kinds // self._kinds_per_class
         effects -= (self._means if by_truth else self._class_means)[kinds]
         distinct, places = numbered(entries.states * self.kind_count + kinds)
-        weights = entries.weights / self._unit
-        row_weights = weights / entries.rows
-        squares = weights * row_weights
-        moments = np.zeros((len(distinct), MOMENT_COLUMNS))
-        cubes = squares * row_weights * entries.heaviness
-        add_moments(places, weights, squares, cubes, effects, moments)
+        weights, moments = entries.weights / self._unit, np.zeros((len(distinct), MOMENT_COLUMNS))
+        add_moments(places, entries.rows, weights, entries.heaviness, effects, moments)
         return Effects(*np.divmod(distinct, self.kind_count), moments)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..formulas.evidence import Chance, summed, upper_tail
+from ..formulas.evidence import Chance, at_least_as_heavy, summed, upper_tail
 from ..formulas.intervals import critical_value
 from ..formulas.wobble import Periods, Wobble
 from ..kernels.contrasts import EVIDENCE_COLUMNS, EXPOSURE, search_series
@@ -35,7 +35,8 @@ class Series(NamedTuple):
         """Each cell's, beside all cells in the same part. Those not chosen have none."""
         effects = self.effects if chosen is None else self.effects.only(chosen[self.effects.states])
         pooled, places = effects.regrouped(parts)
-        lines = Chance.of(pooled.moments).at(places).evidence(effects.moments, self.overlap)
+        moments = at_least_as_heavy(effects.moments, pooled.moments, places)
+        lines = Chance.of(pooled.moments).at(places).evidence(moments, self.overlap)
         return summed(effects.states, lines, len(self.owners))
 
 
