@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,7 +14,7 @@ from ..kernels.locks import new_lock
 from ..state.batch import Batch
 from ..state.settings import Settings
 from .arrays import unwrapped
-from .columns import Column
+from .columns import Column, require_aligned
 from .errors import InputError
 from .groups import read_groups
 from .intake import require_rows
@@ -27,6 +28,7 @@ _MOST_WAITING_ENTRIES = 1 << 19
 """Beside this many labels or scores of all models, the sink's fixed cost no longer shows."""
 _BATCH_OVERHEAD = 256
 """What keeping a batch costs in memory, in entries."""
+_OF_A_MODEL = ("y_score", "y_pred")
 
 
 class Outputs(NamedTuple):
@@ -58,6 +60,8 @@ class PairedIntake:
         self._waiting_entries = 0
         self._ready: list[list[Batch]] = []
         """Rows that have waited, as a batch of each model."""
+        self._is_out_of_step = False
+        """Whether the short cut may have kept a batch for only some of the models."""
         self._small = [
             SmallBatches(settings, self.vocabulary, self._keeper(model)) for model in range(models)
         ]
@@ -66,6 +70,8 @@ class PairedIntake:
         """Count an update for all models, or for none."""
         with self.lock:
             self.require_same_clustering(cluster is not None, "add these rows")
+            if self._is_out_of_step:  # After Ctrl-C.
+                self._line_up_waiting()
             may_be_small = self.is_clustered is False and y_true is not None
             if not (may_be_small and self._keep_small(y_true, outputs, weight)):
                 self._add_checked(y_true, outputs, weight, cluster)
@@ -83,7 +89,7 @@ class PairedIntake:
     def _keeper(self, model: int) -> Callable[[Batch], None]:
         def keep(batch: Batch) -> None:
             self._waiting_entries += len(batch.truth) * self._settings.width + _BATCH_OVERHEAD
-            self._waiting[model].append(Batch.join([batch]))
+            self._waiting[model] += [Batch.join([batch])]
 
         return keep
 
@@ -96,18 +102,17 @@ class PairedIntake:
             labels, scores, weights = unwrapped(y_true, y_score, weight)
             arguments.append((labels, scores, weights))
             shapes.add(scores.values.shape if type(scores) is Column else scores.shape)
-        if len(shapes) > 1:
+        if len(shapes) > 1 or not _have_one_index([y_score for _, y_score, _ in outputs]):
             return False
-        kept = 0
-        try:
-            while kept < len(outputs) and self._small[kept].keep(*arguments[kept]):
-                kept += 1
-        except BaseException:
-            self._line_up_waiting()
-            raise
-        if 0 < kept < len(outputs):
-            self.flush()
-        return kept == len(outputs)
+        self._is_out_of_step = True
+        for small, given in zip(self._small, arguments, strict=True):
+            if not small.keep(*given):
+                if small is not self._small[0]:
+                    self.flush()
+                self._is_out_of_step = False
+                return False
+        self._is_out_of_step = False
+        return True
 
     def _add_checked(
         self, y_true: Any, outputs: Sequence[Outputs], weight: Any, cluster: Any
@@ -127,6 +132,9 @@ class PairedIntake:
                     _name_the_model(error, name)
                 raise
             streams.append(batches)
+        if len(outputs) > 1:
+            layouts[0].indexed = _indexed_columns(outputs, layouts)
+            require_aligned(layouts[0].indexed)
         if cluster is not None:
             hashes = read_groups(cluster, layouts[0], "cluster").fingerprints.lows
             streams[0] = _in_clusters(streams[0], hashes)
@@ -136,17 +144,19 @@ class PairedIntake:
         self.vocabulary.negative, self.is_clustered = negative, cluster is not None
         if (truth := layouts[0].arguments.truth) and truth.from_text:
             self.vocabulary.match_by_spelling()
-        streams[0] = self._counting_skipped(streams[0])
         entries = rows * self._settings.width * len(outputs)
         if entries >= _MOST_WAITING_ENTRIES // 2:
             self.flush()
+            streams[0] = self._counting_skipped(streams[0])
             for same_rows in _in_step(streams):
                 self._pass_on(same_rows)
             return
         copies = [[Batch.join([batch]) for batch in stream] for stream in streams]
         for small in self._small:
             small.flush()
-        self._waiting = [kept + new for kept, new in zip(self._waiting, copies, strict=True)]
+        waiting = [kept + new for kept, new in zip(self._waiting, copies, strict=True)]
+        skipped_rows = self.skipped_rows + sum(batch.skipped_rows for batch in copies[0])
+        self._waiting, self.skipped_rows = waiting, skipped_rows
         self._waiting_entries += entries + _BATCH_OVERHEAD
 
     def _counting_skipped(self, batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -168,17 +178,19 @@ class PairedIntake:
         ready = self._ready + list(_in_step(list(map(_joined_by_kind, self._waiting))))
         none_waiting: list[list[Batch]] = [[] for _ in self._waiting]
         self._ready, self._waiting, self._waiting_entries = ready, none_waiting, 0
+        self._is_out_of_step = False
 
     def _pass_on(self, batches: Sequence[Batch]) -> None:
-        counted = batches[0].counted()
+        counted, skipped_rows = batches[0].counted(), 0
         if self._settings.skip_nan:  # A row that one model could not score counts for none.
             for_all = np.logical_and.reduce([batch.counted() for batch in batches])
-            self.skipped_rows += int(np.count_nonzero(counted & ~for_all))
+            skipped_rows = int(np.count_nonzero(counted & ~for_all))
             counted = for_all
         if not counted.all():
             batches = [batch.take(counted.nonzero()[0]) for batch in batches]
         if len(batches[0].truth):
             self._sink(batches)
+        self.skipped_rows += skipped_rows
 
 
 def by_model(names: Sequence[str], y_score: Any, y_pred: Any) -> list[Outputs]:
@@ -212,16 +224,37 @@ def _by_name(names: Sequence[str], argument: str, given: Any) -> Mapping[str, An
     return {name: given[name] for name in names if name in columns}
 
 
+def _have_one_index(scores: Sequence[Any]) -> bool:
+    """Whether the pandas objects among them plainly agree. The index of a list is a method."""
+    found = (getattr(each, "index", None) for each in scores if type(each) is not np.ndarray)
+    indexes = [index for index in found if index is not None and not callable(index)]
+    return all(index.equals(indexes[0]) for index in indexes[1:])
+
+
+def _indexed_columns(outputs: Sequence[Outputs], layouts: Sequence[Layout]) -> list[Column]:
+    """All arguments that have a pandas index, each under the name by which the user knows it."""
+    shared = [column for column in layouts[0].indexed if column.name not in _OF_A_MODEL]
+    return shared + [
+        dataclasses.replace(column, name=f"{column.name}[{model.name!r}]")
+        for model, layout in zip(outputs, layouts, strict=True)
+        for column in layout.indexed
+        if column.name in _OF_A_MODEL
+    ]
+
+
 def _require_same_rows(first: Layout, other: Layout) -> None:
     if other.rows != first.rows:
-        raise ValueError(f"its rows have shape {other.rows}, and the first model's {first.rows}")
+        raise ValueError(
+            f"y_score or y_pred has rows of shape {other.rows}, and the first model's {first.rows}"
+        )
 
 
 def _name_the_model(error: Exception, name: str) -> None:
-    if not isinstance(error, InputError):
+    """Unless the error is about an argument that all models share."""
+    if isinstance(error, InputError):
+        error.source = f"the model {name!r}" if error.argument in _OF_A_MODEL else None
+    elif any(argument in str(error) for argument in _OF_A_MODEL):
         error.args = (f"for the model {name!r}, {error}",)
-    elif error.argument in ("y_score", "y_pred"):
-        error.source = f"the model {name!r}"
 
 
 def _in_clusters(batches: Iterable[Batch], hashes: Any) -> Iterator[Batch]:
