@@ -65,17 +65,19 @@ def standard_errors(rows=LARGE):
         *(
             "Second model",
             "Positives",
+            "Classes apart, in deviations",
             "Exact DeLong",
             "Ours over that",
             "Peak MB",
             "Times as fast",
         ),
     )
-    cases = [(name, 0.3) for name in SECOND_MODELS] + [("Independent noise", 0.001)]
-    for name, positives in cases:
+    cases = [(name, 0.3, 1.5) for name in SECOND_MODELS]
+    cases += [("Independent noise", 0.001, 1.5), ("Independent noise", 0.3, 8)]
+    for name, positives, separation in cases:
         rng = np.random.default_rng(0)
         y = rng.random(rows) < positives
-        logits = rng.normal(size=rows) + 1.5 * (y - 0.5)
+        logits = rng.normal(size=rows) + separation * y - 0.75
         a, b = (expit(z).astype("float32") for z in (logits, SECOND_MODELS[name](rng, logits)))
         parts = batches(100_000, y, a, b)
 
@@ -89,7 +91,15 @@ def standard_errors(rows=LARGE):
         peak = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         speed = f"{their_seconds / seconds:.0f}x"
-        row(name, f"{positives:.1%}", f"{exact:.2e}", f"{error / exact:.3f}", peak, speed)
+        row(
+            name,
+            f"{positives:.1%}",
+            separation,
+            f"{exact:.2e}",
+            f"{error / exact:.3f}",
+            peak,
+            speed,
+        )
 
 
 def uneven(rng, clusters):

@@ -2,14 +2,13 @@
 
 The metrics come from all rows. The sample only says how much single rows move their difference.
 Like models differ on few rows, which a plain sample would miss. So rows are sorted into strata, by
-their label, the predictions, their weight and how far the scores are apart, and every stratum gets
-as many places. Rare ones are kept whole, and so are all rows while they fit.
+their label, their weight, the predictions, the score and how far the scores are apart, and every
+stratum gets as many places. Rare ones are kept whole, and so are all rows while they fit.
 """
 
 from __future__ import annotations
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Sequence
 
@@ -23,6 +22,7 @@ from ..kernels.units import (
     count_and_draw,
     lot_of,
     split_by_gap,
+    split_by_level,
     split_by_prediction,
     split_by_weight,
 )
@@ -65,14 +65,19 @@ class Sample:
         strata, counts = _strata(self.settings, batches), self.counts.copy()
         first_row, chosen = int(counts.sum()), np.empty(len(strata), np.int64)
         chosen = chosen[: count_and_draw(strata, first_row, _limits(counts), counts, chosen)]
-        lots = lot_of((first_row + chosen).astype(np.uint64)).astype(np.int64)
         drawn = [prepared(self.settings, batch.take(chosen)) for batch in batches]
-        rows = Rows.of(self.settings, drawn, lots, strata[chosen])
+        rows = Rows.of(self.settings, drawn, _lots(first_row + chosen), strata[chosen])
         return self._holding(counts, appended(self.pieces, rows))
 
     def merged(self, other: Sample) -> Sample:
         """A sample of the rows of both."""
-        pieces = functools.reduce(appended, other.pieces, self.pieces)
+        # Both began with the same lots, so the other's rows draw anew, each below its own limit.
+        pieces, first_row = self.pieces, int(self.counts.sum())
+        shares = _limits(other.counts) / 2.0**UNIT_BITS
+        for rows in other.pruned().pieces:
+            lots = _lots(first_row + np.arange(rows.size)) * shares[rows.strata]
+            pieces = appended(pieces, rows._replace(units=lots.astype(np.int64)))
+            first_row += rows.size
         return self._holding(self.counts + other.counts, pieces)
 
     def _holding(self, counts: Ints, pieces: tuple[Rows, ...]) -> Sample:
@@ -90,17 +95,17 @@ class Sample:
             pieces = appended(pieces, rows if len(kept) == rows.size else rows.take(kept))
         return Sample(self.settings, self.counts, pieces)
 
-    def effects(self, terms: Sequence[Term]) -> Effects:
+    def effects(self, terms: Sequence[Term], position: int | None = None) -> Effects:
         """Those of the sampled rows, each of which stands for its share of its stratum."""
-        pieces = self.pruned().pieces
-        strata = np.concatenate([rows.strata for rows in pieces])
-        stands_for = self.counts / np.bincount(strata, minlength=STRATA).clip(min=1)
-        return Effects(
-            np.concatenate([row_effects(self.settings, rows, terms) for rows in pieces]),
-            np.concatenate([rows.weights for rows in pieces]),
-            stands_for[strata],
-            are_rows=True,
-        )
+        rows = Rows.joined(self.pruned().pieces)
+        stands_for = self.counts / np.bincount(rows.strata, minlength=STRATA).clip(min=1)
+        effects = row_effects(self.settings, rows, terms)
+        positives = None if position is None else rows.positives(position)
+        return Effects(effects, rows.weights, stands_for[rows.strata], True, positives)
+
+
+def _lots(row_numbers: Ints) -> Ints:
+    return np.asarray(lot_of(row_numbers.astype(np.uint64)), np.int64)
 
 
 def _limits(counts: Ints) -> Ints:
@@ -126,5 +131,7 @@ def _strata(settings: Settings, batches: Sequence[Batch]) -> Array:
         pairs.append((scores[-1], scores[0]))
     for ones, others in pairs:
         split_by_gap(ones, others, strata)
+    if scores:  # A good model's few errors lie in the tail of their class.
+        split_by_level(scores[0], settings.score_type == "probability", strata)
     split_by_weight(batches[0].weights, strata)
     return strata

@@ -13,10 +13,10 @@ from .types import Array, Codes, Floats, Ints, OutArray, OutFloats, OutInts
 
 UNIT_BITS = 62
 """A unit's number is below 2 to this power, so that the sum of two cannot overflow."""
-STRATA = 1 << 13
-"""Two models' strata all fit. Any more share places, which costs precision and gives no bias."""
-_PREDICTIONS, _SIZES, _WEIGHT_STEP = 3, 129, 2323
-"""Each is above the number of things that it keeps apart, and odd, so that no bit is lost."""
+STRATA = 1 << 14
+"""A few hundred usually occur. Where two share a place, that costs precision and gives no bias."""
+_PREDICTION_RADIX, _SIZE_RADIX, _LEVEL_RADIX, _WEIGHT_STEP = 3, 13, 97, 2323
+"""Each is above the number of values that usually occur, and odd, so that no bit is lost."""
 
 _GOLDEN_STEP = np.uint64(0x9E37_79B9_7F4A_7C15)
 _FIRST_FACTOR, _SECOND_FACTOR = np.uint64(0xBF58_476D_1CE4_E5B9), np.uint64(0x94D0_49BB_1331_11EB)
@@ -48,14 +48,23 @@ def _size_of(value: float) -> Any:
 def split_by_prediction(values: Array, threshold: float, strata: OutArray) -> None:
     """Part each stratum by whether a value reaches the threshold."""
     for row in range(len(strata)):
-        strata[row] = (strata[row] * _PREDICTIONS + (values[row] >= threshold)) & STRATA - 1
+        strata[row] = (strata[row] * _PREDICTION_RADIX + (values[row] >= threshold)) & STRATA - 1
 
 
 @kernel
 def split_by_gap(ones: Array, others: Array, strata: OutArray) -> None:
     """Part each stratum by about how far two values are apart."""
     for row in range(len(strata)):
-        strata[row] = (strata[row] * _SIZES + _size_of(ones[row] - others[row])) & STRATA - 1
+        strata[row] = (strata[row] * _SIZE_RADIX + _size_of(ones[row] - others[row])) & STRATA - 1
+
+
+@kernel
+def split_by_level(scores: Array, mirrored: bool, strata: OutArray) -> None:
+    """Part each stratum by the half octave of a score, or of a probability's distance to 0 or 1."""
+    for row in range(len(strata)):
+        score = np.float32(scores[row])
+        distance = np.float32(min(score, np.float32(1) - score) if mirrored else score)
+        strata[row] = (strata[row] * _LEVEL_RADIX + (distance.view(np.int32) >> 22)) & STRATA - 1
 
 
 @kernel
