@@ -109,6 +109,15 @@ def test_past_the_sample_the_error_is_still_delongs(second):
     assert d.standard_error == pytest.approx(delong(y, a, b)[1], rel=0.1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sample_has_the_few_errors_of_nearly_perfect_models(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.random(600_000) < 0.3
+    a, b = 6.5 * y + rng.normal(size=len(y)) + 0.3 * rng.normal(size=(2, len(y)))
+    c = ss.Comparison(ss.BinaryMetrics(score_type="logit"), AB).update(y, {"a": a, "b": b})
+    assert c.difference("roc_auc").standard_error == pytest.approx(delong(y, a, b)[1], rel=0.05)
+
+
 def test_binning_does_not_tell_a_model_from_its_recalibration():
     for seed in range(5):
         y, scores = pair(rows=100_000, seed=seed)
@@ -118,10 +127,84 @@ def test_binning_does_not_tell_a_model_from_its_recalibration():
         assert c.difference("log_loss").better == "a"
 
 
+TIES_AND_CLUSTERS = {
+    "clipped": lambda scores, chosen: scores.clip(0.3, 0.7),
+    "a fallback score": lambda scores, chosen: np.where(chosen, 0.5, scores),
+    "a tight cluster": lambda scores, chosen: np.where(chosen, 0.3 + 1e-6 * scores, scores),
+}
+
+
+@pytest.mark.parametrize("shape", TIES_AND_CLUSTERS.values(), ids=TIES_AND_CLUSTERS)
+def test_ties_and_clusters_among_binned_scores_hide_no_difference(shape, rng):
+    y, scores = pair(rows=250_000)
+    chosen = rng.random(len(y)) < 0.4
+    a, b = shape(scores["a"], chosen), shape((scores["b"] + rng.random(len(y)) / 4) / 1.25, chosen)
+    c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, {"a": a, "b": b})
+    expected = stats.norm.interval(0.95, *delong(y, a, b))
+    assert c.difference("roc_auc").interval == pytest.approx(expected, abs=1e-4)
+    assert c.difference("average_precision").better == "a"
+
+
+def test_a_model_does_not_differ_from_its_float32_copy():
+    y, scores = pair(rows=150_000)
+    a = scores["a"] ** 2
+    c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, {"a": a, "b": a.astype("float32")})
+    assert {d.better for d in c.differences(["roc_auc", "log_loss", "brier_score"])} == {None}
+
+
+@pytest.mark.parametrize("units", [1, 2, 3, 5])
+@pytest.mark.parametrize("size", [1, 10])
+def test_positives_in_few_of_many_units_give_few_false_verdicts(units, size, rng):
+    y, verdicts = np.arange(1000) < size * units, []
+    users = np.arange(1000) // size if size > 1 else None
+    for _ in range(60):
+        shared = 3 * y + rng.normal(size=1000) - 2.5
+        scores = {name: expit(shared + rng.normal(size=1000)) for name in AB}
+        c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, scores, cluster=users)
+        verdicts += [c.difference(name).better is not None for name in ("auroc", "auprc", "recall")]
+    assert np.mean(verdicts) <= 0.07
+
+
 def test_identical_models_do_not_differ():
     y, scores = pair()
     c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, dict.fromkeys(AB, scores["a"]))
     assert {(d.value, d.p_value, d.better) for d in c.differences()} == {(0, 1, None)}
+    assert c.difference("roc_auc").interval == pytest.approx((0, 0))
+    assert 0.001 < c.difference("accuracy").interval[1] <= 3 / len(y)
+
+
+@pytest.mark.parametrize("positives", [1, 2, 3])
+@pytest.mark.parametrize("name", ["recall", "f1"])
+def test_many_negatives_do_not_make_up_for_few_positives(positives, name):
+    y = np.arange(1000) < positives
+    c = ss.Comparison(ss.BinaryMetrics(), AB)
+    assert c.update(y, {"a": 0.9 * y, "b": 0.1 * ~y}).difference(name).better is None
+    agreeing = c.empty().update(y, dict.fromkeys(AB, 0.9 * y)).difference(name)
+    assert not agreeing.interval[0] > -0.1
+
+
+@pytest.mark.parametrize("clusters", [1, 2, 3])
+def test_recall_rests_on_the_clusters_that_have_positives(clusters):
+    users, rows = np.arange(5000) // 50, np.arange(5000)
+    y = users < clusters
+    found = {"a": y, "b": y & (rows % 50 < 10 + 5 * users)}
+    c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, y_pred=found, cluster=users)
+    by_cluster = 1 - found["b"][y].reshape(clusters, -1).mean(axis=1)
+    if clusters == 1:
+        assert c.difference("recall").better is None
+    else:
+        d, expected = c.difference("recall"), stats.ttest_1samp(by_cluster, 0)
+        assert d.p_value == pytest.approx(expected.pvalue, rel=0.1)
+
+
+def test_many_small_shards_give_the_error_of_all_their_rows():
+    y, scores = pair(rows=32)
+    c = ss.Comparison(ss.BinaryMetrics(), AB).update(y, scores)
+    error = c.difference("accuracy").standard_error
+    for _ in range(20):
+        c += c
+    assert ss.from_bytes(c.to_bytes()).rows == 32 * 2**20
+    assert c.difference("accuracy").standard_error == pytest.approx(error / 2**10, rel=0.03)
 
 
 @pytest.mark.parametrize(("rows", "better"), [(2, None), (100, "a")])

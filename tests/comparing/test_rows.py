@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from comparison_cases import equal_models, template
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import TASKS, make, python, rows
+from support import ROOT, TASKS, make, python, rows
 
 import streamscore as ss
 from streamscore.comparing import buckets
@@ -70,9 +71,9 @@ def test_batches_and_shards_change_no_verdict(task, clustered):
 
 
 @pytest.mark.parametrize("task", TASKS)
-@pytest.mark.parametrize("digits", [1, 12])
-def test_buckets_give_the_error_of_the_clusters_themselves(task, digits, few_whole_rows):
-    y, scores, users = data(task, [300] * 40, classes=3, clustering=0.3)
+@pytest.mark.parametrize(("digits", "sizes"), [(1, [300] * 40), (12, [300] * 40), (12, [4] * 3000)])
+def test_buckets_give_the_error_of_the_clusters_themselves(task, digits, sizes, few_whole_rows):
+    y, scores, users = data(task, sizes, classes=3, clustering=0.3)
     scores = {name: each.round(digits) for name, each in scores.items()}
     exact = ss.Comparison(template(task, 3), AB).update(y, scores, cluster=users)
     names = ["roc_auc", "average_precision", "f1", "brier_score"]
@@ -215,12 +216,75 @@ def test_a_cluster_is_the_same_in_another_process_and_another_container(tmp_path
     assert merged.confidence_interval("accuracy") == pytest.approx(expected, abs=2e-3)
 
 
+@pytest.mark.parametrize("batches_before", [0, 2])
+def test_scores_whose_indexes_disagree_are_refused(batches_before):
+    pandas = pytest.importorskip("pandas")
+    y, scores, users = data("binary")
+    c, a = ss.Comparison(ss.BinaryMetrics(), AB), pandas.Series(scores["a"])
+    for _ in range(batches_before):
+        c.update(y, {"a": a, "b": a})
+    with pytest.raises(
+        ValueError, match=r"y_score\['a'\] and y_score\['b'\] differ in their index"
+    ):
+        c.update(y, {"a": a, "b": a[::-1]})
+    with pytest.raises(ValueError, match="and cluster differ in their index"):
+        c.empty().update(y, {"a": scores["a"], "b": a}, cluster=pandas.Series(users)[::-1])
+    assert c.rows == batches_before * len(y)
+
+
+CTRL_C = """
+import signal, numpy as np, streamscore as ss
+from support import sample
+
+y, scores = sample("binary", 50)
+lacking = np.append(np.nan, scores[1:])
+
+def work(c):
+    for batch in range(60):
+        c.update(y, {"a": scores, "b": lacking if batch % 2 else scores})
+
+template = ss.Comparison(ss.BinaryMetrics(skip_nan=True), ["a", "b"])
+work(template)
+template.report()
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for trial in range(200):
+    c = template.empty()
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 1e-4 + trial * 2e-5)
+        while True:
+            work(c)
+    except KeyboardInterrupt:
+        c.update(y[::-1], {"a": scores[::-1], "b": scores[::-1]})
+    assert c["a"] == c["b"] and c.difference("log_loss").standard_error == 0
+    assert (c.rows + c.skipped_rows) % len(y) == 0
+print("whole")
+"""
+
+
+def test_ctrl_c_leaves_all_models_the_same_rows():
+    assert python(CTRL_C, cwd=ROOT / "tests") == "whole"
+
+
+def test_threads_may_share_a_comparison():
+    y, scores, _ = data("binary", [1] * 20_000)
+    c = ss.Comparison(ss.BinaryMetrics(), AB)
+
+    def work(start):
+        c.update(y[start : start + 100], cut(scores, slice(start, start + 100)))
+        return c.rows if start % 3000 == 0 else None
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(0, len(y), 100)))
+    assert c.report() == pytest.approx(c.empty().update(y, scores).report())
+
+
 def compare(models=AB, **options):
     return ss.Comparison(ss.BinaryMetrics(**options), models)
 
 
 SCORES = {"a": [0.1, 0.9], "b": [0.2, 0.8]}
 MISTAKES = {
+    "must be an accumulator": lambda: ss.Clustered(ss.Grouped(ss.BinaryMetrics())),
     "list of names": lambda: compare("ab"),
     "from 2 to 32": lambda: compare(["a"]),
     "name of its own": lambda: compare(["a", "a"]),

@@ -18,6 +18,7 @@ from ..formulas.significance import Effects
 from ..kernels.types import Floats, Ints
 from ..kernels.units import UNIT_BITS
 from ..state.bins import Bins
+from ..state.cells import is_positive_of
 from ..state.centroids import Centroids, Points, centroid_shape, float_keys
 from ..state.counting import sums_at
 from ..state.routes import Routes
@@ -131,23 +132,45 @@ class Buckets:
             keys = float_keys(scores[:, index], bins)
             yield Points(keys, sides[:, index], rows.weights, rows.units)
 
-    def effects(self, terms: Sequence[Term]) -> Effects:
-        """Those of each row, each cluster or each bucket."""
-        rows = Rows.joined(self.pieces) if self.pieces else None
-        if rows is not None and not self.totals:
-            effects = row_effects(self.settings, rows, terms)
-            if not self.is_clustered:
-                return Effects(effects, rows.weights, are_rows=True)
-            _, clusters = np.unique(rows.units, return_inverse=True)
-            return Effects(sums_at(clusters, effects), sums_at(clusters, rows.weights))
-        parts, weights = [part for term in terms for part in self._in_totals(term)], self.weights
-        if rows is not None:
-            parts.append(_by_bucket(rows.units, row_effects(self.settings, rows, terms)))
-            weights = weights + _by_bucket(rows.units, rows.weights)
-        count = min(map(len, parts), default=MOST_BUCKETS)
-        effects = sum((part.reshape(-1, count).sum(axis=0) for part in parts), np.zeros(count))
-        weights = weights.reshape(-1, count).sum(axis=0)
-        return Effects(effects[weights > 0], weights[weights > 0])
+    def effects(self, terms: Sequence[Term], position: int | None = None) -> Effects:
+        """Those of each row, cluster or bucket. Given a class, also their weight of it."""
+        if self.totals:
+            return self._effects_of_buckets(terms, position)
+        rows = Rows.joined(self.pieces)
+        effects = row_effects(self.settings, rows, terms)
+        positives = None if position is None else rows.positives(position)
+        if not self.is_clustered:
+            return Effects(effects, rows.weights, are_rows=True, positives=positives)
+        _, clusters = np.unique(rows.units, return_inverse=True)
+        return Effects(
+            sums_at(clusters, effects),
+            sums_at(clusters, rows.weights),
+            positives=None if positives is None else sums_at(clusters, positives),
+        )
+
+    def _effects_of_buckets(self, terms: Sequence[Term], position: int | None) -> Effects:
+        effects = [part for term in terms for part in self._in_totals(term)]
+        weights, positives = [self.weights], []
+        if position is not None:
+            is_positive = functools.partial(is_positive_of, self.settings, position)
+            positives = [cell_totals(models[0].cells, is_positive) for models in self.totals]
+        if self.pieces:
+            rows = Rows.joined(self.pieces)
+            effects.append(_by_bucket(rows.units, row_effects(self.settings, rows, terms)))
+            weights.append(_by_bucket(rows.units, rows.weights))
+            if position is not None:
+                positives.append(_by_bucket(rows.units, rows.positives(position)))
+        count = min(map(len, effects + weights + positives))
+
+        def total(parts: list[Floats]) -> Floats:
+            return sum((part.reshape(-1, count).sum(axis=0) for part in parts), np.zeros(count))
+
+        used = total(weights) > 0
+        return Effects(
+            total(effects)[used],
+            total(weights)[used],
+            positives=None if position is None else total(positives)[used],
+        )
 
     def _in_totals(self, term: Term) -> Iterator[Floats]:
         """Each bucket's effect through the cells, and through each set of bins."""

@@ -19,8 +19,8 @@ from ..storage.consistency import require
 from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from . import saving
-from .models import Models
-from .verdicts import clustered_interval
+from .models import Models, emptied
+from .verdicts import own_interval
 
 
 class Clustered(RankingMetrics, Saveable, Generic[A]):
@@ -31,7 +31,7 @@ class Clustered(RankingMetrics, Saveable, Generic[A]):
     """
 
     def __init__(self, template: A) -> None:
-        self._template, self._models = template.empty(), Models(template.settings, 1)
+        self._template, self._models = emptied(template), Models(template.settings, 1)
 
     @property
     def settings(self) -> Settings:
@@ -88,7 +88,7 @@ class Clustered(RankingMetrics, Saveable, Generic[A]):
         if average is None:
             raise ValueError(f"ask for one class's interval at a time, as in '{name}/cat'")
         named = self._template.describe(name).averaged(average)
-        return clustered_interval(self._models.contents(), named, 0, level)
+        return own_interval(self._models.contents(), named, 0, level)
 
     def report(self, *, per_class: bool = True, level: float = 0.95) -> Report:
         """The accumulator's report, with an interval for each of the usual metrics."""
@@ -96,7 +96,7 @@ class Clustered(RankingMetrics, Saveable, Generic[A]):
         report = Report(summarise(contents.snapshots[0], per_class))
         for name in self._template.metric_names():
             if name in report:
-                interval = clustered_interval(contents, self._template.describe(name), 0, level)
+                interval = own_interval(contents, self._template.describe(name), 0, level)
                 report[f"{name}_ci_lower"], report[f"{name}_ci_upper"] = interval
         report["level"] = level
         return report

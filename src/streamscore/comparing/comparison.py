@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Generic, Self
 
 from ..accumulators.accumulator import A
-from ..formulas.intervals import critical_value
 from ..inputs.paired import by_model
 from ..inputs.tracing import outside_torch_graphs
 from ..state.settings import Settings
@@ -16,9 +15,9 @@ from ..storage.saveable import Saveable
 from ..storage.states import Saved
 from . import saving
 from .difference import Difference
-from .models import Contents, Models
+from .models import Contents, Models, emptied
 from .report import ComparisonReport
-from .verdicts import clustered_interval, difference
+from .verdicts import difference, own_interval
 
 MOST_MODELS = 32
 """They make 496 pairs, and each has an accumulator of its own."""
@@ -36,7 +35,7 @@ class Comparison(Saveable, Mapping[str, A], Generic[A]):
     """
 
     def __init__(self, template: A, models: Iterable[str]) -> None:
-        self._template, self._names = template.empty(), _checked_names(models)
+        self._template, self._names = emptied(template), _checked_names(models)
         self._models = Models(template.settings, len(self._names))
 
     @property
@@ -135,11 +134,8 @@ class Comparison(Saveable, Mapping[str, A], Generic[A]):
 
     def confidence_interval(self, metric: str, model: str, level: float = 0.95) -> tuple[Any, Any]:
         """Where one model's metric may lie. Unlike its accumulator's, this allows for clusters."""
-        contents, position = self._models.contents(), self._position(model)
         named = self._template.describe(metric)
-        if contents.is_clustered:
-            return clustered_interval(contents, named, position, level)
-        return named.interval(contents.snapshots[position], critical_value(level))
+        return own_interval(self._models.contents(), named, self._position(model), level)
 
     @property
     def is_clustered(self) -> bool:

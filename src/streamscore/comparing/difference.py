@@ -56,7 +56,10 @@ class Difference:
     def __str__(self) -> str:
         both = f"{self.first} and {self.second}"
         if math.isnan(self.p_value):
-            return f"On these rows, {both} cannot be compared in {self.title}."
+            return (
+                f"{both} cannot be compared in {self.title}: it is undefined or infinite for one "
+                "of them, or rests on a single row or cluster."
+            )
         if self.better is not None:
             worse = self.second if self.better == self.first else self.first
             verdict = f"{self.better} is better than {worse} in {self.title}"

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
+from ..accumulators.accumulator import A, Accumulator
 from ..inputs.paired import PairedIntake
 from ..inputs.vocabulary import Vocabulary
 from ..state.batch import Batch
@@ -48,6 +49,16 @@ def no_evidence(settings: Settings, is_clustered: bool) -> Evidence:
     if settings.task == "binary" and not is_clustered:
         return Sample(settings)
     return Buckets(settings, is_clustered)
+
+
+def emptied(template: A) -> A:
+    """An accumulator with the template's settings and no rows."""
+    if not isinstance(template, Accumulator):
+        raise TypeError(
+            "template must be an accumulator, such as BinaryMetrics(), "
+            f"not a {type(template).__name__}"
+        )
+    return template.empty()
 
 
 class Models:

@@ -176,6 +176,11 @@ class Rows(NamedTuple):
         cells = cells_of_states(settings, batch, owners, count)
         return cells.with_sums(cells.sums[:, WEIGHT, None].copy())
 
+    def positives(self, position: int) -> Floats:
+        """The weight of each row that truly has this class, and 0 for the others."""
+        has_it = self.truth == position if self.truth.ndim == 1 else self.truth[:, position] == YES
+        return np.asarray(self.weights * has_it)
+
     def effects(self, settings: Settings, model: int, influence: Influence) -> Floats:
         """How far each row moves a model's metric."""
         effects, (*_, sides, scores) = np.zeros(self.size), self.models[model]
@@ -191,7 +196,7 @@ class Rows(NamedTuple):
         return effects
 
 
-def cell_totals(cells: Tables, of_cells: Callable[[Ints], Floats]) -> Floats:
+def cell_totals(cells: Tables, of_cells: Callable[[Ints], Array]) -> Floats:
     """Each owner's weighted sum of a function of its cells."""
     return sums_at(cells.owners(), cells.sums[:, WEIGHT] * of_cells(cells.keys), len(cells))
 

@@ -78,7 +78,8 @@ def contents_of(saved: Saved, models: int) -> Contents:
     snapshots = tuple(map(saved.stack.snapshot, range(models)))
     rows = int(snapshots[0].rows)
     require(all(each.rows == rows for each in snapshots), "its models differ in their rows")
-    require(type(saved.header["clustered"]) is (bool if rows else type(None)), "it mixes rows")
+    is_known = isinstance(saved.header["clustered"], bool)
+    require(is_known == (rows > 0), "only rows say whether they are clustered")
     evidence = _evidence(saved, models, rows) if rows else None
     vocabulary = Vocabulary.from_header(saved.header, saved.settings).without_groups()
     return Contents(snapshots, evidence, vocabulary, saved.skipped_rows())

@@ -14,7 +14,10 @@ _NORMAL_FREEDOM = 1e7
 """From here on, Student's t is the normal distribution to more digits than could matter."""
 _MOST_TERMS, _SETTLED = 500, 1e-15
 """A continued fraction ends when a term changes it by this share."""
-_BISECTIONS = 60
+_BISECTIONS = 44
+"""Each halves the range, so this many settle the thirteenth digit."""
+_NEGLIGIBLE = 1e-9
+"""Rounding can leave this share of a class outside the unit that holds all of it."""
 
 
 class Effects(NamedTuple):
@@ -27,6 +30,8 @@ class Effects(NamedTuple):
     """The number of units for which each stands, if they are a sample."""
     are_rows: bool = False
     """A row's influence allows for the size of its class already."""
+    positives: Floats | None = None
+    """The part of each weight that is positive, if the estimate rests on either class alone too."""
 
 
 class Spread(NamedTuple):
@@ -39,23 +44,25 @@ class Spread(NamedTuple):
 
 
 def spread_of(units: Effects) -> Spread:
-    """The sandwich estimate. It is undefined for a single unit."""
-    effects, weights, stands_for, are_rows = units
+    """The sandwich estimate. It is undefined where a single unit holds all rows of a class."""
+    effects, weights, stands_for, are_rows, positives = units
     repeats = np.broadcast_to(stands_for, effects.shape)
     count = float(repeats.sum())
-    if count < 2 or not np.isfinite(effects).all():
+    classes = [weights] if positives is None else [positives, np.maximum(weights - positives, 0)]
+    shares = [part / total for part in classes if (total := (repeats * part).sum())]
+    # Kish's number of units, in the class that has the fewest.
+    fewest = min(1 / float((repeats * share**2).sum()) for share in shares)
+    if fewest < 1 + _NEGLIGIBLE or not np.isfinite(effects).all():
         return Spread(math.nan, math.nan, count)
-    shares = weights / (repeats * weights).sum()
-    squares = (effects - shares * (repeats * effects).sum()) ** 2
+    squares = (effects - weights * ((repeats * effects).sum() / (repeats * weights).sum())) ** 2
     if not are_rows:  # A large unit draws the estimate towards itself (Bell and McCaffrey, 2002).
-        squares /= np.maximum(1 - shares, np.finfo(float).eps)
-    variance = float((repeats * squares).sum())
-    if not variance:
-        return Spread(0.0, count - 1, count)
-    # Satterthwaite's rule: where a few units make up the variance, it rests on those few.
-    unevenness = float((repeats * (squares / variance) ** 2).sum()) - 1 / count
-    freedom = min(2 / unevenness, count - 1) if unevenness > 0 else count - 1
-    return Spread(math.sqrt(variance), freedom, count)
+        squares /= 1 - np.max(shares, axis=0)
+    variance, freedom = float((repeats * squares).sum()), fewest - 1
+    if variance and (unevenness := (repeats * (squares / variance) ** 2).sum() - 1 / count) > 0:
+        # Satterthwaite's rule: where a few units make up the variance, it rests on those few. It
+        # gives each two degrees of freedom, and one unit's worth has gone into the estimate itself.
+        freedom = min(freedom, 2 / float(unevenness) - 2)
+    return Spread(math.sqrt(variance), max(freedom, 1.0), count)
 
 
 def two_sided_p(t: float, freedom: float) -> float:

@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..kernels.codes import CELLS, PREDICTIONS
-from ..kernels.types import Ints
+from ..kernels.codes import CELLS, PREDICTIONS, YES
+from ..kernels.types import Array, Ints
 from .batch import Batch
 from .counting import counted
 from .label_cells import LabelCells
@@ -45,6 +45,11 @@ def keys_in_class(settings: Settings, position: int, keys: Ints) -> Ints:
     digits, row_sums = loss_keys(settings, position), keys - confusion_keys(settings)
     is_digit = (row_sums >= digits.start) & (row_sums < digits.stop)
     return np.where(is_digit, CELLS + row_sums - digits.start, found)
+
+
+def is_positive_of(settings: Settings, position: int, keys: Ints) -> Array:
+    """Which keys are of confusion cells whose rows truly have this class."""
+    return np.equal(keys_in_class(settings, position, keys) // PREDICTIONS, YES)
 
 
 def cells_for(settings: Settings, table: Table = EMPTY) -> Cells:
