@@ -110,8 +110,7 @@ class DifferenceTest(NamedTuple):
             return
         level = evaluation.question.level
         found = comparison.difference(self.metric, self.first, self.second, level)
-        are_alike = found.value == found.standard_error == 0  # Any width is only for rounding.
-        if not all(map(self.condition.holds, [0.0] if are_alike else found.interval)):
+        if not all(map(self.condition.holds, found.interval)):
             first, second = (evaluation.results[model].name for model in (self.first, self.second))
             yield f"{self.metric} of {first} minus that of {second} {self._why(found)}"
 

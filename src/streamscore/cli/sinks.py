@@ -48,8 +48,7 @@ def all_models(comparison: Comparison[Any]) -> Sink:
         try:
             comparison.update(**arguments)
         except InputError as error:
-            at_fault = (model for model in rows if (error.source or "").endswith(repr(model)))
-            raise ModelError(next(at_fault, first), error) from None
+            raise ModelError(error.model or first, error) from None
 
     return sink
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..accumulators.sentences import title_of
 from ..formulas.intervals import critical_value
 from ..formulas.significance import Spread, critical_t, spread_of, two_sided_p
 from ..kernels.codes import ROWS
@@ -46,7 +47,9 @@ def difference(
         freedom = math.inf
     is_of_means = named.metric.needs is Needs.PROBABILITIES
     rounding = (_ROUNDING_OF_MEANS if is_of_means else _ROUNDING) * max(map(abs, values))
-    doubt = math.hypot(error, rounding, *(_binning_error(named, term.snapshot) for term in terms))
+    doubt = error
+    if value:  # Equal values have been rounded and binned alike.
+        doubt = math.hypot(error, rounding, *(_binning_error(named, t.snapshot) for t in terms))
     if error <= _ROUNDING * max(map(abs, values)):
         unseen = _error_without_spread(contents, named, terms, agree=abs(value) <= rounding)
         doubt, freedom = math.hypot(doubt, unseen), math.inf
@@ -59,9 +62,8 @@ def difference(
     if abs(value) > half and not err_either_way:
         better = (first, second)[named.merit(np.array(values)).argmax()]
     p_value = min(p_value * looks, 1.0)
-    return Difference(
-        metric, first, second, value, interval, p_value, error, level, better, named.title
-    )
+    title = title_of(metric, named)
+    return Difference(metric, first, second, value, interval, p_value, error, level, better, title)
 
 
 def _binning_error(named: NamedMetric, snapshot: Snapshot) -> float:

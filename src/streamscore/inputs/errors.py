@@ -31,6 +31,7 @@ class InputError(ValueError):
         value: The value itself.
         code, reason, remedy: The kind of fault, why it is one, and what to do.
         source: Where the argument came from, if an adapter has said so.
+        model: In a comparison, the name of the model whose output it is.
     """
 
     def __init__(self, argument: str, index: tuple[int, ...], value: Any, fault: Fault) -> None:
@@ -38,6 +39,7 @@ class InputError(ValueError):
         self.argument, self.index, self.value = argument, index, value
         self.code, self.reason, self.remedy = fault
         self.source: str | None = None
+        self.model: str | None = None
 
     def __str__(self) -> str:
         row, *rest = self.index or (0,)
@@ -46,4 +48,6 @@ class InputError(ValueError):
             "NaN" if isinstance(self.value, float) and math.isnan(self.value) else repr(self.value)
         )
         message = f"{self.argument} has {shown} at {place}: {self.reason}; {self.remedy}"
+        if self.model is not None:
+            message = f"for the model {self.model!r}, {message}"
         return message if self.source is None else f"in {self.source}, {message}"

@@ -252,7 +252,7 @@ def _require_same_rows(first: Layout, other: Layout) -> None:
 def _name_the_model(error: Exception, name: str) -> None:
     """Unless the error is about an argument that all models share."""
     if isinstance(error, InputError):
-        error.source = f"the model {name!r}" if error.argument in _OF_A_MODEL else None
+        error.model = name if error.argument in _OF_A_MODEL else None
     elif any(argument in str(error) for argument in _OF_A_MODEL):
         error.args = (f"for the model {name!r}, {error}",)
 

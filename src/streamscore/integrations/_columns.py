@@ -79,8 +79,10 @@ class Columns(NamedTuple):
         try:
             return result.update(**{argument: selected(part) for argument, part in given.items()})
         except InputError as error:
-            of_model = f" for {error.source}" if error.source else ""
-            error.source = f"a partition of column {given[error.argument]!r}{of_model}"
+            columns = given[error.argument]
+            if isinstance(columns, Mapping):
+                columns = columns[error.model]
+            error.source = f"a partition of column {columns!r}"
             raise
 
 
