@@ -86,7 +86,7 @@ def test_it_is_refused_where_rows_have_no_value_of_their_own():
         (lambda: m.f1("samples", labels=[0, 1]), "over all its labels"),
         (lambda: m.read("f1_samples_without_0"), "over all labels"),
         (lambda: m.read("mcc_samples"), "no metric is called"),
-        (lambda: m.confidence_interval("f1_samples"), "no interval"),
+        (lambda: m.confidence_interval("roc_auc", average="samples"), "is for precision, recall"),
         (lambda: estimate.f1("samples"), "f1_samples cannot be estimated"),
         (lambda: estimate.confidence_interval("f1", average="samples"), "cannot be estimated"),
         (lambda: m.empty(score_type="raw").update(*data).f1("samples"), "no default threshold"),

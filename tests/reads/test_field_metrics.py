@@ -61,7 +61,9 @@ def test_chosen_classes_reach_rankings_bounds_and_intervals(average):
         assert (lower, upper) == approx(alone.bounds("roc_auc", average))
         for metric in ("roc_auc", "recall"):
             expected = alone.confidence_interval(metric, average=average)
-            assert m.confidence_interval(f"{metric}_{average}_without_1_and_3") == approx(expected)
+            found = m.confidence_interval(f"{metric}_{average}_without_1_and_3")
+            # How far the labels go together is measured on all four.
+            assert found == pytest.approx(expected, abs=0.03 * (expected[1] - expected[0]))
 
 
 @pytest.mark.parametrize(
@@ -253,9 +255,14 @@ def test_a_precision_out_of_reach_finds_nothing_and_one_class_is_undefined():
 def test_no_bound_or_interval_ignores_a_parameter():
     m = ss.BinaryMetrics(max_bins=16).update(*sample("binary", 500))
     for name in WITH_PARAMETERS:
-        for ends in (m.bounds, m.confidence_interval):
-            with pytest.raises(ValueError, match=r"no (bounds|interval) for"):
-                ends(name)
+        with pytest.raises(ValueError, match="no bounds for"):
+            m.bounds(name)
+    for names in (
+        ("f2", "f0.5"),
+        ("gain_0.1", "gain_0.5"),
+        ("recall_at_precision_0.6", "recall_at_precision_0.8"),
+    ):
+        assert len(set(map(m.confidence_interval, names))) == 2
     point = m.at_threshold(0.3)
     assert point.bounds("f2") == point.bounds("fbeta", 2) != point.bounds("f1")
     with pytest.raises(ValueError, match="would ignore its beta"):

@@ -11,8 +11,6 @@ from streamscore.state.cells import cells_of_states
 from streamscore.state.state import prepared
 
 ENDINGS = ("", "_macro", "_micro", "_weighted", "_samples", "/1", "_micro_over_0_and_2")
-SMOOTH = {"roc_auc", "average_precision", "gini", "partial_auc"}
-"""The others of the ranking follow a threshold, so their influence is that on a smoothed curve."""
 
 
 def influences(m, name, y, scores):
@@ -45,8 +43,6 @@ def by_differences(read, weights, rows):
 
 def names(m):
     for metric in METRICS.values():
-        if metric.needs.name == "SCORES" and metric.name not in SMOOTH:
-            continue
         for name in (name + ending for name in metric.example_names for ending in ENDINGS):
             try:
                 m.read(name)

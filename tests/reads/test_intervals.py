@@ -90,13 +90,14 @@ def test_each_class_has_its_own_interval(task, name):
     m = make(task).update(*sample(task, 300))
     lower, upper = m.confidence_interval(name, average=None)
     assert (lower[2], upper[2]) == m.for_class(2).confidence_interval(name)
-    assert m.confidence_interval(name) == pytest.approx((lower.mean(), upper.mean()))
+    least, most = m.confidence_interval(name)
+    assert lower.mean() < least < m.read(name) < most < upper.mean()
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"name": "mcc"}, "choose from"),
+        ({"name": "mmc"}, "choose from"),
         ({"name": "f1", "level": 95}, "0.95"),
         ({"name": "f1", "method": "delong"}, "wilson"),
     ],

@@ -10,7 +10,7 @@ from support import TASKS, sample
 import streamscore as ss
 from streamscore.formulas.confusion import ratio
 from streamscore.metrics.metric import Metric, Needs
-from streamscore.metrics.table import METRICS, share
+from streamscore.metrics.table import METRICS
 
 
 def make(task, **options):
@@ -138,7 +138,6 @@ def test_one_formula_and_one_entry_reach_every_interface(monkeypatch, tmp_path):
         false_omission_rate,
         Needs.COUNTS,
         higher_is_better=False,
-        intervals=share(lambda c: (c.fn, c.tn)),
         reported=TASKS,
     )
     monkeypatch.setitem(METRICS, entry.name, entry)

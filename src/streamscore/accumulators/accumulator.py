@@ -315,17 +315,16 @@ class Accumulator(RankingMetrics, Saveable):
     ) -> tuple[Value, Value]:
         """Where the metric may lie for the population that the rows were drawn from.
 
-        Rows are taken as independent. Rescaling all weights leaves the interval as it is. An
-        average over classes gets the average of their intervals, which errs on the wide side.
+        Rows are taken as independent. Rescaling all weights leaves the interval as it is. That of
+        an average over many small classes allows for its bias, so it may lie mostly on one side.
 
         Args:
-            name: ``"roc_auc"``, ``"average_precision"``, ``"precision"``, ``"recall"``, ``"f1"``,
-                ``"accuracy"``, or another metric that is a share of rows, named as for ``read``.
+            name: Any metric, named as for ``read``. Losses have none with ``ranking=False``.
             level: How often such an interval should hold the true value.
             method: For ROC-AUC ``"score"`` (the default) or ``"delong"``. For shares of rows
-                ``"agresti-coull"`` (the default) or ``"wilson"``. The calibration ratio has
-                ``"delta"``.
-            average: ``"macro"``, ``"weighted"``, or None for an interval per class.
+                ``"agresti-coull"`` (the default) or ``"wilson"``. It is for one class, and makes no
+                difference to an average.
+            average: As for the metric itself. None gives an interval for each class.
         """
         named = self.describe(name).averaged(average)
         snapshot = self.snapshot(scores=named.metric.needs_scores)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from ..kernels.codes import ROWS, WEIGHT
+from ..kernels.codes import WEIGHT
 from ..kernels.types import Floats
-from ..state.pair_cells import PairCells
-from ..state.pair_sums import PairSums
+from ..state.label_cells import LabelCells
 from ..state.snapshot import Readable
 from . import confusion
 from .confusion import over_classes, ratio
@@ -35,14 +35,10 @@ def weighted_kappa(snapshot: Readable[Any], weights: Weights) -> Any:
 
 
 def _mean_distance(snapshot: Readable[Any], power: int) -> Any:
-    cells = snapshot.cells
-    pairs = cells.pairs() if isinstance(cells, PairCells) else cells
-    assert isinstance(pairs, PairSums)
-    # The states' pairs lie end to end, so the rows up to a pair say whose it is.
-    rows = np.ravel(snapshot.rows)
-    states = rows.cumsum().searchsorted(pairs.sums[:, ROWS].cumsum())
-    distances = abs(pairs.true - pairs.predicted) ** power * pairs.sums[:, WEIGHT]
-    totals = np.bincount(states, distances, len(rows)).reshape(np.shape(snapshot.rows))
+    assert not isinstance(snapshot.cells, LabelCells)
+    pairs, shape = snapshot.cells.pairs(), np.shape(snapshot.weight)
+    apart = abs(pairs.true - pairs.predicted) ** power * pairs.sums[:, WEIGHT]
+    totals = np.bincount(pairs.states, apart, math.prod(shape)).reshape(shape)
     return ratio(totals, snapshot.weight)
 
 

@@ -71,5 +71,8 @@ def calibration_ratio_interval(bins: Bins, negatives: Any, positives: Any, z: fl
     of_positives = (positive * (p - np.expand_dims(value, -1)) ** 2).sum(axis=-1)
     of_negatives = (negative * p**2).sum(axis=-1) * negative.sum(axis=-1)
     variance = ratio(of_positives, positives) + of_negatives / np.maximum(negatives, 1)
-    factor = np.exp(z * ratio(np.sqrt(variance), value))
-    return value / factor, value * factor
+    # Rows that all happen to be sure and right show no spread, though the next may be wrong.
+    unseen = ratio(z**2, positives)
+    with np.errstate(over="ignore"):
+        factor = np.fmax(np.exp(z * ratio(np.sqrt(variance), value)), 1 + unseen)
+    return value / factor, np.maximum(value * factor, value + unseen)

@@ -17,6 +17,8 @@ from .confusion import ratio
 
 Strategy: TypeAlias = Literal["uniform", "quantile"]
 
+_USUAL_GROUPS = 10
+
 
 class ReliabilityCurve(NamedTuple):
     """For each group of rows: the share that is positive, the mean probability and the weight."""
@@ -102,14 +104,25 @@ def reliability_curve(bins: Bins, n_bins: int, strategy: Strategy) -> Reliabilit
     return ReliabilityCurve(positive / total, predicted / total, total)
 
 
-def error(bins: Bins, n_bins: int = 10, strategy: Strategy = "uniform") -> Any:
+def error(bins: Bins, n_bins: int = _USUAL_GROUPS, strategy: Strategy = "uniform") -> Any:
     """The gap between the observed and the predicted rate in each of those groups, on average."""
     bins = resolved_for_quantiles(bins)
     p, weight = probabilities(bins), bins.weights
-    starts = _group_starts(p, weight, n_bins, strategy)
-    gaps = np.zeros(p.shape)
-    gaps.flat[starts] = np.add.reduceat((bins.positives - weight * p).ravel(), starts)
+    gaps = summed_by_group(bins.positives - weight * p, p, weight, n_bins, strategy)
     return ratio(_sum(abs(gaps)), _sum(weight))
+
+
+def summed_by_group(
+    terms: Floats,
+    p: Floats,
+    weight: Floats,
+    n_bins: int = _USUAL_GROUPS,
+    strategy: Strategy = "uniform",
+) -> Floats:
+    """Each group's sum of a term for each bin, in the place of its first bin, and elsewhere 0."""
+    starts, sums = _group_starts(p, weight, n_bins, strategy), np.zeros(p.shape)
+    sums.flat[starts] = np.add.reduceat(terms.ravel(), starts)
+    return sums
 
 
 def _group_starts(p: Floats, weight: Floats, n_bins: int, strategy: Strategy) -> Ints:

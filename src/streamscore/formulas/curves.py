@@ -70,7 +70,8 @@ def thresholds(bins: Bins) -> Floats:
     return np.append(math.nan if bins.may_hold_infinity() else math.inf, bins.edges()[::-1])
 
 
-def _rates(bins: Bins) -> tuple[Floats, Floats]:
+def rates(bins: Bins) -> tuple[Floats, Floats]:
+    """The false and the true positive rate at each step."""
     tp, fp = cumulative(bins)
     return ratio(fp, fp[..., -1:]), ratio(tp, tp[..., -1:])
 
@@ -80,7 +81,7 @@ def roc_curve(bins: Bins, drop_intermediate: bool, most: int | None) -> RocCurve
     if drop_intermediate and len(bins) > 2:
         negatives, positives = bins.negatives[::-1], bins.positives[::-1]
         keep[2:-1] = (negatives[1:-1] != negatives[2:]) | (positives[1:-1] != positives[2:])
-    fpr, tpr = _rates(bins)
+    fpr, tpr = rates(bins)
     steps = keep.nonzero()[0] if most is None else _thinned(fpr, tpr, most)
     return RocCurve(fpr[steps], tpr[steps], thresholds(bins)[steps])
 
@@ -120,7 +121,7 @@ def roc_auc(bins: Bins, max_fpr: float | None = None, standardized: bool = True)
     if max_fpr is None:
         return areas.roc_auc(bins)
     _check_share("max_fpr", max_fpr)
-    fpr, tpr = _rates(bins)
+    fpr, tpr = rates(bins)
     width = np.diff(np.minimum(fpr, max_fpr))  # Of each segment, as far as it lies below the limit.
     share_below = np.where(width > 0, ratio(width, np.diff(fpr)), 0.0)
     mean_height = tpr[..., :-1] + share_below * np.diff(tpr) / 2
@@ -134,20 +135,20 @@ def _if_both_classes(values: Any, fpr: Floats, tpr: Floats) -> Any:
 
 
 def ks_statistic(bins: Bins) -> Any:
-    fpr, tpr = _rates(bins)
+    fpr, tpr = rates(bins)
     return abs(tpr - fpr).max(axis=-1)
 
 
 def equal_error_rate(bins: Bins) -> Any:
-    fpr, tpr = _rates(bins)
-    return _interpolated(1.0, fpr + tpr, fpr)
+    fpr, tpr = rates(bins)
+    return interpolated(1.0, fpr + tpr, fpr)
 
 
 def gain(bins: Bins, fraction: float) -> Any:
     """The share of positives in the top rows. A tie that straddles the cut counts pro rata."""
     _check_share("fraction", fraction)
     tp, fp = cumulative(bins)
-    return ratio(_interpolated(fraction * (tp + fp)[..., -1:], tp + fp, tp), tp[..., -1])
+    return ratio(interpolated(fraction * (tp + fp)[..., -1:], tp + fp, tp), tp[..., -1])
 
 
 def lift(bins: Bins, fraction: float) -> Any:
@@ -157,26 +158,26 @@ def lift(bins: Bins, fraction: float) -> Any:
 def recall_at_fpr(bins: Bins, max_fpr: float) -> Any:
     """The best recall of any threshold whose false positive rate is at most this."""
     _check_limit("max_fpr", max_fpr)
-    fpr, tpr = _rates(bins)
+    fpr, tpr = rates(bins)
     return _if_both_classes(_best(tpr, fpr <= max_fpr), fpr, tpr)
 
 
 def precision_at_recall(bins: Bins, min_recall: float) -> Any:
     """The best precision of any threshold whose recall is at least this."""
     _check_share("min_recall", min_recall)
-    precision, recall = _precision_and_recall(bins)
+    precision, recall = precision_and_recall(bins)
     return _best(precision, recall >= min_recall)
 
 
 def recall_at_precision(bins: Bins, min_precision: float) -> Any:
     """The best recall of any threshold whose precision is at least this, or 0 if none's is."""
     _check_limit("min_precision", min_precision)
-    precision, recall = _precision_and_recall(bins)
+    precision, recall = precision_and_recall(bins)
     flags_nothing = np.isnan(precision)
     return _best(recall, (precision >= min_precision) | flags_nothing)
 
 
-def _precision_and_recall(bins: Bins) -> tuple[Floats, Floats]:
+def precision_and_recall(bins: Bins) -> tuple[Floats, Floats]:
     tp, fp = cumulative(bins)
     return ratio(tp, tp + fp), ratio(tp, tp[..., -1:])
 
@@ -188,10 +189,10 @@ def _best(values: Floats, allowed: Array) -> Any:
 
 def break_even_point(bins: Bins) -> Any:
     tp, fp = cumulative(bins)
-    return ratio(_interpolated(tp[..., -1:], tp + fp, tp), tp[..., -1])
+    return ratio(interpolated(tp[..., -1:], tp + fp, tp), tp[..., -1])
 
 
-def _interpolated(at: Any, x: Floats, y: Floats) -> Any:
+def interpolated(at: Any, x: Floats, y: Array) -> Any:
     """As ``np.interp``, along the last axis. ``at`` is above the first ``x``, and not the last."""
     after = (x >= at).argmax(axis=-1, keepdims=True)
     (x0, x1), (y0, y1) = (

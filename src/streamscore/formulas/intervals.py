@@ -6,7 +6,8 @@ effective ones, which stay the same when all weights are rescaled.
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+import math
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..kernels.codes import ROWS, WEIGHT
 from ..kernels.intervals import last_plausible, modelled_variance
 from ..kernels.types import Floats
 from ..state.bins import Bins
-from . import areas
+from . import areas, curves
 from .confusion import ratio
 
 Interval: TypeAlias = tuple[Any, Any]
@@ -23,6 +24,23 @@ _PRIOR_ROWS = 4.0
 """How many informative rows the model's variance is worth beside the measured one."""
 _UNDERFLOW = 1e-300
 """Squared weights below this have lost their digits."""
+_DOUBT_IN_BIAS = 0.15
+"""An estimate of the bias is itself off by about this share of it, as simulations show."""
+_BAD_ROW = 2.0
+"""Where a metric has no upper end, a bad row is taken to lie this many times its value above it."""
+
+
+class Error(NamedTuple):
+    """What is known of a value's sampling error."""
+
+    variance: Any
+    down: Any
+    up: Any
+    """How far one more row of a telling kind would move the value, either way."""
+    bias: Any = 0.0
+    """How far such a value lies above the population's, on average."""
+    unknown: Any = 0.0
+    """How much higher the value may be for classes that count as 0 because they are undefined."""
 
 
 def critical_value(level: float) -> float:
@@ -57,9 +75,9 @@ def proportion(hits: Floats, misses: Floats, z: float, method: str) -> Interval:
     return binomial(share, rows, z, method)
 
 
-def poisson(count: Any, z: float) -> Interval:
+def poisson(events: Any, z: float) -> Interval:
     """For a count of independent events: every mean within ``z`` of its own deviations of it."""
-    middle = np.sqrt(count + z**2 / 4)
+    middle = np.sqrt(events + z**2 / 4)
     return (middle - z / 2) ** 2, (middle + z / 2) ** 2
 
 
@@ -72,6 +90,42 @@ def binomial(share: Any, rows: Any, z: float, method: str = "wilson") -> Interva
     else:
         half = z * np.sqrt(centre * (1 - centre) / padded)
     return np.clip(centre - half, 0.0, share), np.clip(centre + half, share, 1.0)
+
+
+def adjusted_wald(value: Any, error: Error, z: float, value_range: tuple[float, float]) -> Interval:
+    """An interval like Agresti and Coull's for any metric, less its bias. It holds the value.
+
+    As many made-up rows as ``z**2`` join the real ones, half of them with each step. So it leans
+    the way that the errors do, and does not shrink to a point where no row went wrong.
+    """
+    (least, most), made_up = value_range, z**2 / 2
+    step = (error.down + error.up) / (most - least)
+    kept = 1 / (1 + z**2 * step)
+    shift = kept * made_up * (error.up - error.down)
+    # The made-up rows' spread only stands in where the real ones show less.
+    variance = kept * np.hypot(error.variance, kept * made_up * (error.down**2 + error.up**2))
+    variance += (_DOUBT_IN_BIAS * error.bias) ** 2
+    centre, half = value - error.bias, z * np.sqrt(variance)
+    # The steps are only estimates, so the end that the shift draws inwards gets half of it.
+    lower = centre + np.minimum(shift, shift / 2) - half
+    upper = centre + np.maximum(shift, shift / 2) + half + error.unknown
+    # One row has no spread to go by, and leaves the whole range open.
+    lower, upper = np.fmax(lower, least), np.fmin(upper, most)
+    return np.minimum(lower, value), np.maximum(upper, value)
+
+
+def steps_in_range(value: Any, rows: Any, value_range: tuple[float, float]) -> tuple[Any, Any]:
+    """How far one of so many rows moves a value, if its own lies halfway to an end of the range."""
+    least, most = value_range
+    above = (most - value) / 2 if math.isfinite(most) else _BAD_ROW * np.maximum(value, 1)
+    return ratio((value - least) / 2, rows), ratio(above, rows)
+
+
+def count(part: Floats, rest: Any, z: float, method: str) -> Interval:
+    """For the weight of some rows, among as many rows in all. Both are given as sums."""
+    lower, upper = proportion(part, rest, z, method)
+    total = part[WEIGHT] + rest[WEIGHT]
+    return np.fmin(lower * total, part[WEIGHT]), np.fmax(upper * total, part[WEIGHT])
 
 
 def _of_each(value: Any) -> Any:
@@ -122,6 +176,12 @@ def roc_auc_score(bins: Bins, negatives: Any, positives: Any, z: float) -> Inter
     return lower[..., 0], upper[..., 0]
 
 
+def gini(bins: Bins, negatives: Any, positives: Any, z: float, of_auc: Any) -> Interval:
+    """An interval of ROC-AUC, on the scale where chance is 0."""
+    lower, upper = of_auc(bins, negatives, positives, z)
+    return 2 * lower - 1, 2 * upper - 1
+
+
 def average_precision(bins: Bins, negatives: Any, positives: Any, z: float) -> Interval:
     """A binomial interval over the positives, rescaled by the delta method's variance."""
     value, total = areas.average_precision(bins), bins.positives.sum(axis=-1, keepdims=True)
@@ -138,6 +198,32 @@ def average_precision(bins: Bins, negatives: Any, positives: Any, z: float) -> I
     spread = value * (1 - value)
     scale = _blend(measured, ratio(spread, positives), (positives - 1) * spread)
     return binomial(value, positives / scale, z, "agresti-coull")
+
+
+def recall_at_precision(
+    bins: Bins, negatives: Any, positives: Any, z: float, min_precision: float
+) -> Interval:
+    """From the thresholds whose precision is surely enough, and those at which it may be.
+
+    Where the curve is flat, a little noise in the precision moves the recall a long way, which the
+    delta method would miss.
+    """
+    tp, fp = curves.cumulative(bins)
+    precision, recall = curves.precision_and_recall(bins)
+    found, false = (
+        ratio(s, s[..., -1:]) * _of_each(n) for s, n in ((tp, positives), (fp, negatives))
+    )
+    spread = precision * (1 - precision) * (ratio(1, found) + ratio(1, false))
+    rows = np.where(spread > 0, ratio(1, spread), found + np.nan_to_num(false))
+    least, most = binomial(precision, np.where(rows > 0, rows, np.nan), z)
+    value = curves.recall_at_precision(bins, min_precision)
+    surely, maybe = (
+        np.where(end >= min_precision, recall, 0).max(axis=-1) for end in (least, most)
+    )
+    lower, upper = binomial(value, positives, z)
+    # The recall at any one threshold has noise of its own.
+    below, above = np.hypot(value - surely, value - lower), np.hypot(maybe - value, upper - value)
+    return np.maximum(value - below, 0.0), np.minimum(value + above, 1.0)
 
 
 def _blend(measured: Any, modelled: Any, informative_rows: Any) -> Any:

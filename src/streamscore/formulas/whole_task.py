@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.codes import WEIGHT
+from ..kernels.codes import ROWS, WEIGHT
 from ..kernels.types import Floats
 from ..state.label_cells import RIGHT, WRONG, LabelCells
 from ..state.sets import for_each
@@ -20,6 +20,11 @@ from .confusion import Counts, over_classes, ratio
 def class_counts(snapshot: Readable[Any]) -> Counts:
     """The weight in each class's four cells."""
     return Counts.of(snapshot.decided_cells().one_vs_rest()[..., WEIGHT])
+
+
+def all_rows(snapshot: Readable[Any]) -> Floats:
+    """Each kind of sum, over all rows."""
+    return np.asarray(snapshot.cells.whole_rows().sum(axis=-2).T)
 
 
 def right_and_wrong(snapshot: Readable[Any]) -> tuple[Floats, Floats]:
@@ -44,6 +49,16 @@ def hamming_loss(snapshot: Readable[Any]) -> Any:
 
 def top_k_accuracy(snapshot: Readable[Any], k: int | None) -> Any:
     """``k`` may be left out if only one was counted."""
+    return np.minimum(ratio(_top_k_hits(snapshot, k)[WEIGHT], snapshot.weight), 1.0)
+
+
+def top_k_hits_and_misses(snapshot: Readable[Any], k: int | None) -> tuple[Floats, Floats]:
+    """The sums of the rows whose true class is among the ``k`` highest, and of the others."""
+    hits, rows = _top_k_hits(snapshot, k), all_rows(snapshot)
+    return hits, np.maximum(rows - hits, 0) * (rows[ROWS] > hits[ROWS])
+
+
+def _top_k_hits(snapshot: Readable[Any], k: int | None) -> Floats:
     counted = snapshot.settings.top_k
     if k is None and len(counted) == 1:
         k = counted[0]
@@ -55,7 +70,7 @@ def top_k_accuracy(snapshot: Readable[Any], k: int | None) -> Any:
     if snapshot.facts.unscored:
         raise UnreadableError("top-k accuracy needs scores, but some rows had y_pred alone")
     assert not isinstance(snapshot.cells, LabelCells)
-    return np.minimum(ratio(snapshot.cells.top_k_hits(k), snapshot.weight), 1.0)
+    return snapshot.cells.top_k_hits(k).T
 
 
 # The multiclass forms, as in scikit-learn or torchmetrics, of metrics that each class also has.

@@ -9,14 +9,19 @@ import numpy as np
 
 from ..formulas.averaging import shares_in_mean
 from ..formulas.confusion import Counts, over_classes, ratio
-from ..formulas.influence import counts
+from ..formulas.influence import bias, counts
 from ..formulas.influence.cells import CellInfluence
 from ..formulas.influence.counts import ByCell, lone_deviations
-from ..formulas.intervals import bessel_factor, effective_rows
+from ..formulas.influence.variance import error_of_cells
+from ..formulas.intervals import Error, bessel_factor, effective_rows
+from ..formulas.whole_task import all_rows
 from ..kernels.codes import ROWS, WEIGHT
 from ..kernels.types import Array
 from .metric import Metric
-from .reading import Averaging, all_rows
+from .reading import Averaging
+
+_IN_STEP = 0.6
+"""How far the noise in a bias of the counts goes with that in the value, at most in simulations."""
 
 
 class ClassCounts:
@@ -56,6 +61,26 @@ class ClassCounts:
         if self._has_opposite:
             found = found[::-1, ..., :1] + found[..., 1:]
         return CellInfluence(found)
+
+    def error(self) -> Error:
+        """The sampling error of the mean."""
+        least, most = self._metric.value_range
+        say = self._shares.max(axis=-1)
+        damping = np.nan_to_num(ratio(1 - say, say * (most - least)))
+        error = error_of_cells(self._over.snapshot, self.influence(), damping)
+        if not self._is_mean:
+            return error
+        is_weighted = self._support is not None
+        each = bias.of_counts(self._formula, self._sums, self._total, self._shares > 0, is_weighted)
+        return bias.of_mean(error, each, self._shares, _IN_STEP)._replace(unknown=self._unknown())
+
+    def _unknown(self) -> Any:
+        """One undefined class could be anything, but many are likely to be like the others."""
+        is_unknown = np.isnan(self._own_values) & (self._shares > 0)
+        share = over_classes(self._shares * is_unknown)
+        return share * np.minimum(
+            self._mean[..., 0] + 1 / np.maximum(over_classes(is_unknown), 1), 1
+        )
 
     def _of_cells(self) -> ByCell:
         slopes = counts.slopes(self._formula, self._cells)

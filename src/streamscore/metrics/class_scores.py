@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,20 @@ import numpy as np
 from ..formulas import calibration
 from ..formulas.averaging import shares_in_mean
 from ..formulas.confusion import over_classes, ratio
+from ..formulas.influence import bias
 from ..formulas.influence.cells import CellInfluence, of_summed_losses
 from ..formulas.influence.counts import lone_deviations
+from ..formulas.influence.set_variance import error_of_sets
 from ..formulas.influence.sets import SetInfluence
-from ..formulas.intervals import bessel_factor, effective_rows
+from ..formulas.influence.variance import typical_step
+from ..formulas.intervals import Error, bessel_factor, effective_rows, steps_in_range
+from ..formulas.whole_task import all_rows
 from ..kernels.codes import NO, ROWS, WEIGHT, YES
 from ..kernels.types import Floats
+from ..state.bins import Bins
 from ..state.sets import for_each
 from .metric import Metric, Needs
-from .reading import Averaging, all_rows, prepared_bins, true_sums
+from .reading import Averaging, prepared_bins, true_sums
 
 
 class ClassScores:
@@ -46,8 +52,31 @@ class ClassScores:
             terms = np.where(self._shares > 0, self._shares * self._values, 0.0)
         self._mean = over_classes(terms)[..., None]
 
-    def _of_each(self, formula: Any) -> Floats:
-        return for_each(self._bins, lambda bins: formula(prepared_bins(self._metric, bins)))
+    def _of_each(self, formula: Callable[..., Any], *arguments: Floats) -> Floats:
+        def of_one(bins: Bins, *own: Any) -> Any:
+            return formula(prepared_bins(self._metric, bins), *own)
+
+        return for_each(self._bins, of_one, *arguments)
+
+    def error(self) -> Error:
+        """The sampling error of the mean."""
+        metric, influence, rows = self._metric, self.influence(), effective_rows(self._sums)
+        assert isinstance(influence, SetInfluence)
+        is_mean_of_rows = metric.needs is Needs.PROBABILITIES and not metric.best_at_one
+        telling = effective_rows(self._sums.sum(axis=-1)) if is_mean_of_rows else rows.min(axis=-1)
+        down, up = (
+            typical_step(np.where(self._shares > 0, self._shares * step, 0.0))
+            for step in steps_in_range(self._values, np.fmax(telling, 1), metric.value_range)
+        )
+        error = error_of_sets(self._over.snapshot, influence, down, up)
+        if metric.bias is None:
+            return error
+        chance = np.zeros(self._shares.shape)
+        if self._over.is_mean and self._support is None:  # No other divides by each support.
+            chance += bias.chance_in_supports(self._sums[ROWS, ..., YES], self._shares > 0)
+        formula = functools.partial(metric.bias, **self._options)
+        each = self._of_each(formula, rows[..., NO], rows[..., YES], chance)
+        return bias.of_mean(error, np.nan_to_num(each), self._shares)
 
     def influence(self) -> CellInfluence | SetInfluence:
         """That of a row in each class's bins, or with ``ranking=False`` in its summed losses."""
@@ -69,8 +98,9 @@ class ClassScores:
                 offsets -= np.where(scales > 0, scales * losses, 0.0)[..., None]
                 return self._of_summed_losses(scales, offsets).times(for_all_rows)
 
-        assert metric.influence is not None
-        formula = functools.partial(metric.influence, **self._options)
+        of_one_set = metric.influence or metric.smoothed_influence
+        assert of_one_set is not None
+        formula = functools.partial(of_one_set, **self._options)
         pooled = over.included if over.average == "micro" else None
         is_ranking = metric.needs is Needs.SCORES
         if not is_ranking or self._support is not None:

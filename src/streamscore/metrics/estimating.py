@@ -14,6 +14,7 @@ from ..formulas.intervals import Interval
 from ..kernels.types import Floats
 from ..state.settings import Settings, Task
 from ..state.snapshot import Snapshot
+from .intervals import by_own_method
 from .metric import Metric
 from .names import NamedMetric, spelt_out, usual_names
 from .reading import Value, as_value
@@ -74,6 +75,12 @@ def estimable_names(names: str | Iterable[str] | None, settings: Settings) -> li
     return list(dict.fromkeys(name.removeprefix(ESTIMATED) for name in names))
 
 
+def _has_own_interval(named: NamedMetric) -> bool:
+    """Expected rows do not say how their classes go together, so only each class's own will do."""
+    averages = ("auto",) if named.task == "binary" else ("auto", "macro", "weighted")
+    return bool(named.metric.intervals) and named.average in averages
+
+
 class Outcomes:
     """What one metric comes to in each draw."""
 
@@ -113,9 +120,10 @@ class Outcomes:
         still say nothing of the model. With no formula for that, a row is given a deviation of 1.
         """
         named, (lower, upper) = self._named, self.interval(z)
-        if named.has_interval:
+        if _has_own_interval(named):
             expected = self._draws.mean_state(scores=named.metric.needs_scores)
-            (low,), (high,) = named.interval(expected, z)
+            how = named.metric, named.subject(expected), named.average
+            (low,), (high,) = by_own_method(*how, z, None, named.chosen, **named.options)
         else:
             half = z / math.sqrt(self._draws.rows or math.nan)
             low, high = self.value - half, self.value + half

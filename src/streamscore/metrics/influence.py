@@ -15,6 +15,7 @@ from ..formulas.influence.cells import CellInfluence
 from ..formulas.influence.scores import Sides
 from ..formulas.influence.sets import SetInfluence
 from ..formulas.intervals import bessel_factor, effective_rows
+from ..formulas.whole_task import all_rows
 from ..kernels.codes import NO, YES
 from ..kernels.search import count_at_or_below
 from ..kernels.types import Array, Floats, Ints
@@ -25,7 +26,7 @@ from ..state.snapshot import Readable, Snapshot
 from .class_counts import ClassCounts
 from .class_scores import ClassScores
 from .metric import Metric, Needs
-from .reading import Averaging, Chosen, all_rows, is_multiclass_form, prepared_bins
+from .reading import Averaging, Chosen, is_multiclass_form, prepared_bins
 
 Parts: TypeAlias = CellInfluence | SetInfluence
 
@@ -34,17 +35,24 @@ def influence_parts(
     metric: Metric, snapshot: Readable[Any], average: Average, chosen: Chosen, **options: Any
 ) -> Parts:
     """Each row's influence on what ``read_value`` gives, with a factor for small samples."""
+    if is_of_classes(metric, snapshot, average):
+        return classes_of(metric, snapshot, average, chosen, **options).influence()
     found: Parts
     if metric.needs is Needs.WHOLE_TASK:
         assert metric.influence is not None
         found = metric.influence(snapshot, **options)
     elif average == "samples" and metric.samples is not None:
         found = cells.samples_average(metric.samples, snapshot, **options)
-    elif is_multiclass_form(metric, snapshot, average) and not metric.multiclass_mean_of:
-        found = _of_multiclass_form(metric, snapshot)
     else:
-        return classes_of(metric, snapshot, average, chosen, **options).influence()
+        found = _of_multiclass_form(metric, snapshot)
     return found.times(bessel_factor(effective_rows(all_rows(snapshot))))
+
+
+def is_of_classes(metric: Metric, snapshot: Readable[Any], average: Average) -> bool:
+    """Whether what is asked for is a mean over classes, be it of one, or of all pooled in one."""
+    if metric.needs is Needs.WHOLE_TASK or average == "samples":
+        return False
+    return bool(metric.multiclass_mean_of) or not is_multiclass_form(metric, snapshot, average)
 
 
 def classes_of(

@@ -89,6 +89,8 @@ class Metric:
 
     influence: Callable[..., Any] | None = None
     """How far each row moves it, from ``formulas/influence``. A metric of the counts needs none."""
+    smoothed_influence: Callable[..., Any] | None = None
+    """Instead of that, for one point of a curve: its influence if the curve were smooth."""
     multiclass_influence: Callable[..., Any] | None = None
     """The same for its multiclass form."""
     multiclass_mean_of: Callable[..., Any] | None = None
@@ -101,7 +103,12 @@ class Metric:
     slack: Callable[[Bins], float] | None = None
     """A cap on that range's width, for when working it out would slow every read down."""
     intervals: Mapping[str, Callable[..., Interval]] = dataclasses.field(default_factory=dict)
-    """Confidence intervals by the name of their method, the default first."""
+    """Confidence intervals by the name of their method, the default first. They are for one class
+    or a whole task. Averages, and a metric with none, get theirs from the rows' influences."""
+    bias: Callable[..., Any] | None = None
+    """For a metric of the scores, from ``formulas/influence/bias.py``, if few rows give it one."""
+    multiclass_bias: Callable[..., Any] | None = None
+    """The same for its multiclass form."""
 
     estimated: tuple[Task, ...] = TASKS
     """The tasks in which each class's ranking and predictions settle it, as an estimate needs."""
@@ -114,10 +121,10 @@ class Metric:
     """Whether a report says how many classes its average covers."""
 
     def __post_init__(self) -> None:
-        if self.parameter and (self.bounds or self.intervals or self.from_loss):
+        if self.parameter and (self.bounds or self.from_loss):
             raise ValueError(
-                f"the bounds, intervals and from_loss of {self.name} would ignore its "
-                f"{self.parameter.keyword}, which only the formula is given"
+                f"the bounds and from_loss of {self.name} would ignore its "
+                f"{self.parameter.keyword}, which they are not given"
             )
 
     @property
@@ -144,7 +151,7 @@ class Metric:
 
     @property
     def has_influence(self) -> bool:
-        """Whether it is known how far each row moves it."""
+        """Whether it is known just how far each row moves it."""
         return self.needs is Needs.COUNTS or self.influence is not None
 
     def has_samples_average(self, task: Task) -> bool:

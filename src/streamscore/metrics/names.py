@@ -16,8 +16,9 @@ from ..state.settings import Settings, Task
 from ..state.snapshot import Readable, Snapshot
 from .choosing import chosen_by_text
 from .influence import Influence, influence_parts, slack_of
+from .intervals import read_interval, standard_error, why_no_interval
 from .metric import Metric, Needs
-from .reading import Value, averages_with_intervals, read_bounds, read_interval, read_value
+from .reading import Value, read_bounds, read_quietly, read_value
 from .table import METRICS, find_with_options
 
 _AVERAGES = ("macro", "micro", "weighted", "samples")
@@ -37,6 +38,8 @@ class NamedMetric:
     options: dict[str, Any] = dataclasses.field(default_factory=dict)
     chosen: tuple[int, ...] | None = None
     """The classes that its average runs over, if not all."""
+    ranking: bool = True
+    """Whether its accumulators keep the scores."""
 
     @classmethod
     def parse(
@@ -65,7 +68,7 @@ class NamedMetric:
                 "An average is written as in f1_micro, one class as in f1/cat, "
                 "and some as in f1_over_cat_and_dog or f1_without_background"
             )
-        return named
+        return dataclasses.replace(named, ranking=settings.ranking)
 
     @classmethod
     def _of_task(cls, name: str, task: Task) -> NamedMetric | None:
@@ -148,11 +151,11 @@ class NamedMetric:
     @property
     def has_interval(self) -> bool:
         """Whether ``confidence_interval`` takes this name."""
-        return bool(self.metric.intervals) and self.average in averages_with_intervals(self.task)
+        return why_no_interval(self.metric, self.ranking) is None
 
     @property
     def has_influence(self) -> bool:
-        """Whether ``influence`` takes this name."""
+        """Whether ``influence`` is exact. For one point of a curve, it goes by a smoothed slope."""
         return self.metric.has_influence and self.average is not None
 
     @property
@@ -175,12 +178,11 @@ class NamedMetric:
 
     def influence(self, snapshot: Snapshot) -> Influence:
         """How far each row moves the value."""
-        if not self.has_influence:
+        if not (self.has_influence or self.metric.smoothed_influence):
             raise ValueError(f"it is not known how far each row moves {self.metric.name!r}")
         subject = snapshot if self.position is None else snapshot.for_class(self.position)
         how = subject, self.average, self.chosen
-        # The slack is handed on, so reading need not warn of it.
-        value = read_value(dataclasses.replace(self.metric, slack=None), *how, **self.options)
+        value = read_quietly(self.metric, *how, **self.options)
         parts = influence_parts(self.metric, *how, **self.options)
         return Influence(snapshot, self.position, parts, value, slack_of(self.metric, *how))
 
@@ -189,7 +191,14 @@ class NamedMetric:
     ) -> tuple[Value, Value]:
         """The confidence interval of ``z`` deviations."""
         subject = self.subject(snapshot)
-        return read_interval(self.metric, subject, self.average, z, method, self.chosen)
+        return read_interval(
+            self.metric, subject, self.average, z, method, self.chosen, **self.options
+        )
+
+    def standard_error(self, snapshot: Readable[Any]) -> Value:
+        """The one that its interval implies."""
+        subject = self.subject(snapshot)
+        return standard_error(self.metric, subject, self.average, self.chosen, **self.options)
 
 
 def spelt_out(name: str, settings: Settings) -> list[str]:

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import math
+import dataclasses
 import os
 import sys
 import warnings
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..formulas import intervals
 from ..formulas.averaging import Average, check_average, mean_over
-from ..formulas.confusion import Counts
 from ..formulas.whole_task import class_counts
-from ..kernels.codes import NO, WEIGHT, YES
+from ..kernels.codes import WEIGHT, YES
 from ..kernels.types import Array, Floats
 from ..state.bins import Bins
 from ..state.resolved import resolved
 from ..state.sets import ClassBins, for_each, pooled
-from ..state.settings import Task
 from ..state.snapshot import Readable
 from .metric import Metric, Needs
 from .table import METRICS
@@ -76,6 +73,13 @@ def read_value(
     if np.count_nonzero(slacks) and _is_wide(over.combined(slacks)):
         _warn_if_wide(metric, classes, over)
     return over.combined(values)
+
+
+def read_quietly(
+    metric: Metric, snapshot: Readable[Any], average: Average, chosen: Chosen, **options: Any
+) -> Value:
+    """The same with no warning of coarse bins."""
+    return read_value(dataclasses.replace(metric, slack=None), snapshot, average, chosen, **options)
 
 
 def is_multiclass_form(metric: Metric, snapshot: Readable[Any], average: Average) -> bool:
@@ -169,11 +173,6 @@ def true_sums(snapshot: Readable[Any]) -> Floats:
     return np.asarray(np.einsum("...ps->s...", snapshot.cells.one_vs_rest()))
 
 
-def all_rows(snapshot: Readable[Any]) -> Floats:
-    """Each kind of sum, over all rows."""
-    return np.asarray(snapshot.cells.whole_rows().sum(axis=-2).T)
-
-
 def read_bounds(
     metric: Metric, snapshot: Readable[Any], average: Average, chosen: Chosen = None
 ) -> tuple[Value, Value]:
@@ -224,54 +223,3 @@ def _depth_of_caller() -> int:
     while frame.f_back is not None and frame.f_code.co_filename.startswith(package):
         frame, depth = frame.f_back, depth + 1
     return depth
-
-
-def averages_with_intervals(task: Task) -> tuple[Average, ...]:
-    """Pooled classes, and a binary task's two, share their rows, which no interval allows for."""
-    return ("auto",) if task == "binary" else ("auto", "macro", "weighted", None)
-
-
-def read_interval(
-    metric: Metric,
-    snapshot: Readable[Any],
-    average: Average,
-    z: float,
-    method: str | None,
-    chosen: Chosen = None,
-) -> tuple[Value, Value]:
-    """The interval of ``z`` deviations. That of an average is the average of its classes'."""
-    check_average(average)
-    interval = _interval_method(metric, method)
-    if average not in averages_with_intervals(snapshot.settings.task):
-        raise ValueError(f"no interval for average={average!r} here; leave average out")
-    if metric.needs is Needs.WHOLE_TASK:
-        lower, upper = interval(snapshot, z)
-        return as_value(lower), as_value(upper)
-
-    over = Averaging(snapshot, average, chosen)
-    occurring: Array | bool = True
-    if metric.needs is Needs.COUNTS:
-        occurring = class_counts(snapshot).occurring()
-        lower, upper = interval(Counts.of(np.moveaxis(snapshot.cells.one_vs_rest(), -1, 0)), z)
-    else:
-        rows = intervals.effective_rows(true_sums(snapshot))
-        lower, upper = for_each(
-            over.class_bins(metric),
-            lambda bins, *sizes: interval(prepared_bins(metric, bins), *sizes, z),
-            rows[..., NO],
-            rows[..., YES],
-        )
-    if over.is_mean and not math.isnan(metric.undefined_counts_as):
-        # Such a class is in the mean, and could be anything.
-        lower, upper = np.nan_to_num(lower, nan=0.0), np.nan_to_num(upper, nan=1.0)
-    return over.combined(lower, occurring), over.combined(upper, occurring)
-
-
-def _interval_method(metric: Metric, method: str | None) -> Callable[..., intervals.Interval]:
-    methods = tuple(metric.intervals)
-    if not methods:
-        others = ", ".join(name for name, other in METRICS.items() if other.intervals)
-        raise ValueError(f"no interval for {metric.name!r}; choose from {others}")
-    if method is not None and method not in methods:
-        raise ValueError(f"method for {metric.name} must be in {methods}, not {method!r}")
-    return metric.intervals[method or methods[0]]

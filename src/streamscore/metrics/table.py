@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -20,7 +21,7 @@ from ..formulas import (
     samples,
     whole_task,
 )
-from ..formulas.influence import cells, scores, sets
+from ..formulas.influence import bias, cells, scores, sets, thresholds
 from ..formulas.intervals import Interval
 from ..state.settings import TASKS, Task
 from .metric import Metric, Needs, Parameter
@@ -28,18 +29,20 @@ from .metric import Metric, Needs, Parameter
 COUNTS, SCORES, PROBABILITIES, WHOLE_TASK = Needs
 _ONE_LABEL_A_ROW: tuple[Task, ...] = ("binary", "multiclass")
 _SIGNED, _UNBOUNDED = (-1.0, 1.0), (0.0, math.inf)
+_OF_ROC_AUC = {"score": intervals.roc_auc_score, "delong": intervals.roc_auc_delong}
+_OF_SHARES = "agresti-coull", "wilson"
 
 
 def share(
-    hits_and_misses: Callable[[Any], tuple[Any, Any]], rescale: Callable[[Any], Any] = np.asarray
+    hits_and_misses: Callable[..., tuple[Any, Any]], rescale: Callable[[Any], Any] = np.asarray
 ) -> dict[str, Callable[..., Interval]]:
     """The intervals of ``hits / (hits + misses)``, or of a rising function of it."""
 
-    def interval(sums: Any, z: float, method: str) -> Interval:
-        lower, upper = intervals.proportion(*hits_and_misses(sums), z, method)
+    def interval(sums: Any, z: float, method: str, **options: Any) -> Interval:
+        lower, upper = intervals.proportion(*hits_and_misses(sums, **options), z, method)
         return rescale(lower), rescale(upper)
 
-    return {method: partial(interval, method=method) for method in ("agresti-coull", "wilson")}
+    return {method: partial(interval, method=method) for method in _OF_SHARES}
 
 
 def _at_a_share(
@@ -52,8 +55,20 @@ def _at_a_share(
 
 # An estimate draws labels for whole runs of scores, so it would miss the best threshold.
 _at_best_threshold = partial(_at_a_share, estimated=())
-_count = partial(Metric, needs=COUNTS, is_count=True, value_range=_UNBOUNDED, reported=("binary",))
 _loss = partial(Metric, higher_is_better=False)
+
+
+def _count(name: str, **fields: Any) -> Metric:
+    """One cell of the confusion matrix."""
+    cell = operator.attrgetter(name)
+
+    def interval(sums: confusion.Counts, z: float, method: str) -> Interval:
+        rest = sum(other for key, other in sums._asdict().items() if key != name)
+        return intervals.count(cell(sums), rest, z, method)
+
+    fields |= {"is_count": True, "value_range": _UNBOUNDED, "reported": ("binary",)}
+    methods = {method: partial(interval, method=method) for method in _OF_SHARES}
+    return Metric(name, cell, COUNTS, intervals=methods, **fields)
 
 
 def _f_score(name: str, formula: Callable[..., Any], **fields: Any) -> Metric:
@@ -63,10 +78,10 @@ def _f_score(name: str, formula: Callable[..., Any], **fields: Any) -> Metric:
 
 
 _ENTRIES = [
-    _count("tp", lambda c: c.tp, of_positives_alone=True),
-    _count("fp", lambda c: c.fp, higher_is_better=False),
-    _count("fn", lambda c: c.fn, higher_is_better=False, of_positives_alone=True),
-    _count("tn", lambda c: c.tn),
+    _count("tp", of_positives_alone=True),
+    _count("fp", higher_is_better=False),
+    _count("fn", higher_is_better=False, of_positives_alone=True),
+    _count("tn"),
     Metric(
         "accuracy",
         whole_task.accuracy,
@@ -184,6 +199,7 @@ _ENTRIES = [
         tasks=("multiclass",),
         parameter=Parameter("k", "top_{}_accuracy", (2,), r"\d+", int, lambda s: s.top_k),
         influence=cells.top_k_accuracy,
+        intervals=share(whole_task.top_k_hits_and_misses),
         estimated=(),
         reported=TASKS,
     ),
@@ -196,7 +212,7 @@ _ENTRIES = [
         influence=scores.roc_auc,
         bounds=lambda bins, _: areas.roc_auc_bounds(bins),
         slack=areas.roc_auc_slack,
-        intervals={"score": intervals.roc_auc_score, "delong": intervals.roc_auc_delong},
+        intervals=_OF_ROC_AUC,
         usual=True,
         reports_coverage=True,
     ),
@@ -207,6 +223,7 @@ _ENTRIES = [
         title="PR-AUC",
         aliases=("pr_auc", "auprc"),
         influence=scores.average_precision,
+        bias=bias.average_precision,
         bounds=areas.average_precision_bounds,
         slack=areas.average_precision_slack,
         intervals={"score": intervals.average_precision},
@@ -221,10 +238,27 @@ _ENTRIES = [
         influence=scores.gini,
         bounds=lambda bins, _: areas.gini_bounds(bins),
         slack=lambda bins: 2 * areas.roc_auc_slack(bins),
+        intervals={name: partial(intervals.gini, of_auc=own) for name, own in _OF_ROC_AUC.items()},
     ),
-    Metric("ks_statistic", curves.ks_statistic, SCORES),
-    _loss("equal_error_rate", curves.equal_error_rate, SCORES),
-    Metric("break_even_point", curves.break_even_point, SCORES),
+    Metric(
+        "ks_statistic",
+        curves.ks_statistic,
+        SCORES,
+        smoothed_influence=thresholds.ks_statistic,
+        bias=bias.ks_statistic,
+    ),
+    _loss(
+        "equal_error_rate",
+        curves.equal_error_rate,
+        SCORES,
+        smoothed_influence=thresholds.equal_error_rate,
+    ),
+    Metric(
+        "break_even_point",
+        curves.break_even_point,
+        SCORES,
+        smoothed_influence=thresholds.break_even_point,
+    ),
     _at_a_share(
         "partial_auc",
         curves.roc_auc,
@@ -234,12 +268,37 @@ _ENTRIES = [
         influence=scores.partial_auc,
     ),
     _at_best_threshold(
-        "recall_at_fpr", curves.recall_at_fpr, "max_fpr", 0.01, title="Recall at FPR"
+        "recall_at_fpr",
+        curves.recall_at_fpr,
+        "max_fpr",
+        0.01,
+        title="Recall at FPR",
+        smoothed_influence=thresholds.recall_at_fpr,
     ),
-    _at_best_threshold("precision_at_recall", curves.precision_at_recall, "min_recall", 0.9),
-    _at_best_threshold("recall_at_precision", curves.recall_at_precision, "min_precision", 0.9),
-    _at_a_share("gain", curves.gain, "fraction", 0.1),
-    _at_a_share("lift", curves.lift, "fraction", 0.1, value_range=_UNBOUNDED),
+    _at_best_threshold(
+        "precision_at_recall",
+        curves.precision_at_recall,
+        "min_recall",
+        0.9,
+        smoothed_influence=thresholds.precision_at_recall,
+    ),
+    _at_best_threshold(
+        "recall_at_precision",
+        curves.recall_at_precision,
+        "min_precision",
+        0.9,
+        smoothed_influence=thresholds.recall_at_precision,
+        intervals={"band": intervals.recall_at_precision},
+    ),
+    _at_a_share("gain", curves.gain, "fraction", 0.1, smoothed_influence=thresholds.gain),
+    _at_a_share(
+        "lift",
+        curves.lift,
+        "fraction",
+        0.1,
+        smoothed_influence=thresholds.lift,
+        value_range=_UNBOUNDED,
+    ),
     _loss(
         "log_loss",
         calibration.log_loss,
@@ -285,6 +344,8 @@ _ENTRIES = [
         from_loss=base_rate.normalized,
         influence=scores.log_loss,
         loss_slopes=base_rate.normalized_slopes,
+        bias=bias.normalized_entropy,
+        multiclass_bias=bias.multiclass_normalized_entropy,
     ),
     Metric(
         "calibration_ratio",
@@ -294,6 +355,7 @@ _ENTRIES = [
         best_at_one=True,
         value_range=_UNBOUNDED,
         influence=scores.calibration_ratio,
+        bias=bias.calibration_ratio,
         intervals={"delta": base_rate.calibration_ratio_interval},
     ),
 ]

@@ -75,7 +75,7 @@ class Signal:
             self.is_share = named.has_interval and named.metric.value_range == (0, 1)
             self.is_two_sided = named.best_at_one
             self.higher_is_better = named.higher_is_better
-            self.has_formula = named.has_interval or self.is_count
+            self.has_formula = named.has_interval
 
     def baseline(self, window: Duration, end: dt.datetime, group: Key | None) -> Baseline:
         """What the reference gives for a window, if the signal is read with that."""
@@ -119,11 +119,11 @@ class Signal:
         value, rows = self._named.read(snapshot), int(snapshot.rows)
 
         def interval(z: float) -> Interval:
+            if self.is_count:  # The number of rows in a window varies too.
+                return poisson(value, z)
             if self._named.has_interval:
                 lower, upper = self._named.interval(snapshot, z)
                 return lower, upper
-            if self.is_count:
-                return poisson(value, z)
             half = z / math.sqrt(rows or math.nan)
             return value - half, value + half
 

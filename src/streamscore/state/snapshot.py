@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from ..kernels.codes import CELLS, HITS, ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT, YES
+from ..kernels.codes import CELLS, HITS, NO, ROWS, SUMS_PER_ROW, UNDECIDED, WEIGHT, YES
 from ..kernels.types import Floats
 from .bins import Bins
 from .cells import Cells, cells_for
@@ -181,6 +181,15 @@ class Snapshot(Readable[tuple[Bins, ...]]):
         """A snapshot of no rows."""
         bins = (Bins(settings.score_type),) * len(settings.bin_limits)
         return cls(settings, Facts(), cells_for(settings), bins)
+
+    def classes_as_states(self) -> Snapshots:
+        """Each class against the rest, as the states of a binary task. That task itself has two."""
+        sums, settings = self.cells.one_vs_rest().copy(), self.settings.for_class(0)
+        if self.settings.task == "binary":
+            sums = np.concatenate([sums[:, ::-1][:, :, [YES, NO, UNDECIDED]], sums])
+        cells = LabelCells(settings, sums.reshape(-1, CELLS, SUMS_PER_ROW))
+        bins = BinSets.of(settings.score_type, (len(sums), 1), self.bins[: self.settings.width])
+        return Snapshots(settings, self.facts, cells, bins)
 
     def __eq__(self, other: object) -> bool:
         # A float32 score equals its float64 copy, and the oldest format knows nothing of sums.

@@ -143,8 +143,8 @@ def samples_average(
     """Each of a row's true positives adds what one is worth in a row of that size."""
     value, settings = formula(snapshot, **options), snapshot.settings
     if settings.width == 1:
-        zero = np.zeros((*np.shape(value), 1))
-        return CellInfluence(np.array(Counts(zero + 1, zero, zero, zero)), -value, -value)
+        other = -np.expand_dims(value, -1)
+        return CellInfluence(np.array(Counts(1 + other, other, other, other)))
 
     def of_row_sums(keys: Ints, _: Ints) -> Floats:
         own = keys - confusion_keys(settings)

@@ -38,7 +38,7 @@ def _one_at_a_time(cells: ByCell, changes: Any) -> Counts:
 
 
 def slopes(formula: Formula, cells: ByCell) -> ByCell:
-    """The derivative by each cell, by a complex step (Squire and Trapp, 1998)."""
+    """The derivative by each cell, by a complex step."""
     with np.errstate(invalid="ignore", under="ignore"):
         return np.asarray(formula(_one_at_a_time(cells, _STEP * 1j)).imag / _STEP)
 

@@ -53,7 +53,7 @@ def _mean(shares: Floats, values: Floats) -> Any:
     return np.where(_total(shares) > 0, ratio(_total(terms), _total(shares)), 0.0)
 
 
-def _from_the_top(values: Floats) -> Floats:
+def from_the_top(values: Floats) -> Floats:
     """The sum of each bin and those above it."""
     return values[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
@@ -68,7 +68,7 @@ def roc_auc(bins: Bins) -> Sides:
     """DeLong's placements: the share of the other class that a row is in order with."""
     shares = shares_of(bins)
     negative, positive = (ratio(side, _total(side)) for side in shares)
-    beaten_by = _from_the_top(positive) - positive / 2
+    beaten_by = from_the_top(positive) - positive / 2
     return _about_their_means(shares, Sides(beaten_by, negative.cumsum(axis=-1) - negative / 2))
 
 
@@ -80,7 +80,7 @@ def partial_auc(bins: Bins, max_fpr: float) -> Sides:
     """Only the negatives within the limit are placed, against the last of those."""
     shares = shares_of(bins)
     negative, positive = (ratio(side, _total(side)) for side in shares)
-    above = _from_the_top(negative) - negative
+    above = from_the_top(negative) - negative
     width = np.clip(max_fpr - above, 0, negative)
     inside = np.where(negative > 0, ratio(width, negative), above < max_fpr)
     beaten = width.cumsum(axis=-1) - width + width * inside / 2
@@ -94,7 +94,7 @@ def partial_auc(bins: Bins, max_fpr: float) -> Sides:
 def average_precision(bins: Bins) -> Sides:
     """A row also changes the precision of every positive that scores the same or lower."""
     negative, positive = shares_of(bins)
-    tp, flagged = _from_the_top(positive), _from_the_top(negative + positive)
+    tp, flagged = from_the_top(positive), from_the_top(negative + positive)
     precision, pull = ratio(tp, flagged), ratio(positive, flagged)
     own = precision - _of_each(areas.average_precision(bins))
     changes = Sides(
