@@ -62,6 +62,16 @@ def test_groups_that_differ_only_in_size_and_base_rate_seldom_give_a_finding(wor
     assert sum(map(bool, runs)) <= len(runs) // 10
 
 
+def test_labels_that_say_the_same_count_as_one():
+    runs = []
+    for seed in range(5):
+        given = Rows(World(groups=5, rows=3_000, base_rate=0.2), seed).arguments()
+        y, scores = (np.tile(given[name][:, None], 8) for name in ("y_true", "y_score"))
+        groups = ss.Grouped(ss.MultilabelMetrics(8)).update(y, scores, group=given["group"])
+        runs += [found(groups, metric) for metric in USUAL]
+    assert sum(map(bool, runs)) <= len(runs) // 10
+
+
 def test_rankings_are_compared_within_groups_whose_scores_are_offset():
     world = World(groups=30, rows=100_000, base_rate=0.2, offsets=3.0)
     groups = grouped(world)

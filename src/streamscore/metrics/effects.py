@@ -33,9 +33,9 @@ from .names import NamedMetric
 from .reading import true_sums
 from .table import METRICS
 
-_OVERLAP = 2.0
+_LEAST_OVERLAP = 2.0
 """A row has an effect in each class, and a hard row is hard in several. Which rows those are is
-not kept, so the variance is multiplied by this, which is exact for two classes."""
+not kept, so the variance is multiplied by at least this, which is exact for two classes."""
 _SUREST_LOGIT = -math.log(EPSILON)
 """Logits are clipped as probabilities are, or one wild row would hide all that the others show."""
 _NO_SHARE = 1e-9
@@ -66,6 +66,14 @@ def tested_by(named: NamedMetric, settings: Settings) -> NamedMetric:
     if "max_fpr" in named.options and named.options["max_fpr"] > 0:
         return dataclasses.replace(named, metric=METRICS["partial_auc"])
     return dataclasses.replace(named, metric=METRICS["roc_auc"], options={})
+
+
+def _overlap(named: NamedMetric, reference: Snapshot, independent: float) -> float:
+    """The metric's variance over that with ``independent`` labels. NaN where it is not known."""
+    if named.task != "multilabel" or not named.has_interval:
+        return math.nan
+    lower, upper = named.interval(reference, z=1.0)
+    return float(ratio(((upper - lower) / 2) ** 2, independent))
 
 
 class Effects(NamedTuple):
@@ -99,7 +107,7 @@ class RowEffects:
     """
 
     def __init__(self, named: NamedMetric, reference: Snapshot) -> None:
-        self._named, self._settings = named, reference.settings
+        self.named, self._settings = named, reference.settings
         self._influence, self._weight = named.influence(reference), float(reference.weight)
         self._unit = self._weight / int(reference.rows)
         width, is_multiclass = self._settings.width, self._settings.task == "multiclass"
@@ -114,7 +122,11 @@ class RowEffects:
         self._class_means = self._means_by(classes, entries, effects)
         between = (self._means[entries.kinds] - self._class_means[classes]) ** 2
         self.depends_on_mix = bool(entries.weights @ (between - _NO_SHARE * effects**2) > 0)
-        self.overlap = _OVERLAP if len(np.unique(classes[effects != 0])) > 1 else 1.0
+        self.overlap = 1.0
+        if (class_count := len(np.unique(classes[effects != 0]))) > 1:
+            moves = entries.weights / self._weight * (effects - self._class_means[classes])
+            factor = _overlap(named, reference, independent=float(moves**2 @ (1 / entries.rows)))
+            self.overlap = float(np.fmin(np.fmax(factor, _LEAST_OVERLAP), class_count))
 
     def _means_by(self, kinds: Ints, entries: Entries, effects: Floats) -> Floats:
         weights = np.bincount(kinds, entries.weights, self.kind_count)
@@ -123,13 +135,13 @@ class RowEffects:
 
     def entries(self, stack: Stack) -> Entries:
         """The cells or the bins that the metric is read from."""
-        if "k" in self._named.options:
-            return top_k_entries(stack, self._named.options["k"])
+        if "k" in self.named.options:
+            return top_k_entries(stack, self.named.options["k"])
         if self._influence.uses_cells:
             return cell_entries(stack)
 
         def scores_in(_: Any, bins: Bins) -> tuple[Bins, Floats]:
-            if self._named.metric.needs is Needs.SCORES:
+            if self.named.metric.needs is Needs.SCORES:
                 bins = resolved(bins)
                 return bins, bins.means()
             return bins, bins.means().clip(-_SUREST_LOGIT, _SUREST_LOGIT)
@@ -141,7 +153,7 @@ class RowEffects:
     def _with_effects(self, entries: Entries) -> tuple[Entries, Floats]:
         """Those that bear on the metric, and the effect of each on the metric's own scale."""
         influence, width = self._influence, self._settings.width
-        if "k" in self._named.options:
+        if "k" in self.named.options:
             return entries, entries.places.astype(np.float64)
         if influence.uses_cells:
             return entries, influence.of_cells(entries.places) * self._weight

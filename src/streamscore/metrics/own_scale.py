@@ -84,4 +84,5 @@ class OwnScale:
             placed[:] = placed.sum(axis=0)
         sides = true_sums(total)[WEIGHT]
         bins = [typical_bins(score_type, *each) for each in zip(placed, sides, strict=True)]
-        return Snapshot(total.settings, total.facts, total.cells, (*bins, *total.bins[width:]))
+        bins += total.bins[width:]
+        return Snapshot(total.settings, total.facts, total.cells, tuple(bins), total.row_sums)

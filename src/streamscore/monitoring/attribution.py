@@ -7,7 +7,7 @@ import numpy as np
 from ..formulas.confusion import ratio
 from ..formulas.evidence import deviations, levels, scaled, summed, variances
 from ..kernels.contrasts import EVIDENCE_COLUMNS, EXPOSURE, SURPLUS
-from ..kernels.types import Array, Floats, Ints, Sums
+from ..kernels.types import Array, Ints, Sums
 from .cuts import Series
 from .moves import Moves
 
@@ -58,22 +58,27 @@ class Attribution:
         )
         return _around(self._evidence, moves._replace(starts=starts, periods=cuts, stops=stops))
 
-    def unexplained(self, overall: Moves, of_groups: Moves) -> Floats:
-        """The share of each overall move that is left without the groups that moved, or 0."""
+    def unexplained(self, overall: Moves, of_groups: Moves) -> Moves:
+        """The overall moves that show without the groups that moved, weighted by what is left."""
         shares = np.ones(len(overall.periods))
-        for at, near in enumerate(_spans(of_groups, overall.periods).T):
-            if not near.any():
-                continue
-            move = overall.only(np.array([at]))
-            is_still = ~np.isin(self._owners, of_groups.owners[near])
-            everyone = _around(summed(self._periods, self._evidence, self._period_count), move)
-            still = summed(self._periods[is_still], self._evidence[is_still], self._period_count)
-            before, after = _around(still, move)
-            z = deviations(after, before) * np.sign(deviations(everyone[1], everyone[0]))
-            is_clear = z.item() > _CLEAR_DEVIATIONS * np.sqrt(move.wobble.item())
-            share = ratio(after - before, everyone[1] - everyone[0])[0, SURPLUS]
-            shares[at] = min(abs(share), 1.0) if is_clear else 0.0
-        return shares
+        for at, is_near in enumerate(_spans(of_groups, overall.periods).T):
+            if is_near.any():
+                is_still = ~np.isin(self._owners, of_groups.owners[is_near])
+                shares[at] = self._share_in(is_still, overall.only(np.array([at])))
+        return overall._replace(weights=overall.weights * shares).only(shares > 0)
+
+    def _share_in(self, cells: Array, move: Moves) -> float:
+        """How much of one overall move lies in some cells, or 0 if chance could explain that."""
+
+        def around(chosen: Array | slice) -> tuple[Sums, Sums]:
+            by_period = summed(self._periods[chosen], self._evidence[chosen], self._period_count)
+            return _around(by_period, move)
+
+        (before, after), (all_before, all_after) = around(cells), around(slice(None))
+        z = deviations(after, before) * np.sign(deviations(all_after, all_before))
+        if z.item() <= _CLEAR_DEVIATIONS * np.sqrt(move.wobble.item()):
+            return 0.0
+        return float(np.fmin(abs(ratio(after - before, all_after - all_before)[0, SURPLUS]), 1.0))
 
 
 def _around(by_period: Sums, moves: Moves) -> tuple[Sums, Sums]:

@@ -15,13 +15,13 @@ from ..inputs.keys import Key, as_key, group_names, keys_at
 from ..inputs.roster import UNGROUPED
 from ..inputs.times import as_datetime
 from ..inputs.vocabulary import Vocabulary
-from ..kernels.types import Floats, Ints
+from ..kernels.types import Ints
 from ..metrics.columns import read_columns
 from ..metrics.effects import RowEffects, tested_by
-from ..metrics.metric import Needs
 from ..metrics.names import NamedMetric
 from ..state.counting import numbered
 from ..state.settings import Settings
+from ..state.snapshot import Snapshot
 from ..state.stack import Stack
 from .attribution import Attribution
 from .calendar import DAY
@@ -98,16 +98,14 @@ class ChangeSearch:
         """Those for the worse first, and among them the one that matters most."""
         named = NamedMetric.parse(name, self._settings)
         critical_value(level)  # It refuses a wrong one, even where there are no rows.
-        found = _find_moves(named, self._cells(), 1 - level)
-        ranked = [
-            (change, impact)
-            for moves, shares in found
-            for change, impact in zip(
-                self._described(moves, name, named), _impacts(moves, named) * shares, strict=True
-            )
-        ]
-        ranked.sort(key=lambda each: (not each[0].is_worse, -each[1]))
-        return [change for change, _ in ranked]
+        tested, cells = tested_by(named, self._settings), self._cells()
+        reference = _reference(tested, cells.stack)
+        if not math.isfinite(tested.read(reference)):
+            return []
+        moves = _moves(named, RowEffects(tested, reference), cells, chance=1 - level)
+        gains = named.merit(moves.after) - named.merit(moves.before)
+        impacts = beyond_chance(gains, moves.deviations) * moves.weights
+        return self._described(moves.only(np.lexsort((-impacts, gains > 0))), name, named)
 
     def _described(self, moves: Moves, name: str, named: NamedMetric) -> list[Change]:
         times = self._lines.columns()
@@ -147,42 +145,33 @@ def _where(key: Any, names: dict[Key, str]) -> str:
     return "where " + " and ".join(f"{part} is {value}" for part, value in key.items())
 
 
-def _impacts(moves: Moves, named: NamedMetric) -> Floats:
-    """The gap that is no luck, times the weight of the rows at the new level."""
-    gaps = named.merit(moves.after) - named.merit(moves.before)
-    return np.asarray(beyond_chance(gaps, moves.deviations) * moves.weights)
+def _reference(named: NamedMetric, stack: Stack) -> Snapshot:
+    """All rows, but for those of any state whose loss is infinite."""
+    total = stack.total()
+    if not math.isinf(named.read(total)):
+        return total
+    values = read_columns([stack], lambda states: {"value": named.read(states)})["value"]
+    return stack.reordered(np.flatnonzero(~np.isinf(values))).total()
 
 
-def _find_moves(named: NamedMetric, cells: _Cells, chance: float) -> list[tuple[Moves, Any]]:
-    """The groups' moves and the overall ones, each with the share of it that is its own."""
-    stack, tested = cells.stack, tested_by(named, cells.stack.settings)
-    if not len(stack):
-        return []
-    reference = stack.total()
-    if math.isinf(tested.read(reference)) and tested.metric.needs is Needs.PROBABILITIES:
-        values = read_columns([stack], lambda states: {"value": tested.read(states)})["value"]
-        reference = stack.reordered(np.flatnonzero(~np.isinf(values))).total()
-    if not math.isfinite(tested.read(reference)):
-        return []
-    rows = RowEffects(tested, reference)
-    effects = rows.of(stack, by_truth=not rows.depends_on_mix)
+def _moves(named: NamedMetric, rows: RowEffects, cells: _Cells, chance: float) -> Moves:
+    """Those of the groups, and those of all rows, whose owner is ``UNGROUPED``."""
+    effects = rows.of(cells.stack, by_truth=not rows.depends_on_mix)
     period_count = int(cells.periods[-1]) + 1
+    rises_with_effects = named.higher_is_better == rows.named.higher_is_better
 
     def search(owners: Ints, share: float) -> tuple[Moves, Attribution]:
         places, cell_of_state = numbered(owners * period_count + cells.periods)
         own_effects, _ = effects.regrouped(cell_of_state)
         series = Series(*np.divmod(places, period_count), own_effects, rows.overlap)
-        evidence = series.evidence(series.owners)
-        rises = named.higher_is_better == tested.higher_is_better
-        levels = Levels(named, rises, stack, cell_of_state, series)
-        moves = levels.moves(find_cuts(series, share, chance), evidence, chance * share)
-        return moves, Attribution(series, evidence)
+        evidence, cuts = series.evidence(series.owners), find_cuts(series, share, chance)
+        levels = Levels(named, rises_with_effects, cells.stack, cell_of_state, series)
+        return levels.moves(cuts, evidence, chance * share), Attribution(series, evidence)
 
-    everyone = np.full(len(stack), UNGROUPED)
-    if (cells.groups == cells.groups[0]).all():
-        return [(search(everyone, 1.0)[0], 1.0)]
-    overall, _ = search(everyone, _OVERALL_SHARE)
+    has_groups = (cells.groups != cells.groups[0]).any()
+    overall, _ = search(np.full(len(cells.stack), UNGROUPED), _OVERALL_SHARE if has_groups else 1)
+    if not has_groups:
+        return overall
     of_groups, attribution = search(cells.groups, 1 - _OVERALL_SHARE)
     of_groups = attribution.own_moves(of_groups.only(of_groups.owners != UNGROUPED), overall)
-    shares = attribution.unexplained(overall, of_groups)
-    return [(of_groups, 1.0), (overall.only(shares > 0), shares[shares > 0])]
+    return of_groups.plus(attribution.unexplained(overall, of_groups))

@@ -30,7 +30,7 @@ class Moves(NamedTuple):
     after: Floats
     rows: Ints
     weights: Floats
-    """The rows at the new level, and their weight."""
+    """The rows at the new level, and the weight by which the move is ranked."""
     deviations: Floats
     p_values: Floats
     wobble: Floats
@@ -38,6 +38,10 @@ class Moves(NamedTuple):
     def only(self, chosen: Array) -> Moves:
         """Some of them."""
         return Moves._make(column[chosen] for column in self)
+
+    def plus(self, other: Moves) -> Moves:
+        """Those of both."""
+        return Moves._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
 class Levels(NamedTuple):
