@@ -119,6 +119,16 @@ def test_a_huge_group_that_moves_the_overall_figure_is_the_one_change():
     assert story(rows.monitor(skill).changes()) == [(0, 20, True)]
 
 
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "f1", "log_loss"])
+@pytest.mark.parametrize(("own", "others"), [(0.2, 0.9), (0.5, 0.01), (0.03, 0.4)])
+def test_a_group_whose_base_rate_is_unlike_the_others_is_found(own, others, metric, rng):
+    group, day = rng.choice(3, 40_000, p=[0.1, 0.45, 0.45]), rng.integers(20, size=40_000)
+    y = rng.random(len(day)) < np.where(group, others, own)
+    scores = 1 / (1 + np.exp(1.5 - rng.normal(2.5 * y * ((group > 0) | (day < 10)))))
+    changes = daily().update(y, scores, group=group, time=START + day * DAY).changes(metric)
+    assert story(changes[:1]) == [(0, 10, True)]
+
+
 def test_changes_are_ranked_by_the_gap_times_the_rows_and_not_by_p_value():
     rows = Rows(World(groups=8, days=40, rows=100_000, base_rate=0.3), seed=0)
     skill = np.where((rows.group == 0) & (rows.day >= 15), 0.85, 1.0)

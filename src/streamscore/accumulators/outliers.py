@@ -23,7 +23,7 @@ from ..formulas.intervals import critical_value
 from ..formulas.wobble import between_groups
 from ..inputs.keys import Key, group_names
 from ..kernels.codes import NO, WEIGHT
-from ..kernels.contrasts import EXPOSURE, SURPLUS, WEIGHTS
+from ..kernels.contrasts import EXPOSURE, SURPLUS
 from ..kernels.types import Floats, Ints, Sums
 from ..metrics.class_mix import at_class_mix, coarsened
 from ..metrics.columns import Columns, read_columns
@@ -191,8 +191,7 @@ def _of_rankings(effects: Effects, rows: RowEffects, typical: Snapshot) -> Sums:
     pooled = summed(reference.kinds, reference.moments, rows.kind_count)
     lines = Chance.of(pooled).at(effects.kinds).evidence(effects.moments, rows.overlap)
     lines[effects.kinds % SIDES == NO, SURPLUS] = 0.0
-    weights = summed(effects.kinds, effects.moments, rows.kind_count)[:, WEIGHTS]
-    return scaled(lines, weights[effects.kinds] / effects.moments[:, WEIGHTS])
+    return scaled(lines, effects.factors_for(effects.mix()))
 
 
 def _the_others(evidence: Sums) -> Sums:

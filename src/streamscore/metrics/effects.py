@@ -17,7 +17,7 @@ import numpy as np
 from ..formulas.confusion import ratio
 from ..formulas.evidence import summed
 from ..kernels.codes import YES
-from ..kernels.contrasts import MOMENT_COLUMNS, add_moments
+from ..kernels.contrasts import MOMENT_COLUMNS, WEIGHTS, add_moments
 from ..kernels.losses import EPSILON
 from ..kernels.types import Floats, Ints, Sums
 from ..state.bins import Bins
@@ -89,6 +89,20 @@ class Effects(NamedTuple):
         distinct, places = numbered(targets[self.states] * width + self.kinds)
         states, kinds = np.divmod(distinct, width)
         return Effects(states, kinds, summed(places, self.moments, len(distinct))), places
+
+    def mix(self) -> Floats:
+        """Each kind's share of the weight in all states."""
+        weights = np.bincount(self.kinds, self.moments[:, WEIGHTS])
+        return np.asarray(weights / weights.sum())
+
+    def factors_for(self, mix: Floats) -> Floats:
+        """What each line's weight must be multiplied by, for every state to have this mix.
+
+        In ROC-AUC the positives count as much as the negatives, however many a state has of each.
+        """
+        weights = self.moments[:, WEIGHTS]
+        of_states = np.bincount(self.states, weights)[self.states]
+        return np.asarray(mix[self.kinds] * of_states / weights)
 
     def only(self, lines: Any) -> Effects:
         """Some of the lines."""

@@ -157,13 +157,14 @@ def _reference(named: NamedMetric, stack: Stack) -> Snapshot:
 def _moves(named: NamedMetric, rows: RowEffects, cells: _Cells, chance: float) -> Moves:
     """Those of the groups, and those of all rows, whose owner is ``UNGROUPED``."""
     effects = rows.of(cells.stack, by_truth=not rows.depends_on_mix)
+    mix = None if rows.depends_on_mix else effects.mix()
     period_count = int(cells.periods[-1]) + 1
     rises_with_effects = named.higher_is_better == rows.named.higher_is_better
 
     def search(owners: Ints, share: float) -> tuple[Moves, Attribution]:
         places, cell_of_state = numbered(owners * period_count + cells.periods)
         own_effects, _ = effects.regrouped(cell_of_state)
-        series = Series(*np.divmod(places, period_count), own_effects, rows.overlap)
+        series = Series(*np.divmod(places, period_count), own_effects, rows.overlap, mix)
         evidence, cuts = series.evidence(series.owners), find_cuts(series, share, chance)
         levels = Levels(named, rises_with_effects, cells.stack, cell_of_state, series)
         return levels.moves(cuts, evidence, chance * share), Attribution(series, evidence)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..formulas.evidence import Chance, at_least_as_heavy, summed, upper_tail
+from ..formulas.evidence import Chance, at_least_as_heavy, scaled, summed, upper_tail
 from ..formulas.intervals import critical_value
 from ..formulas.wobble import Periods, Wobble
 from ..kernels.contrasts import EVIDENCE_COLUMNS, EXPOSURE, search_series
@@ -30,6 +30,8 @@ class Series(NamedTuple):
     periods: Ints
     effects: Effects
     overlap: float
+    mix: Floats | None
+    """That of all rows, for a metric that does not depend on it."""
 
     def evidence(self, parts: Ints, chosen: Array | None = None) -> Sums:
         """Each cell's, beside all cells in the same part. Those not chosen have none."""
@@ -37,6 +39,8 @@ class Series(NamedTuple):
         pooled, places = effects.regrouped(parts)
         moments = at_least_as_heavy(effects.moments, pooled.moments, places)
         lines = Chance.of(pooled.moments).at(places).evidence(moments, self.overlap)
+        if self.mix is not None:
+            lines = scaled(lines, pooled.factors_for(self.mix)[places])
         return summed(effects.states, lines, len(self.owners))
 
 
