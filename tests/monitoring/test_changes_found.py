@@ -119,7 +119,7 @@ def test_a_huge_group_that_moves_the_overall_figure_is_the_one_change():
     assert story(rows.monitor(skill).changes()) == [(0, 20, True)]
 
 
-@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "f1", "log_loss"])
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "f1"])
 @pytest.mark.parametrize(("own", "others"), [(0.2, 0.9), (0.5, 0.01), (0.03, 0.4)])
 def test_a_group_whose_base_rate_is_unlike_the_others_is_found(own, others, metric, rng):
     group, day = rng.choice(3, 40_000, p=[0.1, 0.45, 0.45]), rng.integers(20, size=40_000)

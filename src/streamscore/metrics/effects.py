@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -83,8 +83,16 @@ class Effects(NamedTuple):
     kinds: Ints
     moments: Sums
 
+    @classmethod
+    def joined(cls, parts: Iterable[Effects]) -> Effects:
+        """The lines of all parts, of which there may be none."""
+        none = np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, MOMENT_COLUMNS))
+        return cls._make(map(np.concatenate, zip(none, *parts, strict=True)))
+
     def regrouped(self, targets: Ints) -> tuple[Effects, Ints]:
         """With each state added to its target, and where each line has gone."""
+        if not len(self.kinds):
+            return self, self.states
         width = int(self.kinds.max()) + 1
         distinct, places = numbered(targets[self.states] * width + self.kinds)
         states, kinds = np.divmod(distinct, width)
@@ -107,9 +115,6 @@ class Effects(NamedTuple):
     def only(self, lines: Any) -> Effects:
         """Some of the lines."""
         return Effects._make(column[lines] for column in self)
-
-
-NO_EFFECTS = Effects(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, MOMENT_COLUMNS)))
 
 
 class RowEffects:
@@ -191,16 +196,16 @@ class RowEffects:
         def read(block: Stack) -> Effects:
             return self._summed((entries or self.entries)(block), by_truth)
 
-        parts, first = [NO_EFFECTS], 0
+        parts, first = [], 0
         for count, effects in read_blocks(stack, lambda block: (len(block), read(block))):
             parts.append(effects._replace(states=effects.states + first))
             first += count
-        return Effects._make(map(np.concatenate, zip(*parts, strict=True)))
+        return Effects.joined(parts)
 
     def _summed(self, entries: Entries, by_truth: bool) -> Effects:
         entries, effects = self._with_effects(entries)
         if not len(effects):
-            return NO_EFFECTS
+            return Effects.joined([])
         kinds = entries.kinds if by_truth else entries.kinds // self._kinds_per_class
         effects -= (self._means if by_truth else self._class_means)[kinds]
         distinct, places = numbered(entries.states * self.kind_count + kinds)

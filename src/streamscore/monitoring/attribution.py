@@ -22,8 +22,9 @@ _MOST_OF_SHARED = 2.0
 class Attribution:
     """The evidence of each group in each period, beside all of that group's own rows."""
 
-    def __init__(self, series: Series, evidence: Sums) -> None:
-        self._owners, self._periods, self._evidence = series.owners, series.periods, evidence
+    def __init__(self, series: Series) -> None:
+        self._owners, self._periods = series.owners, series.periods
+        self._evidence = series.whole_evidence
         self._period_count = int(series.periods.max()) + 1
 
     def own_moves(self, of_groups: Moves, overall: Moves) -> Moves:

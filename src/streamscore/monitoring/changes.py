@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,19 +15,18 @@ from ..inputs.roster import UNGROUPED
 from ..inputs.times import as_datetime
 from ..inputs.vocabulary import Vocabulary
 from ..kernels.types import Ints
-from ..metrics.columns import read_columns
-from ..metrics.effects import RowEffects, tested_by
+from ..metrics.effects import Effects, RowEffects, tested_by
 from ..metrics.names import NamedMetric
 from ..state.counting import numbered
 from ..state.settings import Settings
-from ..state.snapshot import Snapshot
 from ..state.stack import Stack
 from .attribution import Attribution
 from .calendar import DAY
-from .cuts import Series, find_cuts
+from .cuts import Series
 from .history import Lines
 from .moves import Levels, Moves
 from .panes import Panes
+from .references import at_like_base_rates, at_the_total
 
 _OVERALL_SHARE = 1 / 3
 """Of the false findings that ``level`` allows, all rows get this share, and the groups the rest."""
@@ -99,10 +97,9 @@ class ChangeSearch:
         named = NamedMetric.parse(name, self._settings)
         critical_value(level)  # It refuses a wrong one, even where there are no rows.
         tested, cells = tested_by(named, self._settings), self._cells()
-        reference = _reference(tested, cells.stack)
-        if not math.isfinite(tested.read(reference)):
+        if (rows := at_the_total(tested, cells.stack)) is None:
             return []
-        moves = _moves(named, RowEffects(tested, reference), cells, chance=1 - level)
+        moves = _moves(named, rows, cells, chance=1 - level)
         gains = named.merit(moves.after) - named.merit(moves.before)
         impacts = beyond_chance(gains, moves.deviations) * moves.weights
         return self._described(moves.only(np.lexsort((-impacts, gains > 0))), name, named)
@@ -145,15 +142,6 @@ def _where(key: Any, names: dict[Key, str]) -> str:
     return "where " + " and ".join(f"{part} is {value}" for part, value in key.items())
 
 
-def _reference(named: NamedMetric, stack: Stack) -> Snapshot:
-    """All rows, but for those of any state whose loss is infinite."""
-    total = stack.total()
-    if not math.isinf(named.read(total)):
-        return total
-    values = read_columns([stack], lambda states: {"value": named.read(states)})["value"]
-    return stack.reordered(np.flatnonzero(~np.isinf(values))).total()
-
-
 def _moves(named: NamedMetric, rows: RowEffects, cells: _Cells, chance: float) -> Moves:
     """Those of the groups, and those of all rows, whose owner is ``UNGROUPED``."""
     effects = rows.of(cells.stack, by_truth=not rows.depends_on_mix)
@@ -161,18 +149,19 @@ def _moves(named: NamedMetric, rows: RowEffects, cells: _Cells, chance: float) -
     period_count = int(cells.periods[-1]) + 1
     rises_with_effects = named.higher_is_better == rows.named.higher_is_better
 
-    def search(owners: Ints, share: float) -> tuple[Moves, Attribution]:
+    def levels_of(owners: Ints, effects: Effects) -> Levels:
         places, cell_of_state = numbered(owners * period_count + cells.periods)
-        own_effects, _ = effects.regrouped(cell_of_state)
-        series = Series(*np.divmod(places, period_count), own_effects, rows.overlap, mix)
-        evidence, cuts = series.evidence(series.owners), find_cuts(series, share, chance)
-        levels = Levels(named, rises_with_effects, cells.stack, cell_of_state, series)
-        return levels.moves(cuts, evidence, chance * share), Attribution(series, evidence)
+        of_cells, _ = effects.regrouped(cell_of_state)
+        series = Series(*np.divmod(places, period_count), of_cells, rows.overlap, mix)
+        return Levels(named, rises_with_effects, cells.stack, cell_of_state, series)
 
-    has_groups = (cells.groups != cells.groups[0]).any()
-    overall, _ = search(np.full(len(cells.stack), UNGROUPED), _OVERALL_SHARE if has_groups else 1)
-    if not has_groups:
-        return overall
-    of_groups, attribution = search(cells.groups, 1 - _OVERALL_SHARE)
+    all_rows = levels_of(np.full(len(cells.stack), UNGROUPED), effects)
+    if (cells.groups == cells.groups[0]).all():
+        return all_rows.moves(1.0, chance)
+    overall, groups = all_rows.moves(_OVERALL_SHARE, chance), levels_of(cells.groups, effects)
+    attribution = Attribution(groups.series)  # It needs all groups' effects on one scale.
+    if rows.depends_on_mix and named.task == "binary":
+        groups = levels_of(cells.groups, at_like_base_rates(rows.named, cells.stack, cells.groups))
+    of_groups = groups.moves(1 - _OVERALL_SHARE, chance)
     of_groups = attribution.own_moves(of_groups.only(of_groups.owners != UNGROUPED), overall)
     return of_groups.plus(attribution.unexplained(overall, of_groups))

@@ -6,6 +6,8 @@ searched in the same way. That is circular binary segmentation (Olshen et al., 2
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +25,8 @@ _SECOND_CUT = 16.0
 """The squared deviations by which a window must beat a split, to be worth its second cut."""
 
 
-class Series(NamedTuple):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Series:
     """*Cells* in order of their owner and then their period. The effects' states are cells."""
 
     owners: Ints
@@ -33,9 +36,14 @@ class Series(NamedTuple):
     mix: Floats | None
     """That of all rows, for a metric that does not depend on it."""
 
-    def evidence(self, parts: Ints, chosen: Array | None = None) -> Sums:
+    @functools.cached_property
+    def whole_evidence(self) -> Sums:
+        """Each cell's, beside all cells of its owner."""
+        return self.evidence(self.owners, np.ones(len(self.owners), bool))
+
+    def evidence(self, parts: Ints, chosen: Array) -> Sums:
         """Each cell's, beside all cells in the same part. Those not chosen have none."""
-        effects = self.effects if chosen is None else self.effects.only(chosen[self.effects.states])
+        effects = self.effects.only(chosen[self.effects.states])
         pooled, places = effects.regrouped(parts)
         moments = at_least_as_heavy(effects.moments, pooled.moments, places)
         lines = Chance.of(pooled.moments).at(places).evidence(moments, self.overlap)
@@ -74,12 +82,14 @@ NO_CUTS = Cuts(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0))
 
 def find_cuts(series: Series, share: float, chance: float) -> Cuts:
     """The cuts with p-values under ``chance``, where these series get a ``share`` of that."""
-    search = _Search(series, NO_CUTS, np.ones(len(series.owners), bool))
+    search = _Search(series.owners, series.owners, series.whole_evidence)
     looks = search.looks(share)
     cuts = NO_CUTS
     while len((found := search.cuts(looks, chance)).cells):
         cuts = cuts.plus(found)
-        search = _Search(series, cuts, np.isin(series.owners, series.owners[found.cells]))
+        parts, were_cut = cuts.parts(series.owners), series.owners[found.cells]
+        evidence = series.evidence(parts, np.isin(series.owners, were_cut))
+        search = _Search(series.owners, parts, evidence)
     return cuts
 
 
@@ -95,11 +105,9 @@ class _Looks(NamedTuple):
 class _Search:
     """One look at each part of some series, in the cells that can tell something."""
 
-    def __init__(self, series: Series, cuts: Cuts, chosen: Array) -> None:
-        parts = cuts.parts(series.owners)
-        evidence = series.evidence(parts, chosen)
+    def __init__(self, owners: Ints, parts: Ints, evidence: Sums) -> None:
         self._cells = cells = np.flatnonzero(evidence[:, EXPOSURE] > 0)
-        self._periods = Periods(evidence[cells], series.owners[cells], parts[cells])
+        self._periods = Periods(evidence[cells], owners[cells], parts[cells])
         self._starts = np.flatnonzero(np.diff(parts[cells], prepend=-1, append=-1))
         self._lengths = lengths = np.diff(self._starts)
 

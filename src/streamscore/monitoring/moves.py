@@ -8,14 +8,14 @@ import numpy as np
 
 from ..formulas.evidence import deviations, summed
 from ..formulas.intervals import critical_value
-from ..kernels.types import Array, Floats, Ints, Sums
+from ..kernels.types import Array, Floats, Ints
 from ..metrics.columns import Columns, read_columns
 from ..metrics.metric import Needs
 from ..metrics.names import NamedMetric
 from ..state.snapshot import Snapshots
 from ..state.stack import Stack
 from ..state.store import Run
-from .cuts import Cuts, Series
+from .cuts import Series, find_cuts
 
 
 class Moves(NamedTuple):
@@ -54,9 +54,10 @@ class Levels(NamedTuple):
     cell_of_state: Ints
     series: Series
 
-    def moves(self, cuts: Cuts, evidence: Sums, chance: float) -> Moves:
-        """Those cuts that the metric bears out. The levels around any other are joined."""
-        z = critical_value(1 - chance / max(len(cuts.cells), 1))
+    def moves(self, share: float, chance: float) -> Moves:
+        """The ``find_cuts`` that the metric bears out. The levels around any other are joined."""
+        cuts, evidence = find_cuts(self.series, share, chance), self.series.whole_evidence
+        z = critical_value(1 - share * chance / max(len(cuts.cells), 1))
         while True:
             parts = cuts.parts(self.series.owners)
             new = parts[cuts.cells]
