@@ -188,6 +188,8 @@ def test_an_infinite_loss_in_one_group_hides_no_other(rng):
 
 def test_what_cannot_be_tested_is_refused_with_a_remedy():
     groups = ss.Grouped(ss.BinaryMetrics(ranking=False))
+    with pytest.raises(TypeError, match="the name of one metric"):
+        groups.outliers(["f1", "recall"])
     with pytest.raises(ValueError, match="choose a rate"):
         groups.outliers("fp")
     with pytest.raises(ValueError, match="choose calibration_ratio"):

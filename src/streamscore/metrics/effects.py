@@ -72,8 +72,7 @@ def _overlap(named: NamedMetric, reference: Snapshot, independent: float) -> flo
     """The metric's variance over that with ``independent`` labels. NaN where it is not known."""
     if named.task != "multilabel" or not named.has_interval:
         return math.nan
-    lower, upper = named.interval(reference, z=1.0)
-    return float(ratio(((upper - lower) / 2) ** 2, independent))
+    return float(ratio(named.standard_error(reference) ** 2, independent))
 
 
 class Effects(NamedTuple):

@@ -46,6 +46,8 @@ class NamedMetric:
         cls, name: str, settings: Settings, suggested: Iterable[Metric] | None = None
     ) -> NamedMetric:
         """Refuses a name that accumulators with these settings do not have, and suggests others."""
+        if not isinstance(name, str):
+            raise TypeError(f"give the name of one metric, such as 'roc_auc', not {name!r}")
         named = (
             cls._of_task(name, settings.task)
             or cls._of_one_class(name, settings)
