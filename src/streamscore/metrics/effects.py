@@ -72,7 +72,8 @@ def _overlap(named: NamedMetric, reference: Snapshot, independent: float) -> flo
     """The metric's variance over that with ``independent`` labels. NaN where it is not known."""
     if named.task != "multilabel" or not named.has_interval:
         return math.nan
-    return float(ratio(named.standard_error(reference) ** 2, independent))
+    with np.errstate(invalid="ignore"):  # With a row or two, the interval may have no end.
+        return float(ratio(named.standard_error(reference) ** 2, independent))
 
 
 class Effects(NamedTuple):
