@@ -15,6 +15,7 @@ LAYERS = [
     {"comparing", "monitoring"},
     {"loading"},
     {"joining", "charts"},
+    {"studies"},
     {"pages"},
     {"__init__"},
     {"files", "integrations", "plots"},

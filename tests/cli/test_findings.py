@@ -1,8 +1,11 @@
 """What the command says about groups and periods."""
 
+from pathlib import Path
+
 import numpy as np
 import pyarrow
 import pytest
+from support import page_text
 
 ROWS = 6000
 COLUMNS = "--label y --by shop --time t --every 1d"
@@ -59,3 +62,27 @@ def test_clusters_rule_the_searches_out_and_that_is_said(run, as_json, rows):
 
 def test_without_groups_or_periods_there_are_no_findings(as_json, rows):
     assert not {"outliers", "changes"} & as_json("eval", rows, "--label y --score broken").keys()
+
+
+def test_the_page_leaves_clustered_groups_untested_too(run, rows):
+    run("eval", rows, COLUMNS, "--score broken --cluster user --html page.html")
+    text = page_text(Path("page.html").read_text("utf-8"))
+    assert "Groups and periods are not tested" in text
+    assert "in group" not in text
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--score sound,broken --metric log_loss,f1 --level 0.8",
+        "--models a,b,c,d,e,f --score sound,sound,sound,sound,sound,broken",
+    ],
+)
+def test_the_page_and_the_terminal_judge_alike(as_json, rows, options):
+    found = as_json("eval", rows, COLUMNS, "--task binary --html page.html", options)
+    *_, broken = found.values()
+    text = page_text(Path("page.html").read_text("utf-8"))
+    for d in next(iter(broken["differences"].values())).values():
+        assert f"{-d['ci_upper']:+.4f} to {-d['ci_lower']:+.4f}" in text
+        assert f"its {d['level']:.0%} interval" in text
+    assert min(broken["changes"], key=lambda change: change["p_value"])["sentence"] in text

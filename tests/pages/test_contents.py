@@ -161,7 +161,7 @@ def test_separate_states_get_no_verdict_and_their_differences_are_named():
     assert " differ" not in alike
     unlike = findings({"a": m, "b": make("binary", threshold=0.2).update(y[:99], scores[:99])})
     assert "Their thresholds differ" in unlike
-    assert "Their rows differ" in unlike
+    assert "Their numbers of rows differ" in unlike
     assert "Their tasks differ" in findings({"a": m, "b": make("binary", pos_label=0)})
 
 
@@ -182,8 +182,8 @@ def test_rare_events_that_are_underpredicted_are_a_finding(rng):
 
 
 def test_true_probabilities_are_seldom_called_off(rng):
-    from streamscore.pages.calibration import miscalibration
-    from streamscore.pages.study import Model
+    from streamscore.studies.calibration import miscalibration
+    from streamscore.studies.model import Model
 
     false_findings = 0
     for mean in np.linspace(-8, 2, 100):

@@ -13,7 +13,15 @@ Colour: TypeAlias = int | Literal["guide", "muted"]
 """A place in the palette, or the grey of a guide or of a series that is not named."""
 
 NOTHING_TO_DRAW = "undefined for these rows"
+USUAL_LEVEL = 0.95
+NEAREST_TO_CERTAIN = 1e-7
+"""A logit axis has no 0 and no 1, so it ends this far from them."""
 _MOST_TICKS = 25
+
+
+def interval_name(level: float) -> str:
+    """As in "95% interval"."""
+    return f"{100 * level:g}% interval"
 
 
 class Axis(NamedTuple):

@@ -14,7 +14,7 @@ from ..metrics.columns import Columns
 from ..metrics.estimating import ESTIMATED
 from ..monitoring.calendar import DAY
 from ..monitoring.monitor import Monitor
-from .chart import Axis, Chart, Colour, Line
+from .chart import Axis, Chart, Colour, Line, interval_name
 from .series import shortened
 
 _WATCHED = ("roc_auc", "precision", "recall")
@@ -101,6 +101,6 @@ def history(
     for place, (metric, title) in enumerate(zip(metrics, titles, strict=True)):
         if group is not None:
             title = shortened(group) if len(metrics) == 1 else f"{shortened(group)}: {title}"
-        band_label = f"{100 * level:g}% interval" if place == len(metrics) - 1 else ""
+        band_label = interval_name(level) if place == len(metrics) - 1 else ""
         lines.append(periods.line(metric, title, place, band_label))
     return Chart(periods.axis, Axis(titles[0] if len(set(titles)) == 1 else "Metric"), lines)

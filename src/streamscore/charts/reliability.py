@@ -13,7 +13,7 @@ from ..formulas.calibration import ReliabilityCurve, Strategy
 from ..formulas.intervals import binomial, critical_value
 from ..formulas.miscalibration import balanced, pooled
 from ..kernels.codes import SQUARED_WEIGHT, WEIGHT
-from .chart import Axis, Chart, Line
+from .chart import NEAREST_TO_CERTAIN, USUAL_LEVEL, Axis, Chart, Line
 from .series import Series, Subject, guide, models, overlay, problems
 
 Calibrated: TypeAlias = BinaryMetrics | MulticlassMetrics
@@ -24,9 +24,7 @@ _LOPSIDED = 0.05
 _FINE_GROUPS = 20_000
 _LEAST_ROWS = 20
 """A group with fewer would be mostly noise."""
-_NEAREST_TO_CERTAIN = 1e-7
 _MOST_WITH_BARS = 3
-_LEVEL = 0.95
 
 
 def reliability(
@@ -34,8 +32,9 @@ def reliability(
     classes: Iterable[Any] | None = None,
     n_bins: int = 10,
     strategy: Grouping = "auto",
+    level: float = USUAL_LEVEL,
 ) -> Chart:
-    """Each group with its 95% interval. If one outcome is rare, both axes are logit axes."""
+    """Each group with its interval. If one outcome is rare, both axes are logit axes."""
     named: Sequence[tuple[str, Calibrated]] = [
         (name, m) for name, m in models(subject) if isinstance(m, MulticlassMetrics)
     ]
@@ -55,7 +54,7 @@ def reliability(
         curve = _groups(series.rows, n_bins, strategy, is_logit)
         if is_logit and len(named) == 1 and isinstance(series.rows, BinaryMetrics):
             series = series._replace(label=_totals(curve))
-        lines.append(_line(series, curve, is_logit, has_bars=len(named) <= _MOST_WITH_BARS))
+        lines.append(_line(series, curve, is_logit, level, has_bars=len(named) <= _MOST_WITH_BARS))
     limits = _logit_limits(lines) if is_logit else _linear_limits(lines)
     x, y = (Axis(title, "logit" if is_logit else "linear", limits) for title in titles)
     return Chart(x, y, [*lines, guide(limits, limits)])
@@ -104,11 +103,13 @@ def _totals(curve: ReliabilityCurve) -> str:
     return f"{observed:,.0f} positives, {predicted:,.0f} predicted"
 
 
-def _line(series: Series[Any], curve: ReliabilityCurve, is_logit: bool, has_bars: bool) -> Line:
+def _line(
+    series: Series[Any], curve: ReliabilityCurve, is_logit: bool, level: float, has_bars: bool
+) -> Line:
     rows = curve.weight / row_weight(series.rows)
-    margin = _NEAREST_TO_CERTAIN if is_logit else 0.0
+    margin = NEAREST_TO_CERTAIN if is_logit else 0.0
     predicted, observed, lower, upper = np.clip(
-        [curve.predicted, curve.observed, *binomial(curve.observed, rows, critical_value(_LEVEL))],
+        [curve.predicted, curve.observed, *binomial(curve.observed, rows, critical_value(level))],
         margin,
         1 - margin,
     )

@@ -14,11 +14,10 @@ from ..formulas.curves import ThresholdCounts
 from ..kernels.types import Floats
 from ..metrics.metric import Needs
 from ..metrics.table import METRICS, find_metric
-from .chart import Axis, Chart, Line
+from .chart import NEAREST_TO_CERTAIN, Axis, Chart, Line
 from .series import Subject, models, overlay, problems, score_name
 
 _SIDES = {"fp": "negatives", "tp": "positives"}
-_NEAREST_TO_CERTAIN = 1e-7
 _THRESHOLDS_DRAWN = 600
 _FARTHEST = 1e300
 """An axis that reached further would have no finite length."""
@@ -129,7 +128,7 @@ def _score_axis(
     low, high = (scores.min(), scores.max()) if len(scores) else (0.0, 1.0)
     are_probabilities = all(each.score_type == "probability" for each in settings)
     if are_probabilities and np.count_nonzero(abs(scores - 0.5) > 0.48) > 0.4 * len(scores):
-        ends = np.clip([low, high], _NEAREST_TO_CERTAIN, 1 - _NEAREST_TO_CERTAIN)
+        ends = np.clip([low, high], NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN)
         start, stop = np.log(ends / (1 - ends))
         grid = 1 / (1 + np.exp(-np.linspace(start - 0.1, stop + 0.1, points)))
         return Axis(title, "logit", (grid[0], grid[-1])), grid

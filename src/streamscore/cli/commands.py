@@ -10,10 +10,12 @@ from typing import Any
 
 import click
 
-from .. import Comparison, __version__, load
+from .. import Comparison, __version__, load, page
 from ..comparing.comparison import MOST_MODELS
 from ..files.chunk import Dialect
 from ..files.folders import data_files
+from ..pages.page import page_of
+from ..studies.question import Question
 from . import requirements
 from .cautions import cautions
 from .job import Job
@@ -22,7 +24,7 @@ from .options import job_options, list_option, output_options
 from .paths import check_outputs, distinct, expand
 from .printing import json_of, text_of
 from .requirements import Requirement, Scope
-from .results import Evaluation, Question
+from .results import Evaluation, checked, study_of
 from .source import about_job, short_names, title_of
 
 
@@ -80,7 +82,7 @@ def evaluate(
     except LookupError as error:
         raise click.UsageError(f"--encoding: {error}") from None
     check_outputs([save, html], paths)
-    question = Question(metric, level).checked(job.template())
+    question = checked(Question(metric, level), job.template())
     scope = Scope(job.template(), job.models, [job.models] if job.is_paired else [], bool(job.by))
     tests = [requirements.parse(text, scope) for text in require]
 
@@ -92,12 +94,14 @@ def evaluate(
     name = next(iter(job.models))
     if save:
         (states[name] if whole is None else whole).save(save)
-    evaluation = Evaluation.of(name, whole, states, question, skipped if skip_missing else None)
+    subject, breakdowns = (states, None) if whole is None else ({name: whole}, states)
+    study = study_of(subject, question, breakdowns=breakdowns, every=every)
+    evaluation = Evaluation.of(name, study, question, whole)
     evaluation.cluster_columns = job.cluster
+    for result in evaluation.results.values():
+        result.skipped = skipped if skip_missing else None
     if html:
-        subject, breakdowns = (states, None) if whole is None else ({name: whole}, states)
-        source = {"title": title_of(files), "about": about_job(job, skipped)}
-        _write_page(html, subject, breakdowns=breakdowns, every=every, **source)
+        page_of(study, title_of(files), about_job(job, skipped)).save(html)
     _present([evaluation], as_json, tests)
 
 
@@ -160,18 +164,13 @@ def report(
     ]
     tests = [requirements.parse(text, Scope.of(evaluations)) for text in require]
     if html:
-        _write_page(html, dict(zip(short_names(paths), saved.values(), strict=True)))
+        subject = dict(zip(short_names(paths), saved.values(), strict=True))
+        page(subject, metrics=metric, level=level).save(html)
     _present(evaluations, as_json, tests)
 
 
 streamscore.add_command(watch)
 streamscore.add_command(serve)
-
-
-def _write_page(path: str, subject: Any, **options: Any) -> None:
-    from .. import page
-
-    page(subject, **options).save(path)
 
 
 def _present(evaluations: list[Evaluation], as_json: bool, tests: list[Requirement]) -> None:

@@ -3,91 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import Change, Outlier
-from ..charts.history import watched_metrics
 from ..inputs.keys import group_names
-from ..pages.words import listed
-from .results import Evaluation, Result
+from ..studies.faults import Faults, find_faults, metrics_of_groups, metrics_over_time
+from ..studies.model import Model
+from ..studies.words import listed
+from .results import Evaluation
 
 _MOST_SENTENCES = 10
 
 
-class Findings(NamedTuple):
-    """Those of one model. A list is None where there was no search."""
-
-    result: Result
-    outliers: list[Outlier] | None
-    changes: list[Change] | None
-
-    def sentences(self) -> Iterator[str]:
-        """Changes come first, as a group that got worse is an outlier for that reason."""
-        metrics = listed(_searched_metrics(self.result))
-        if self.changes is not None:
-            yield from _at_most(self.changes) or [f"Nothing changed beyond chance in {metrics}."]
-        if self.outliers is not None:
-            none = f"No group is worse than the rest beyond chance in {metrics}."
-            yield from _at_most(self.outliers) or [none]
-
-    def as_json(self) -> dict[str, Any]:
-        """``outliers`` if there are groups, and ``changes`` if there are periods."""
-        result, found = self.result, dict[str, Any]()
-        names = group_names(result.grouped) if self.outliers or self.changes else {}
-        if result.has_groups:
-            found["outliers"] = self.outliers and [
-                _outlier_as_json(outlier, names[outlier.group]) for outlier in self.outliers
-            ]
-        if result.history:
-            found["changes"] = self.changes and [
-                _change_as_json(change, names.get(change.group)) for change in self.changes
-            ]
-        return found
+def faults_in(evaluations: Sequence[Evaluation]) -> dict[Model, Faults]:
+    """Those of all models that are shown together."""
+    models = [result.model for each in evaluations for result in each.results.values()]
+    return find_faults(models, evaluations[0].question.level)
 
 
-def find(evaluation: Evaluation) -> dict[str, Findings]:
-    """Each model's. The searches share the false findings that the level allows."""
-    searches = sum(
-        len(_searched_metrics(result)) * (_has_rivals(result) + _has_past(result))
-        for result in evaluation.results.values()
-    )
-    level = 1 - (1 - evaluation.question.level) / max(searches, 1)
-    return {model: _search(result, level) for model, result in evaluation.results.items()}
+def sentences(faults: Faults) -> Iterator[str]:
+    """Changes come first, as a group that got worse is an outlier for that reason."""
+    if metrics := listed(metrics_over_time(faults.model)):
+        yield from _at_most(faults.changes) or [f"Nothing changed beyond chance in {metrics}."]
+    if metrics := listed(metrics_of_groups(faults.model)):
+        none = f"No group is worse than the rest beyond chance in {metrics}."
+        yield from _at_most(faults.outliers) or [none]
 
 
-def _searched_metrics(result: Result) -> Sequence[str]:
-    """Both tests take rows as independent, and would find much that is not there in clusters."""
-    if result.is_clustered:
-        return []
-    watched = watched_metrics(result.total)
-    return result.question.metrics or [name for name in watched if name in result.metrics]
-
-
-def _has_rivals(result: Result) -> bool:
-    return len(result.grouped) > 1
-
-
-def _has_past(result: Result) -> bool:
-    return len(result.history) > 1
-
-
-def _search(result: Result, level: float) -> Findings:
-    metrics, outliers, changes = _searched_metrics(result), None, None
-    if metrics and _has_rivals(result):
-        outliers = [each for name in metrics for each in result.grouped.outliers(name, level)]
-    if metrics and _has_past(result):
-        changes = [each for name in metrics for each in result.state.changes(name, level=level)]
-        changes.sort(key=lambda change: not change.is_worse)
-    return Findings(result, outliers, changes)
+def as_json(faults: Faults) -> dict[str, Any]:
+    """``outliers`` if there are groups, and ``changes`` if there are periods. None if untested."""
+    model, found = faults.model, dict[str, Any]()
+    names = group_names(model.groups or ()) if faults.outliers or faults.changes else {}
+    if model.groups:
+        outliers = [_outlier_as_json(each, names[each.group]) for each in faults.outliers]
+        found["outliers"] = outliers if metrics_of_groups(model) else None
+    if model.period_count:
+        changes = [_change_as_json(each, names.get(each.group)) for each in faults.changes]
+        found["changes"] = changes if metrics_over_time(model) else None
+    return found
 
 
 def _at_most(found: Sequence[Outlier | Change]) -> list[str]:
-    sentences = [str(each) for each in found[:_MOST_SENTENCES]]
+    lines = [str(each) for each in found[:_MOST_SENTENCES]]
     if (more := len(found) - _MOST_SENTENCES) > 0:
-        sentences.append(f"--json has {more:,} more.")
-    return sentences
+        lines.append(f"--json has {more:,} more.")
+    return lines
 
 
 def _outlier_as_json(outlier: Outlier, group: str) -> dict[str, Any]:

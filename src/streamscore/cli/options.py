@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from ..charts.chart import USUAL_LEVEL
+
 Decorator = Callable[[Any], Any]
 
 _OPTION_FOR_ARGUMENT = {"threshold=": "--threshold or --pred", "top_k=": "--top-k"}
@@ -92,7 +94,7 @@ output_options = _all_of(
     click.option(
         "--level",
         type=click.FloatRange(0.5, 1, max_open=True),
-        default=0.95,
+        default=USUAL_LEVEL,
         show_default=True,
         metavar="X",
         help="The confidence level of intervals and verdicts.",

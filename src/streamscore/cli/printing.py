@@ -8,8 +8,9 @@ from typing import Any
 
 from .. import Report
 from ..accumulators.report import Table, as_text, format_value
+from ..charts.chart import interval_name
+from . import findings
 from .cautions import cautions
-from .findings import find
 from .results import Evaluation, Result
 
 _MOST_LINES = 100
@@ -27,10 +28,11 @@ def text_of(evaluations: Sequence[Evaluation]) -> str:
         owner = f"{result.name}: " if len(results) > 1 else ""
         for heading, table in result.breakdowns(_MOST_LINES).items():
             parts.append(f"{owner}{heading}\n{as_text(table)}")
-    for evaluation in evaluations:
-        for findings in find(evaluation).values():
-            owner = f"{findings.result.name}: " if len(results) > 1 else ""
-            parts.append("\n".join(_printable(owner + line) for line in findings.sentences()))
+    faults = findings.faults_in(evaluations)
+    for result in results:
+        owner = f"{result.name}: " if len(results) > 1 else ""
+        lines = findings.sentences(faults[result.model])
+        parts.append("\n".join(_printable(owner + line) for line in lines))
     return "\n\n".join(filter(None, parts))
 
 
@@ -42,7 +44,7 @@ def _printable(sentence: str) -> str:
 def _own_tables(result: Result) -> list[Table]:
     report = result.report
     (overall,) = Report({key: value for key, value in report.items() if "/" not in key}).tables()
-    for name in result.question.metrics:
+    for name in result.model.question.metrics:
         if "/" in name:
             overall.append([name, format_value(name, report[name]), report.remark(name)])
     return [overall, *result.own_report.tables()[1:]]
@@ -52,11 +54,11 @@ def _side_by_side(results: Sequence[Result]) -> Table:
     """A column for each result. What qualifies a figure stands below it."""
     table = [["metric", *(result.name for result in results)]]
     names = (name for result in results for name, *_ in _own_tables(result)[0][1:])
-    reports, level = [result.report for result in results], results[0].question.level
+    reports, level = [result.report for result in results], results[0].model.question.level
     for name in dict.fromkeys(names):
         table.append([name, *(format_value(name, r[name]) if name in r else "" for r in reports)])
         if any(intervals := [_interval(result, name) for result in results]):
-            table.append([f"  {100 * level:g}% interval", *intervals])
+            table.append([f"  {interval_name(level)}", *intervals])
         errors = [_binning_error(report, name) for report in reports]
         if any(errors):
             table.append(["  binning error", *(f"< {e:.1e}" if e else "" for e in errors)])
@@ -98,11 +100,11 @@ def _verdicts(evaluation: Evaluation, owner: str) -> Iterator[str]:
 
 def json_of(evaluations: Sequence[Evaluation]) -> Any:
     """One model's object, or for several, each under its name. NaN is None."""
-    by_state = {}
+    by_state, faults = {}, findings.faults_in(evaluations)
     for evaluation in evaluations:
         by_model = {
-            model: _of_model(evaluation, model) | findings.as_json()
-            for model, findings in find(evaluation).items()
+            model: _of_model(evaluation, model) | findings.as_json(faults[result.model])
+            for model, result in evaluation.results.items()
         }
         by_state[evaluation.name] = _unwrapped(by_model)
     return _finite(_unwrapped(by_state))
@@ -115,7 +117,7 @@ def _unwrapped(by_name: dict[str, Any]) -> Any:
 def _of_model(evaluation: Evaluation, model: str) -> dict[str, Any]:
     result = evaluation.results[model]
     extra = {
-        "clustered": result.is_clustered,
+        "clustered": result.model.is_clustered,
         "differences": _differences_of(evaluation, model),
         "groups": result.groups(),
         "history": result.history,

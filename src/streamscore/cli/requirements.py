@@ -39,7 +39,7 @@ class Scope(NamedTuple):
     def of(cls, evaluations: Sequence[Evaluation]) -> Scope:
         """That of saved states."""
         return cls(
-            evaluations[0].first.total,
+            evaluations[0].first.model.total,
             dict.fromkeys(model for each in evaluations for model in each.results),
             [each.results for each in evaluations if each.comparison is not None],
             any(each.first.has_groups for each in evaluations),
@@ -81,7 +81,8 @@ class FigureTest(NamedTuple):
         if self.figure == "gauc":
             raise ValueError(f"{result.name} lacks the groups or the scores for it")
         metric, end = _interval_end(self.figure)
-        return result.total.read(metric) if end is None else result.interval(metric)[end]
+        model = result.model
+        return model.total.read(metric) if end is None else model.interval(metric)[end]
 
     def _shown(self, value: float) -> str:
         """As in the report, but with more digits where those would seem to pass."""

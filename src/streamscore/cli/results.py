@@ -1,98 +1,73 @@
-"""What there is to say about a state, whatever it is then shown on."""
+"""The figures and tables of a study, as the command gives them."""
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
-import numpy as np
-
-from .. import Accumulator, Clustered, Comparison, Difference, Grouped, Monitor, Report
+from .. import Accumulator, Comparison, Difference, Grouped, Monitor, Report
 from ..accumulators.report import Table, format_value
 from ..comparing.report import ComparisonReport
 from ..inputs.keys import group_names
 from ..loading import template_for
-from ..metrics.table import METRICS
-from ..state.snapshot import UnreadableError
+from ..studies.model import Model
+from ..studies.question import LackedMetricError, Question
+from ..studies.study import Study
+from ..studies.times import as_iso
 from .options import blaming
 
 INTERVAL_ENDS = ("_ci_lower", "_ci_upper")
 """What a report puts after a metric's name for the ends of its confidence interval."""
-_MOST_MODELS_IN_ALL_METRICS = 5
-"""Further pairs would take pages, and allowing for so many differences would hide real ones."""
 
 
-class Question(NamedTuple):
-    """Which metrics the user wants judged, if not the usual ones, and how surely."""
+def checked(question: Question, template: Accumulator) -> Question:
+    """As ``Question.checked``, with the option to blame."""
+    with blaming("--metric"):
+        return question.checked(template)
 
-    metrics: Sequence[str]
-    level: float
 
-    def checked(self, template: Accumulator) -> Question:
-        """With ``f1/*`` spelt out. Refuses a metric that these settings leave no way to judge."""
-        with blaming("--metric"):
-            names = template.metric_names(self.metrics)
-            for name in names:
-                if not template.describe(name).has_influence:
-                    raise ValueError(f"{name} has no confidence interval to judge it by")
-        return self._replace(metrics=names)
+def study_of(subject: Any, question: Question, **options: Any) -> Study:
+    """As ``Study.of``, with the option to blame."""
+    try:
+        return Study.of(subject, question, **options)
+    except LackedMetricError as error:
+        with blaming(f"--metric {error.metric}"):
+            raise
 
 
 @dataclasses.dataclass
 class Result:
-    """One model's accumulator, ``Grouped`` or ``Monitor``."""
+    """One model's figures, as the terminal and the JSON give them."""
 
     name: str
-    state: Any
-    question: Question
+    model: Model
     skipped: int | None = None
-    clustered_interval: Callable[..., tuple[float, float]] | None = None
-
-    @cached_property
-    def total(self) -> Accumulator:
-        """All rows together."""
-        return self.state if isinstance(self.state, Accumulator) else self.state.total()
-
-    @property
-    def is_clustered(self) -> bool:
-        """Whether its rows are not to be taken as independent."""
-        return self.clustered_interval is not None
-
-    def interval(self, metric: str) -> tuple[float, float]:
-        """The confidence interval, which allows for any clusters."""
-        read = self.clustered_interval or self.total.confidence_interval
-        lower, upper = read(metric, level=self.question.level)
-        return float(lower), float(upper)
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
         """Those to show: of the metrics that were asked for, or with clusters the usual ones."""
-        names = self.question.metrics or (self.metrics if self.is_clustered else ())
+        model = self.model
+        names = model.question.metrics or (model.usual_metrics if model.is_clustered else ())
         return {
-            name: self.interval(name) for name in names if self.total.describe(name).has_interval
+            name: model.interval(name) for name in names if model.total.describe(name).has_interval
         }
 
     @cached_property
     def own_report(self) -> Report:
         """The accumulator's."""
-        return self.total.report()
+        return self.model.total.report()
 
     @cached_property
     def report(self) -> Report:
         """That, with the quality of any probabilities, and with what was asked for."""
         report = Report(self.own_report)
-        for name in ("log_loss", "brier_score"):
-            with contextlib.suppress(UnreadableError):
-                report[name] = self.total.read(name)
-        for name in self.question.metrics:
-            with blaming(f"--metric {name}"):
-                report[name] = self.total.read(name)
+        report.update(self.model.readable(["log_loss", "brier_score"]))
+        report.update({name: self.model.report[name] for name in self.model.question.metrics})
         for name, ends in self.intervals.items():
             report.update(zip((name + ending for ending in INTERVAL_ENDS), ends, strict=True))
-            report["level"] = self.question.level
+            report["level"] = self.model.question.level
         if self.has_groups and "roc_auc" in report:
             report["gauc"] = self.grouped.gauc()
         if self.skipped is not None:
@@ -100,22 +75,9 @@ class Result:
         return report
 
     @cached_property
-    def metrics(self) -> list[str]:
-        """The usual metrics, as far as this state has them."""
-        usual = (name for name, metric in METRICS.items() if metric.usual)
-        return [name for name in usual if name in self.own_report]
-
-    @property
-    def headline(self) -> str:
-        """The metric by which groups are ranked."""
-        return "roc_auc" if "roc_auc" in self.metrics else "f1"
-
-    @cached_property
     def grouped(self) -> Grouped[Any]:
         """Its groups, of which there may be none."""
-        if isinstance(self.state, Monitor):
-            return self.state.by_group()
-        return self.state if isinstance(self.state, Grouped) else Grouped(self.total)
+        return self.model.groups or Grouped(self.model.total)
 
     @property
     def has_groups(self) -> bool:
@@ -125,11 +87,10 @@ class Result:
     def groups(self, most: int | None = None) -> dict[str, Report]:
         """The reports of all groups, or of so many, worst first."""
         grouped, names = self.grouped, group_names(self.grouped)
-        keys = (
-            [key for key, _ in grouped.worst(self.headline, most)]
-            if self.metrics
-            else list(names)[:most]
-        )
+        if headline := self.model.headline:
+            keys = [key for key, _ in grouped.worst(headline, most)]
+        else:
+            keys = list(names)[:most]
         if most is not None:
             return {names[key]: grouped[key].report(per_class=False) for key in keys}
         reports = grouped.reports()
@@ -138,14 +99,12 @@ class Result:
     @cached_property
     def history(self) -> list[dict[str, Any]]:
         """A line for each period that has rows."""
-        if not isinstance(self.state, Monitor):
+        if self.model.monitor is None:
             return []
-        table = self.state.history(self.metrics)
-        starts = table.pop("start")
-        unit = next(u for u in ("D", "m", "s", "us") if (starts.astype(f"M8[{u}]") == starts).all())
-        table = {name: table[name] for name in ("rows", *self.metrics)}
-        columns = {"start": np.datetime_as_string(starts, unit), **table}  # type: ignore[call-overload]
-        lines = zip(*(column.tolist() for column in columns.values()), strict=True)
+        table = self.model.monitor.history(self.model.usual_metrics)
+        columns = {"start": as_iso(table["start"])}
+        columns |= {name: table[name].tolist() for name in ("rows", *self.model.usual_metrics)}
+        lines = zip(*columns.values(), strict=True)
         return [dict(zip(columns, line, strict=True)) for line in lines if line[1]]
 
     def breakdowns(self, most: int) -> dict[str, Table]:
@@ -156,7 +115,7 @@ class Result:
             ("Groups, worst first", "group", self.groups(most), len(self.grouped)),
             ("History (UTC)", "from", dict(list(periods.items())[-most:]), len(periods)),
         ):
-            names = ["rows", *self.metrics]
+            names = ["rows", *self.model.usual_metrics]
             body = [
                 [key, *(format_value(n, line[n]) for n in names)] for key, line in shown.items()
             ]
@@ -174,43 +133,25 @@ class Evaluation:
     results: dict[str, Result]
     question: Question
     comparison: Comparison[Any] | None = None
+    differences: Sequence[Difference] = ()
+    """Those of every pair of models, which allow for their number."""
     cluster_columns: Sequence[str] = ()
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        whole: Comparison[Any] | Clustered[Any] | None,
-        states: Mapping[str, Any],
-        question: Question,
-        skipped: int | None = None,
-    ) -> Evaluation:
-        """From the paired or clustered rows if there are any, and from models' own states.
-
-        ``name`` is also that of the one model in a ``Clustered``.
-        """
-        intervals: dict[str, Callable[..., Any]] = {}
-        if isinstance(whole, Comparison):
-            states = states or dict(whole)
-            if whole.is_clustered:
-                intervals = {m: partial(whole.confidence_interval, model=m) for m in whole}
-        elif whole is not None:
-            states, intervals = states or {name: whole.total()}, {name: whole.confidence_interval}
-        results = {
-            model: Result(model, state, question, skipped, intervals.get(model))
-            for model, state in states.items()
-        }
-        return cls(name, results, question, whole if isinstance(whole, Comparison) else None)
+    def of(cls, name: str, study: Study, question: Question, whole: object) -> Evaluation:
+        """``whole`` is the state of all the study's rows, in case that is a comparison."""
+        results = {model.name: Result(model.name, model) for model in study.models}
+        if not isinstance(whole, Comparison):
+            return cls(name, results, question)
+        return cls(name, results, question, whole, study.contests[0].differences)
 
     @classmethod
     def of_saved(cls, path: str, state: Any, question: Question, is_alone: bool) -> Evaluation:
         """Beside other states, a comparison's models are named with its path."""
         has_settings = not isinstance(state, Grouped | Monitor)
         template = template_for(state.settings) if has_settings else state.empty().total()
-        question = question.checked(template)
-        if not isinstance(state, Comparison | Clustered):
-            return cls.of(path, None, {path: state}, question)
-        evaluation = cls.of(path, state, {}, question)
+        question = checked(question, template)
+        evaluation = cls.of(path, study_of({path: state}, question), question, state)
         if isinstance(state, Comparison) and not is_alone:
             for model, result in evaluation.results.items():
                 result.name = f"{path}: {model}"
@@ -221,19 +162,9 @@ class Evaluation:
         """It stands for all in the rows and the settings."""
         return next(iter(self.results.values()))
 
-    @cached_property
-    def differences(self) -> list[Difference]:
-        """Those of every pair of models, which allow for their number."""
-        if self.comparison is None:
-            return []
-        metrics = self.question.metrics or None
-        if metrics is None and len(self.results) > _MOST_MODELS_IN_ALL_METRICS:
-            metrics = [self.first.headline] if self.first.metrics else []
-        return self.comparison.differences(metrics, self.question.level)
-
     def difference_tables(self) -> list[Table]:
         """One for each pair, or if there is only one metric, one with a line for each pair."""
-        tables = ComparisonReport({}, {}, self.differences).tables()[1:]
+        tables = ComparisonReport({}, {}, list(self.differences)).tables()[1:]
         if len(tables) < 2 or len(tables) < len(self.differences):
             return tables
         header = [self.differences[0].metric, *tables[0][0][1:]]

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..pages.words import count, listed
+from ..studies.words import count, listed
 from .job import Job
 
 _MOST_FILES_IN_TITLE = 3

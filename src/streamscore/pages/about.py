@@ -6,21 +6,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..accumulators.binary import BinaryMetrics
+from ..charts.chart import interval_name
 from ..charts.series import score_name
 from ..inputs.times import SECOND
 from ..state.settings import Settings
-from .study import Model, Study
-from .words import count, counted, listed, percent
+from ..studies.model import Model
+from ..studies.study import Study
+from ..studies.words import count, counted, listed, percent
 
 Meaning = tuple[str, str]
-
-_INTERVALS = (
-    "A 95% interval is where a value may lie for other rows like these, taken as independent."
-)
-_CLUSTERED_INTERVALS = (
-    "A 95% interval is where a value may lie for other clusters like these. Those of classes, "
-    "groups and periods take the rows as independent, and may be too narrow."
-)
 
 
 def about(study: Study, given: Mapping[str, object]) -> dict[str, list[str]]:
@@ -83,7 +77,7 @@ def _meanings(model: Model) -> Iterator[Meaning]:
         length = model.monitor.span_name(model.period or model.monitor.timeline.step / SECOND)
         reach = "" if model.monitor.is_complete else " Older rows count only in the totals."
         yield "Periods", f"Each is {length} long, in {model.history.axis.zone}.{reach}"
-    yield "Intervals", _CLUSTERED_INTERVALS if model.clustered_interval else _INTERVALS
+    yield "Intervals", _intervals(model)
     if model.is_ranked and model.total.rows:
         yield "Binning", _binning(model)
 
@@ -91,6 +85,16 @@ def _meanings(model: Model) -> Iterator[Meaning]:
 def _rows(model: Model) -> str:
     rows = count(model.total.rows)
     return f"The last {rows}." if model.is_rolling else rows
+
+
+def _intervals(model: Model) -> str:
+    start = f"A {interval_name(model.question.level)} is where a value may lie for other"
+    if not model.is_clustered:
+        return f"{start} rows like these, taken as independent."
+    return (
+        f"{start} clusters like these. Those of classes, groups and periods take the rows as "
+        "independent, and may be too narrow."
+    )
 
 
 def positive_label(settings: Settings) -> str:

@@ -11,15 +11,17 @@ from importlib import resources
 
 import jinja2
 
-from ..charts.chart import Matrix
+from ..charts.chart import Matrix, interval_name
 from ..charts.matrix import SHADING_POWER
 from ..charts.series import tick_names
 from ..inputs.times import SECOND, Duration, duration
-from . import about, figures, tables, words
-from .faults import Faults
+from ..studies import words
+from ..studies.faults import Faults
+from ..studies.model import Model
+from ..studies.study import Study
+from . import about, figures, tables
 from .findings import Finding
 from .sections import Picture, scores, sections
-from .study import Model, Study
 
 _PLOTLY = resources.files("plotly").joinpath("package_data", "plotly.min.js")
 _SCRIPTS = ("tables.js", "charts.js", "threshold.js", "page.js")
@@ -42,6 +44,7 @@ def render(
         scores=scores(study),
         about=about.about(study, given),
         sections=sections(study, faults),
+        interval_name=interval_name(study.level),
         refresh=seconds,
         made=f"{dt.datetime.now(dt.UTC):%Y-%m-%d %H:%M:%S} UTC" if seconds else None,
     )

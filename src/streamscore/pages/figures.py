@@ -13,7 +13,7 @@ from ..charts.chart import NOTHING_TO_DRAW, Axis, Chart, Colour, Line, Matrix
 from ..charts.matrix import SHADING_POWER
 from ..charts.series import shortened, tick_names
 from ..kernels.types import Array
-from .times import as_text
+from ..studies.times import as_text
 
 Figure = dict[str, Any]
 

@@ -7,11 +7,15 @@ from typing import Literal, NamedTuple
 
 from ..accumulators.multiclass import MulticlassMetrics
 from ..monitoring.alerts import AlertStatus
-from . import about, words
-from .calibration import can_be_tested, miscalibration
-from .confusions import Confusion, commonest_confusions
-from .faults import Faults, metrics_of_groups, metrics_over_time
-from .study import Model, Study
+from ..studies import words
+from ..studies.calibration import can_be_tested, miscalibration
+from ..studies.confusions import Confusion, commonest_confusions
+from ..studies.faults import NOT_TESTED, Faults, is_untested, metrics_of_groups, metrics_over_time
+from ..studies.mismatches import mismatches
+from ..studies.model import Model
+from ..studies.study import Study
+from . import about
+from .stories import stories
 from .verdicts import verdicts
 
 _MOST_CONFUSIONS = 3
@@ -77,7 +81,7 @@ def _verdicts(study: Study) -> list[Finding]:
     return [Finding("Verdict", "verdict", *v) for c in study.contests for v in verdicts(c)]
 
 
-def _cautions(study: Study) -> Iterator[Finding]:
+def _unpaired(study: Study) -> Iterator[Finding]:
     """What stands in the way of comparing models that were counted apart."""
     models = study.counted_apart
     if len(models) < 2:
@@ -90,40 +94,19 @@ def _cautions(study: Study) -> Iterator[Finding]:
         "Intervals that overlap do not show that two models are alike. For a verdict, score the "
         "same rows in one Comparison, or pass both score columns to one command.",
     )
-    facts = {
-        "Their tasks differ.": [_task(model) for model in models],
-        "Their rows differ, so a gap may come from the data.": list(map(_rows, models)),
-        "Their thresholds differ, so precision, recall and F1 are not like for like.": [
-            about.threshold(model) for model in models
-        ],
-    }
-    for sentence, texts in facts.items():
-        if len(set(texts)) > 1:
-            each = (f"{model.name}: {text}" for model, text in zip(models, texts, strict=True))
-            yield Finding("Caution", "caution", sentence, " ".join(each))
+    for what, consequence, values in mismatches(models):
+        yield Finding("Caution", "caution", f"Their {what} differ, so {consequence}.", values)
 
 
-def _task(model: Model) -> str:
-    settings = model.total.settings
-    if settings.task == "binary":
-        return f"Binary, with the positive label {settings.positive}."
-    classes = sorted(map(str, settings.classes))
-    return f"{settings.task.capitalize()}, of {words.listed(classes)}."
-
-
-def _rows(model: Model) -> str:
-    parts = [words.counted(model.total.rows, "row")]
-    if "positives" in model.report:
-        parts.append(words.counted(model.report["positives"], "positive"))
-    if model.is_weighted:
-        parts.append(f"a weight of {words.count(model.total.weight)}")
-    return f"{words.listed(parts)}."
+def _cautions(study: Study) -> Iterator[Finding]:
+    yield from _unpaired(study)
+    if any(map(is_untested, study.models)):
+        yield Finding("Caution", "caution", NOT_TESTED)
 
 
 def _stories(faults: Faults) -> Iterator[Finding]:
-    caveat = " This test ignores the clusters." if faults.model.clustered_interval else ""
-    for kind, is_worse, sentence, detail in faults.stories():
-        yield Finding(kind, "problem" if is_worse else "note", sentence, (detail + caveat).strip())
+    for kind, is_worse, sentence, detail in stories(faults):
+        yield Finding(kind, "problem" if is_worse else "note", sentence, detail)
 
 
 def _calibration(model: Model) -> Iterator[Finding]:

@@ -7,13 +7,15 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
+from ..charts.chart import USUAL_LEVEL
 from ..extras import needs
 from ..inputs.times import Duration
 from ..monitoring.alerts import Alert
 from ..storage.files import PathLike, write_atomically
-from .faults import find_faults
+from ..studies.faults import find_faults
+from ..studies.question import Question
+from ..studies.study import Study
 from .findings import findings
-from .study import Study
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +48,8 @@ def page(
     *,
     title: str | None = None,
     about: Mapping[str, object] | None = None,
+    metrics: str | Iterable[str] | None = None,
+    level: float = USUAL_LEVEL,
     breakdowns: Any = None,
     every: Duration | None = None,
     alerts: Iterable[Alert] = (),
@@ -59,20 +63,30 @@ def page(
         title: The heading.
         about: Lines to add to what the figures mean, such as ``{"Data": "March holdout"}``. One
             with the heading of a line that the page has takes its place.
+        metrics: Those in which to compare models, groups and periods. By default the usual ones.
+        level: The confidence level of the intervals, the verdicts and those searches.
         breakdowns: For a subject that has no groups or times itself, a ``Grouped`` or ``Monitor``
             of the same rows. For several models, a dict of those by the models' names.
         every: The length of the periods in a monitor's history. By default it suits the history.
         alerts: Alerts whose latest statuses to show. One that has none yet is checked.
         refresh: For a page that a server makes afresh, how often the browser asks for it again.
     """
+    asked = [metrics] if isinstance(metrics, str) else list(metrics or ())
+    study = Study.of(subject, Question(asked, level), breakdowns, every, alerts)
+    return page_of(study, title, about or {}, refresh)
+
+
+def page_of(
+    study: Study, title: str | None, about: Mapping[str, object], refresh: Duration | None = None
+) -> Page:
+    """For the command, which prints the same study."""
     with needs("page"):
         from .document import render
 
-    study = Study.of(subject, breakdowns, every, alerts)
     title = study.title if title is None else _encodable(str(title))
-    faults = find_faults(study.models)
+    faults = find_faults(study.models, study.level)
     found = findings(study, faults)
-    html = render(study, faults, found, title, about or {}, refresh)
+    html = render(study, faults, found, title, about, refresh)
     return Page(title, _encodable(html), tuple(map(str, found)))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..accumulators.multiclass import MulticlassMetrics
 from ..charts import curves, matrix
-from ..charts.chart import Axis, Chart, Matrix
+from ..charts.chart import Axis, Chart, Matrix, interval_name
 from ..charts.differences import differences
 from ..charts.history import Periods
 from ..charts.reliability import reliability
@@ -19,9 +19,12 @@ from ..charts.scores import score_distribution, threshold_metrics
 from ..charts.series import Subject, shortened
 from ..inputs.keys import group_names
 from ..state.snapshot import UnreadableError
-from . import tables, thresholds, words
-from .faults import Faults
-from .study import LEVEL, Contest, Model, Study
+from ..studies import words
+from ..studies.contest import Contest
+from ..studies.faults import Faults
+from ..studies.model import Model
+from ..studies.study import Study
+from . import tables, thresholds
 from .tables import Table
 
 _MOST_CURVES = 300
@@ -98,7 +101,11 @@ def sections(study: Study, faults: Mapping[Model, Faults]) -> list[Section]:
         Section("Alerts", tables=[tables.alerts(study.alerts)] if study.alerts else []),
         Section(
             "Differences",
-            pictures=[_differences(contest) for contest in study.contests if contest.of_leader],
+            pictures=[
+                _differences(contest, study.level)
+                for contest in study.contests
+                if contest.of_leader
+            ],
             tables=[tables.differences(contest) for contest in study.contests if contest.of_leader],
         ),
         Section("Label join", tiles=_join_counts(study)),
@@ -130,12 +137,12 @@ def sections(study: Study, faults: Mapping[Model, Faults]) -> list[Section]:
     return [s for s in every if s.control or s.tiles or s.pictures or s.tables]
 
 
-def _differences(contest: Contest) -> Picture:
+def _differences(contest: Contest, level: float) -> Picture:
     """In every metric if there is one rival, and in the first metric if there are more."""
     first, *others = contest.of_leader
     found = [of_rival[0] for of_rival in contest.of_leader] if others else first
     title = f"The gap in {first[0].title}" if others else "The gap in each metric"
-    note = "A bar is a 95% interval. It is grey if chance can explain the gap."
+    note = f"A bar is a {interval_name(level)}. It is grey if chance can explain the gap."
     return Picture(title, differences(found, contest.leader), note, is_strip=True)
 
 
@@ -143,7 +150,12 @@ def _over_time(study: Study, faults: Mapping[Model, Faults]) -> Iterator[Picture
     """A chart for each metric. Models share it if their periods are alike."""
     by_axis: dict[Axis, list[tuple[str, Periods]]] = {}
     changes: dict[tuple[Axis, str], list[Any]] = {}
-    titles = {metric: model.title(metric) for model in study.models for metric in model.metrics}
+    titles = {
+        metric: model.title(metric)
+        for model in study.models
+        for metric in model.metrics
+        if metric != "accuracy" or metric in model.question.metrics  # It adds little to the rest.
+    }
     for model in study.models:
         if model.history:
             by_axis.setdefault(model.history.axis, []).extend(
@@ -159,7 +171,7 @@ def _over_time(study: Study, faults: Mapping[Model, Faults]) -> Iterator[Picture
                 for place, (name, periods) in enumerate(named)
                 if metric in periods.table
             ]
-            if lines and metric != "accuracy":  # It adds little to the rest, and is in the table.
+            if lines:
                 most = max(np.nanmax(line.y) for line in lines) if metric == "rows" else 0
                 y = Axis("", limits=(0, 1.1 * most) if most else None)
                 yield Picture(title, Chart(axis, y, lines, changes.get((axis, metric), ())))
@@ -172,7 +184,9 @@ def _histories(study: Study, model: Model, faults: Faults) -> Iterator[tuple[str
     yield shortened(model.name) if study.has_several else "all rows", model.history
     owner = f"{shortened(model.name)}: " if study.has_several else ""
     for key, name in group_names(faults.groups()[:_MOST_GROUPS_OVER_TIME]).items():
-        periods = Periods.read(model.monitor, model.metrics, model.period, group=key, level=LEVEL)
+        periods = Periods.read(
+            model.monitor, model.metrics, model.period, group=key, level=study.level
+        )
         yield owner + shortened(name), periods
 
 
@@ -198,13 +212,13 @@ def _curves(study: Study, ranked: list[Model]) -> Iterator[Picture]:
     """Binary models share their charts. The classes of any other model fill charts of their own."""
     binary = {m.name if study.has_several else "": m.total for m in ranked if m.is_binary}
     if binary:
-        yield from _ranking(binary, None)
+        yield from _ranking(binary, None, study.level)
     if len({total.settings.score_type for total in binary.values()}) == 1:
         yield from _by_score(binary, None)
     for model in (model for model in ranked if not model.is_binary):
         labels = [model.total.settings.classes[at] for at in tables.worst_classes(model)]
         some = labels[:_MOST_CURVES] if len(labels) > _MOST_CURVES else None
-        for picture in (*_ranking(model.total, some), *_by_score(model.total, some)):
+        for picture in (*_ranking(model.total, some, study.level), *_by_score(model.total, some)):
             yield picture._replace(title=study.owned(picture.title, model))
 
 
@@ -212,14 +226,14 @@ def _note(classes: list[Any] | None, text: str = "") -> str:
     return f"{text} These are the worst {len(classes)} classes.".strip() if classes else text
 
 
-def _ranking(subject: Subject, classes: list[Any] | None) -> Iterator[Picture]:
+def _ranking(subject: Subject, classes: list[Any] | None, level: float) -> Iterator[Picture]:
     yield Picture("ROC", curves.roc(subject, classes), _note(classes))
     yield Picture("Precision and recall", curves.precision_recall(subject, classes), _note(classes))
     if isinstance(subject, MulticlassMetrics):
         classes = None  # Its one curve is of the top label.
     with contextlib.suppress(UnreadableError):  # Raw scores, or a top label that was never kept.
         note = _note(classes, "True probabilities would lie on the dashed line.")
-        yield Picture("Calibration", reliability(subject, classes), note)
+        yield Picture("Calibration", reliability(subject, classes, level=level), note)
 
 
 def _by_score(subject: Subject, classes: list[Any] | None) -> Iterator[Picture]:

@@ -16,17 +16,19 @@ from ..kernels.types import Array, Ints
 from ..metrics.reading import class_support, read_value
 from ..monitoring.alerts import AlertStatus
 from ..monitoring.changes import Change
-from . import words
-from .confusions import commonest_confusions, confused_with
-from .study import LEVEL, Contest, Model, Study
-from .times import as_text
+from ..studies import words
+from ..studies.confusions import commonest_confusions, confused_with
+from ..studies.contest import Contest
+from ..studies.model import Model
+from ..studies.study import Study
+from ..studies.times import as_text
 
 MOST_LINES = 100_000
 """That a table holds."""
 LINES_SHOWN = 1000
 """That a browser lays out at once. Sorting and searching cover the rest too."""
 _MOST_GROUPS_WITH_ALL_INTERVALS = 10_000
-"""Past this, only the first metric has them, which halves the file."""
+"""Past this, only the headline metric has them, which halves the file."""
 _MOST_CONFUSIONS = 50
 _ALERT_ORDER = {"firing": 0, "not_enough_data": 1, "ok": 2}
 
@@ -77,7 +79,7 @@ def models(study: Study, titles: Mapping[str, str]) -> Table:
 def differences(contest: Contest) -> Table:
     """A line for each pair of models and each metric."""
     lines = []
-    for d in contest.differences:
+    for d in contest.most_telling_first:
         value, interval, p_value = d.figures()
         cell = value if interval == "undefined" else f"{value}\n{interval}"
         lines.append([d.title, f"{d.first} less {d.second}", cell, p_value, d.better or ""])
@@ -109,8 +111,8 @@ def classes(study: Study, model: Model) -> Table:
         "Weight" if model.is_weighted else "Positives": list(map(words.count, support.tolist())),
     }
     for metric in model.metrics:
-        if total.describe(metric).metric.is_reported_per_class:
-            lower, upper = total.confidence_interval(metric, LEVEL, average=None)
+        if metric in model.usual_metrics and total.describe(metric).metric.is_reported_per_class:
+            lower, upper = total.confidence_interval(metric, study.level, average=None)
             figures = {metric: class_values(model, metric)}
             figures |= {f"{metric}_ci_lower": lower, f"{metric}_ci_upper": upper}
             columns[model.title(metric)] = _cells(figures, metric, order)
@@ -140,10 +142,11 @@ def groups(study: Study, model: Model, first: Sequence[Key]) -> Table:
     grouped, metrics = model.groups, model.metrics
     assert grouped is not None
     keys = list(grouped)
-    with_intervals = metrics if len(keys) <= _MOST_GROUPS_WITH_ALL_INTERVALS else metrics[:1]
-    table = grouped.table(with_intervals, level=LEVEL) | grouped.table(
-        metrics[len(with_intervals) :]
-    )
+    with_intervals = metrics
+    if len(keys) > _MOST_GROUPS_WITH_ALL_INTERVALS:
+        with_intervals = [metric for metric in metrics if metric == model.headline]
+    others = [metric for metric in metrics if metric not in with_intervals]
+    table = grouped.table(with_intervals, level=study.level) | grouped.table(others)
     order, names = _worst_groups(model, table, keys, first)[:MOST_LINES], group_names(keys)
     heading = ", ".join(grouped.grouped_by or ["Group"])
     header = [heading, "Rows"]
@@ -155,10 +158,10 @@ def groups(study: Study, model: Model, first: Sequence[Key]) -> Table:
     header += map(model.title, metrics)
     columns += [_cells(table, metric, order) for metric in metrics]
     note = "Those that are worse beyond chance are marked, and come first. " if first else ""
-    if metrics:
+    if model.headline:
         note += (
             f"{'The rest' if first else 'They'} are in the order of how surely they fall short in "
-            f"{model.title(metrics[0])}, so a small group does not lead by chance."
+            f"{model.title(model.headline)}, so a small group does not lead by chance."
         )
     if len(keys) > MOST_LINES:
         note += f" It holds the worst {MOST_LINES:,} of {len(keys):,}."
@@ -170,9 +173,8 @@ def _worst_groups(
     model: Model, table: Mapping[str, Array], keys: list[Key], first: Sequence[Key]
 ) -> Ints:
     """By the distance from the overall value, in units of each group's own uncertainty."""
-    if not model.metrics:
+    if (metric := model.headline) is None:
         return np.arange(len(keys))
-    metric = model.metrics[0]
     values, margins = table[metric], table[f"{metric}_ci_upper"] - table[f"{metric}_ci_lower"]
     with np.errstate(divide="ignore", invalid="ignore"):
         distances = (values - model.report[metric]) / margins

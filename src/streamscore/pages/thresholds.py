@@ -14,7 +14,8 @@ from ..formulas.curves import ThresholdCounts
 from ..kernels.types import Floats, Ints
 from ..state.precision import rounded
 from ..state.resolved import resolved
-from .study import Model, Study
+from ..studies.model import Model
+from ..studies.study import Study
 from .tables import worst_classes
 
 MOST_CLASSES = 1000

@@ -6,9 +6,10 @@ import dataclasses
 import math
 from collections.abc import Iterator
 
+from ..charts.chart import interval_name
 from ..comparing.difference import Difference
-from . import words
-from .study import Contest
+from ..studies import words
+from ..studies.contest import Contest
 
 _MOST_RIVALS = 3
 
@@ -45,8 +46,8 @@ def _verdict(differences: list[Difference], tests: int) -> tuple[str, str]:
     lower, upper = sorted(map(abs, main.interval))
     size = dataclasses.replace(main, value=abs(main.value), interval=(lower, upper)).figures()
     details = [
-        f"The 95% interval is {size.interval.replace('+', '')} ({words.p_value(main.p_value)}), "
-        f"allowing for {words.counted(tests, 'test')}.",
+        f"The {interval_name(main.level)} is {size.interval.replace('+', '')} "
+        f"({words.p_value(main.p_value)}), allowing for {words.counted(tests, 'test')}.",
         f"It is also better in {words.listed(won)}." if won else "",
         f"Chance can explain the gap in {words.listed(unclear)}." if unclear else "",
     ]
@@ -59,11 +60,12 @@ def _verdict(differences: list[Difference], tests: int) -> tuple[str, str]:
 
 
 def _undecided(d: Difference) -> tuple[str, str]:
-    if math.isnan(d.p_value):
+    if math.isnan(d.p_value) or d.p_value < 1 - d.level:  # A ratio may err on opposite sides.
         return str(d), ""
     value, interval, _ = d.figures()
     return (
         f"{d.first} and {d.second} do not differ beyond chance.",
-        f"In {words.mid_sentence(d.title)}, {d.first} less {d.second} is {value}, with a 95% "
-        f"interval of {interval} ({words.p_value(d.p_value)}). More rows may tell them apart.",
+        f"In {words.mid_sentence(d.title)}, {d.first} less {d.second} is {value}, with a "
+        f"{interval_name(d.level)} of {interval} ({words.p_value(d.p_value)}). "
+        "More rows may tell them apart.",
     )

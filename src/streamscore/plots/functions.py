@@ -11,6 +11,7 @@ from .. import Accumulator, Monitor
 from ..charts import curves, matrix, scores
 from ..charts import history as over_time
 from ..charts import reliability as calibration
+from ..charts.chart import USUAL_LEVEL
 from ..charts.series import Subject
 from ..inputs.times import Duration
 from .drawing import draw, draw_matrix
@@ -99,7 +100,7 @@ def history(
     every: Duration | None = None,
     window: Duration | None = None,
     group: Any = None,
-    level: float = 0.95,
+    level: float = USUAL_LEVEL,
     reference: Any = None,
     ax: Axes | None = None,
 ) -> Axes:

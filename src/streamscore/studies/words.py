@@ -1,4 +1,4 @@
-"""Figures and lists as a page writes them."""
+"""Figures and lists as they are written in sentences."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from ..charts.reliability import Calibrated, balanced_groups, row_weight
 from ..formulas.calibration import ReliabilityCurve
 from ..formulas.miscalibration import p_values, pooled
 from . import words
-from .study import Model
+from .model import Model
 
 _FALSE_FINDINGS = 0.01
 """The most often that true probabilities may be called off."""
@@ -65,10 +65,13 @@ def miscalibration(model: Model) -> tuple[str, str] | None:
 
 def _design_effect(model: Model) -> float:
     """How many rows of a cluster are worth one independent row."""
-    if not model.clustered_interval:
+    if not model.is_clustered:
         return 1.0
     metric = "accuracy" if isinstance(model.total, MulticlassMetrics) else "calibration_ratio"
-    clustered, plain = model.interval(metric), model.total.confidence_interval(metric)
+    clustered, plain = (
+        model.interval(metric),
+        model.total.confidence_interval(metric, model.question.level),
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         return float(np.maximum(np.ptp(clustered) / np.ptp(plain), 1.0) ** 2)
 
