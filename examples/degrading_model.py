@@ -30,9 +30,8 @@ for hour in range(72):
     monitor.update(fraud, score, time=START + timedelta(hours=hour), group=country)
     alert.check()
 
-last_day = monitor.by_group("1d")
-print("Worst first:", last_day.worst("roc_auc"))
-print(f"GAUC: {last_day.gauc():.3f}")
+for finding in monitor.changes("roc_auc", every="1h") + monitor.by_group("1d").outliers("roc_auc"):
+    print(finding)
 
 if len(sys.argv) > 1:
     from streamscore import plots
