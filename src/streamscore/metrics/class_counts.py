@@ -66,6 +66,7 @@ class ClassCounts:
         """The sampling error of the mean."""
         least, most = self._metric.value_range
         say = self._shares.max(axis=-1)
+        # A step that spans all that one class can add to the mean counts about half.
         damping = np.nan_to_num(ratio(1 - say, say * (most - least)))
         error = error_of_cells(self._over.snapshot, self.influence(), damping)
         if not self._is_mean:
@@ -78,9 +79,8 @@ class ClassCounts:
         """One undefined class could be anything, but many are likely to be like the others."""
         is_unknown = np.isnan(self._own_values) & (self._shares > 0)
         share = over_classes(self._shares * is_unknown)
-        return share * np.minimum(
-            self._mean[..., 0] + 1 / np.maximum(over_classes(is_unknown), 1), 1
-        )
+        leeway = 1 / np.maximum(over_classes(is_unknown), 1)
+        return share * np.minimum(self._mean[..., 0] + leeway, 1)
 
     def _of_cells(self) -> ByCell:
         slopes = counts.slopes(self._formula, self._cells)

@@ -30,6 +30,7 @@ flag this many entries."""
 _COARSENESS, _LOPSIDEDNESS = 1.3, 0.4
 """Scores go together more closely than the flags that they are cut into: by this factor where half
 are flagged, and by this power more as the cut is lopsided. Both are for normal scores."""
+_LEAST_EVENNESS = 0.05
 _PRIOR_ROWS = 1.0
 """How many rows the steps that a metric's range suggests are worth beside those that were seen."""
 
@@ -46,24 +47,24 @@ class _Moments(NamedTuple):
 
     @classmethod
     def of(cls, influence: SetInfluence) -> _Moments:
-        def of_one(bins: Bins) -> tuple[Any, ...]:
-            bins, own = influence.in_bins(bins)
-            means = own.means(bins)
-            gaps = Sides(*(side - mean for side, mean in zip(own, means, strict=True)))
-            below = ratio(bins.weights.cumsum(axis=-1), bins.weights.sum(axis=-1, keepdims=True))
-            others = (
-                Sides(*map(f, gaps)) for f in (np.square, lambda x: x * x * x, lambda x: x * below)
-            )
-            found = [means, *(sides.means(bins) for sides in others)]
-            return tuple(side[..., 0] for sides in found for side in sides)
-
-        figures = for_each(influence.bins, of_one)
+        figures = for_each(influence.bins, lambda bins: _of_one_set(*influence.in_bins(bins)))
         mean, second, third, trend = np.stack([figures[NO::2], figures[YES::2]], axis=-1)
         scales = influence.scales[..., None]
         stretched = scales * influence.stretches
         moments = mean * scales + influence.offsets, second * stretched**2, third * stretched**3
         mean, second, third = (np.where(scales != 0, moment, 0.0) for moment in moments)
         return cls(mean, second, third, np.where(trend < 0, -1.0, 1.0))
+
+
+def _of_one_set(bins: Bins, own: Sides) -> tuple[Any, ...]:
+    """Each side's mean, its second and third moment, and its covariance with the scores' rank."""
+    means = own.means(bins)
+    gaps = Sides(own.negatives - means.negatives, own.positives - means.positives)
+    ranks = ratio(bins.weights.cumsum(axis=-1), bins.weights.sum(axis=-1, keepdims=True))
+    second = Sides(*(gap * gap for gap in gaps)).means(bins)
+    third = Sides(*(gap * gap * gap for gap in gaps)).means(bins)
+    trend = Sides(*(gap * ranks for gap in gaps)).means(bins)
+    return tuple(side[..., 0] for side in (*means, *second, *third, *trend))
 
 
 def error_of_sets(snapshot: Readable[Any], influence: SetInfluence, down: Any, up: Any) -> Error:
@@ -75,6 +76,7 @@ def error_of_sets(snapshot: Readable[Any], influence: SetInfluence, down: Any, u
     mean, second, third, _ = moments
     found = _over_sides(squares * (mean**2 + second))
     skew = _over_sides(squares * row_shares(sides, total) * (mean**3 + 3 * mean * second + third))
+    # The variance grows with the value at the rate of the third moment over the second.
     seen = found + _PRIOR_ROWS * (down**2 + up**2)
     down, up = (
         ratio(np.maximum(sign * skew, 0) + _PRIOR_ROWS * step**3, seen)
@@ -130,25 +132,24 @@ def _with_covariances(
     whole, split = over_classes(within), over_classes((squares * gaps**2).sum(axis=0))
     telling = np.nan_to_num(ratio(split, whole), nan=1.0)
 
-    # The sides that were not split are taken to be like the others. A multiclass row has two
-    # classes at most, but a multilabel row pairs each label with all.
-    is_multiclass = snapshot.settings.task == "multiclass"
-    between, gain = of_cells(gaps) - split, 1 / np.maximum(telling, _LEAST_TELLING)
-    if not is_multiclass:
-        evenness = over_classes((squares * gaps**2 * 4 * odds / (1 + odds) ** 2).sum(axis=0))
-        coarseness = (
-            _COARSENESS * np.clip(ratio(evenness, split), _LEAST_TELLING, 1) ** -_LOPSIDEDNESS
-        )
-        gain = np.where(between > 0, gain**2 * coarseness, 1.0)
-    unseen = whole - split + between * (gain - 1)
-    means = _in_cells(moments.mean)
-    found = np.maximum(of_cells(means + gaps) + unseen, 0.0)
-
+    means, between = _in_cells(moments.mean), of_cells(gaps) - split
     labels = 1 if influence.pooled is None else np.count_nonzero(influence.pooled)
     most = (np.sqrt(of_cells(means)) + np.sqrt(labels * variance.in_lockstep(within))) ** 2
-    if is_multiclass:
-        return np.minimum(found, most)
+
+    # The sides that were not split are taken to be like the others.
+    found, gain = of_cells(means + gaps) + whole - split, 1 / np.maximum(telling, _LEAST_TELLING)
+    if snapshot.settings.task == "multiclass":
+        return np.clip(found + between * (gain - 1), 0, most)
+    # A multiclass row has two classes at most, but this one pairs each label with all.
+    gain = gain**2 * _coarseness(squares * gaps**2, odds)
+    found = np.clip(found + np.maximum(between, 0) * (gain - 1), 0, most)
     rows = Counts(*sums[ROWS])
     is_known = (telling >= _LEAST_TELLING) & (over_classes(rows.tp + rows.fp) >= _LEAST_FLAGS)
-    is_known &= not snapshot.facts.incomplete
-    return np.where(is_known, np.minimum(found, most), most)
+    return most if snapshot.facts.incomplete else np.where(is_known, found, most)
+
+
+def _coarseness(variances: ByCell, odds: ByCell) -> Any:
+    """How much more closely scores go together than flags that split them at these odds."""
+    evenness = 4 * odds / (1 + odds) ** 2
+    mean = ratio((variances * evenness).sum(axis=(0, -1)), variances.sum(axis=(0, -1)))
+    return _COARSENESS * np.fmax(mean, _LEAST_EVENNESS) ** -_LOPSIDEDNESS

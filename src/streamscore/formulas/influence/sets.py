@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...kernels.codes import NO, YES
+from ...kernels.codes import YES
 from ...kernels.types import Array, Floats
 from ...state.bins import Bins
 from ...state.resolved import resolved
@@ -63,7 +63,7 @@ def multiclass_loss(slopes: LossSlopes, snapshot: Readable[Any]) -> SetInfluence
     per_loss, by_truth = slopes(loss, base_rate.true_weights(snapshot))
     bins, first = snapshot.class_bins(), 0
     if slopes is not base_rate.normalized_slopes:  # One set will do, as the class does not matter.
-        bins, first, by_truth = snapshot.true_class_bins(), len(by_truth.T), by_truth[..., :1]
+        bins, first, by_truth = snapshot.true_class_bins(), by_truth.shape[-1], by_truth[..., :1]
     offsets = np.zeros((*by_truth.shape, 2))
     with np.errstate(invalid="ignore", over="ignore"):  # The loss may be infinite.
         offsets[..., YES] = by_truth - np.expand_dims(per_loss * loss, -1)
@@ -74,5 +74,5 @@ def multiclass_loss(slopes: LossSlopes, snapshot: Readable[Any]) -> SetInfluence
 def multiclass_brier_score(snapshot: Readable[Any]) -> SetInfluence:
     shape = *np.shape(snapshot.weight), snapshot.settings.width
     scales = np.full(shape, whole_task.brier_scale(snapshot))
-    offsets = np.zeros((*shape, len((NO, YES))))
+    offsets = np.zeros((*shape, 2))
     return SetInfluence(snapshot.probability_bins(), scores.brier_score, False, scales, offsets)
