@@ -50,7 +50,8 @@ class State:
     def add(self, batch: Batch) -> None:
         """Count checked rows. Nothing of the batch is referred to afterwards."""
         if not batch.is_empty():
-            self.add_prepared(*prepared(self.settings, batch))
+            batch, inputs = prepared(self.settings, batch)
+            self.add_prepared(batch, inputs)  # A call with a star would give Ctrl-C an opening.
 
     def add_prepared(self, batch: Batch, inputs: list[tuple[Array, Array]]) -> None:
         """The same for what ``prepared`` gives."""
