@@ -14,13 +14,13 @@ class EstimatedReport(Report):
         plain = Report(
             (key.removeprefix(ESTIMATED), value)
             for key, value in self.items()
-            if key.startswith(ESTIMATED)
+            if key.startswith(ESTIMATED) or key == "level"
         )
         (_, *lines), *classes = plain.tables(*args, **options)
         overall = [["metric", "value", ""]]
         for name in ("served_rows", "reference_rows"):
             overall.append([name, format_value("rows", self[name]), ""])
-        overall += [[ESTIMATED + name, value, self.remark(name)] for name, value, _ in lines]
+        overall += [[ESTIMATED + name, *cells] for name, *cells in lines]
         for header, *_ in classes:
             header[1:] = [ESTIMATED + name for name in header[1:]]
         return [overall, *classes]
