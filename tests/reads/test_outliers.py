@@ -118,6 +118,28 @@ def test_a_huge_group_can_be_an_outlier_but_neither_hides_others_nor_puts_them_a
     assert len(found(grouped(world, broken=[0], skill=1.15))) <= 2
 
 
+@pytest.mark.parametrize("count", [3, 5, 50])
+@pytest.mark.parametrize(
+    ("shift", "worse", "better"),
+    [(2, "false_positive_rate", "recall"), (-2, "recall", "false_positive_rate")],
+)
+def test_a_group_that_is_far_better_puts_no_other_to_shame(count, shift, worse, better, rng):
+    group, y = rng.integers(count, size=100_000), rng.random(100_000) < 0.3
+    logits = rng.normal(2.0 * y - 1) + shift * (group == 0)
+    groups = ss.Grouped(ss.BinaryMetrics(score_type="logit")).update(y, logits, group=group)
+    assert found(groups, better) == []
+    assert found(groups, worse) == [0]
+
+
+def test_an_outlier_is_set_against_the_usual_groups_alone(rng):
+    group, y = rng.integers(6, size=60_000), rng.random(60_000) < 0.3
+    logits = rng.normal(2.0 * y - 1) + 3 * (group == 0) - (group == 1)
+    groups = ss.Grouped(ss.BinaryMetrics(score_type="logit")).update(y, logits, group=group)
+    (outlier,) = groups.outliers("recall")
+    assert outlier.group == 1
+    assert outlier.rest == pytest.approx(np.mean(logits[y & (group > 1)] > 0))
+
+
 def test_several_broken_groups_are_all_found():
     broken = list(range(0, 30, 3))
     assert sorted(found(grouped(World(rows=100_000, base_rate=0.2), broken=broken))) == broken

@@ -20,11 +20,11 @@ from ..formulas.evidence import (
     variances,
 )
 from ..formulas.intervals import critical_value
-from ..formulas.wobble import between_groups
+from ..formulas.wobble import Wobble, between_groups
 from ..inputs.keys import Key, group_names
 from ..kernels.codes import NO, WEIGHT
 from ..kernels.contrasts import EXPOSURE, SURPLUS
-from ..kernels.types import Floats, Ints, Sums
+from ..kernels.types import Array, Floats, Ints, Sums
 from ..metrics.class_mix import at_class_mix, coarsened
 from ..metrics.columns import Columns, read_columns
 from ..metrics.effects import Effects, RowEffects, tested_by
@@ -39,6 +39,10 @@ from .sentences import counted_rows, title_of, told_apart
 
 _SMALL_GROUP = 1000
 """Groups of up to so many rows differ mostly by chance, so their spread shows how large it is."""
+_NEARLY_AS_FAR = 0.5
+"""Groups with this share of the furthest one's deviations are set aside in the same round."""
+_MOST_ROUNDS = 16
+"""Each round halves the deviations on one side, so this many suffice for billions of rows."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +51,7 @@ class Outlier:
 
     Attributes:
         value: The group's metric, and ``interval`` its confidence interval, or NaN for none.
-        rest: What the groups that are no outliers give, at this group's share of each class.
+        rest: What the groups that do not stand out give, at this group's share of each class.
         p_value: It allows for the number of groups.
     """
 
@@ -65,11 +69,12 @@ class Outlier:
 
 
 class _Suspects(NamedTuple):
-    """The groups whose rows are worse than chance allows."""
+    """The groups whose rows are worse than chance allows, and which of all are the standard."""
 
     states: Ints
     deviations: Floats
     p_values: Floats
+    is_usual: Array
 
 
 def find_outliers(
@@ -89,7 +94,7 @@ def find_outliers(
         return figures | {"weight": groups.weight, "sides": true_sums(groups)[WEIGHT]}
 
     own = read_columns([stack.reordered(suspects.states)], read)
-    rests = test.rests(suspects.states, own["sides"])
+    rests = test.rests(suspects, own["sides"])
     with np.errstate(invalid="ignore"):  # A loss may be infinite.
         gaps = named.merit(rests) - named.merit(own["value"])
     impacts = beyond_chance(gaps, suspects.deviations) * own["weight"]
@@ -136,20 +141,46 @@ class _Test:
         """Those that pass Bonferroni's correction for all groups that have a value."""
         evidence = self._evidence()
         if evidence is None:
-            return _Suspects(np.empty(0, np.int64), np.empty(0), np.empty(0))
-        z = deviations(evidence, _the_others(evidence))
-        small = self._has_value & self._is_small
-        wobble = between_groups(z[small], evidence[small])
-        looks = int(np.count_nonzero(self._has_value))
+            none = np.empty(0, np.int64)
+            return _Suspects(none, np.empty(0), np.empty(0), self._has_value)
+        is_usual = self._usual_groups(evidence, level)
+        z = deviations(evidence, _the_others(evidence, is_usual))
+        wobble = self._wobble(evidence, z)
         if self._tested.best_at_one:
-            z, looks = abs(z), 2 * looks
+            z = abs(z)
         elif self._tested.higher_is_better:
             z = -z
         states = np.flatnonzero(self._has_value & (z > 0))
         z = wobble.allowed_for(z[states])
-        p_values = looks * upper_tail(z)
+        p_values = self._p_values(z)
         found = p_values < 1 - level
-        return _Suspects(states[found], z[found], p_values[found])
+        return _Suspects(states[found], z[found], p_values[found], is_usual)
+
+    def _usual_groups(self, evidence: Sums, level: float) -> Array:
+        """The majority that is left once groups that stand out either way are set aside.
+
+        Otherwise a group that flags every row would make the recall of all others look poor.
+        """
+        is_usual, say = np.ones(len(evidence), bool), _say_of_each(evidence)
+        for _ in range(_MOST_ROUNDS):
+            z = deviations(evidence, _the_others(evidence, is_usual))
+            candidates = np.where(is_usual & self._has_value, z, 0.0)
+            furthest = candidates[abs(candidates).argmax()]
+            far = np.flatnonzero(candidates * furthest > _NEARLY_AS_FAR * furthest**2)
+            p_values = self._p_values(self._wobble(evidence, z).allowed_for(abs(z[far])))
+            strays = far[p_values < 1 - level]
+            if not len(strays) or say[is_usual].sum() - say[strays].sum() <= say.sum() / 2:
+                break
+            is_usual[strays] = False
+        return is_usual
+
+    def _wobble(self, evidence: Sums, z: Floats) -> Wobble:
+        small = self._has_value & self._is_small
+        return between_groups(z[small], evidence[small])
+
+    def _p_values(self, z: Floats) -> Floats:
+        sides = 2 if self._tested.best_at_one else 1
+        return sides * int(np.count_nonzero(self._has_value)) * upper_tail(z)
 
     def _evidence(self) -> Sums | None:
         """Each group's, or None if there is nothing to compare."""
@@ -171,13 +202,13 @@ class _Test:
             lines = _of_rankings(effects, rows, reference)
         return summed(effects.states, lines, len(self._stack))
 
-    def rests(self, suspects: Ints, sides: Floats) -> Floats:
-        """What all other groups give, at each suspect's weight of each class."""
-        is_other = self._is_finite.copy()
-        is_other[suspects] = False
+    def rests(self, suspects: _Suspects, sides: Floats) -> Floats:
+        """What the usual groups give, at each suspect's weight of each class."""
+        is_other = self._is_finite & suspects.is_usual
+        is_other[suspects.states] = False
         rest = self._together(np.flatnonzero(is_other))
         if not self.is_adjusted:
-            return np.full(len(suspects), self._named.read(rest))
+            return np.full(len(sides), self._named.read(rest))
         rest = coarsened(rest)
         return np.array([self._named.read(at_class_mix(rest, own)) for own in sides])
 
@@ -194,10 +225,15 @@ def _of_rankings(effects: Effects, rows: RowEffects, typical: Snapshot) -> Sums:
     return scaled(lines, effects.factors_for(effects.mix()))
 
 
-def _the_others(evidence: Sums) -> Sums:
-    """For each group the evidence of all others, each weighted by how much it can tell."""
+def _say_of_each(evidence: Sums) -> Floats:
+    """Each group's weight in the standard: how much it can tell."""
     precisions = np.nan_to_num(ratio(1.0, variances(evidence)))
     # The largest counts no more than the next, or one huge group would be the standard for all.
-    precisions = np.minimum(precisions, np.partition(precisions, -2)[-2])
-    weighted = scaled(evidence, np.nan_to_num(ratio(precisions, evidence[:, EXPOSURE])))
+    return np.asarray(np.minimum(precisions, np.partition(precisions, -2)[-2]))
+
+
+def _the_others(evidence: Sums, is_usual: Array) -> Sums:
+    """For each group the evidence of all usual groups but itself."""
+    say = _say_of_each(evidence) * is_usual
+    weighted = scaled(evidence, np.nan_to_num(ratio(say, evidence[:, EXPOSURE])))
     return np.asarray(weighted.sum(axis=0) - weighted)
