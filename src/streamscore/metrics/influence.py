@@ -21,12 +21,11 @@ from ..kernels.search import count_at_or_below
 from ..kernels.types import Array, Floats, Ints
 from ..state.bins import Bins
 from ..state.cells import keys_in_class
-from ..state.sets import for_each
 from ..state.snapshot import Readable, Snapshot
 from .class_counts import ClassCounts
 from .class_scores import ClassScores
 from .metric import Metric, Needs
-from .reading import Averaging, Chosen, is_multiclass_form, prepared_bins
+from .reading import Averaging, Chosen, is_multiclass_form
 
 Parts: TypeAlias = CellInfluence | SetInfluence
 
@@ -90,23 +89,17 @@ class Influence:
     Attributes:
         uses_cells: Whether ``of_cells`` is ever other than 0.
         sets: The indices into ``snapshot.bins`` for which ``of_scores`` is.
-        slack: A cap on how far binning leaves the metric open.
     """
 
     def __init__(
-        self,
-        snapshot: Snapshot,
-        position: int | None,
-        parts: Parts,
-        value: float,
-        slack: float,
+        self, snapshot: Snapshot, position: int | None, parts: Parts, value: float
     ) -> None:
         """``parts`` are of the snapshot, or with a ``position`` of that class as a binary task."""
         self._settings, self._position, self._parts = snapshot.settings, position, parts
         self._per_weight = (
             1 / float(snapshot.weight or math.nan) if math.isfinite(value) else math.nan
         )
-        self.uses_cells, self.slack = isinstance(parts, CellInfluence), slack
+        self.uses_cells = isinstance(parts, CellInfluence)
         self._places: dict[int, int] = {}
         self._steps: dict[int, tuple[Floats, Floats]] = {}
         if isinstance(parts, SetInfluence):
@@ -166,16 +159,3 @@ class Influence:
 def _one_set(parts: SetInfluence, place: int) -> Bins:
     assert isinstance(parts.bins, tuple)
     return parts.bins[place]
-
-
-def slack_of(metric: Metric, snapshot: Snapshot, average: Average, chosen: Chosen) -> float:
-    """The average of each class's cap on how far binning leaves the metric open."""
-    if (slack := metric.slack) is None:
-        return 0.0
-
-    def if_defined(bins: Bins) -> float:
-        bins = prepared_bins(metric, bins)
-        return math.nan if math.isnan(metric.formula(bins)) else slack(bins)
-
-    over = Averaging(snapshot, average, chosen)
-    return float(np.nan_to_num(over.combined(for_each(over.class_bins(metric), if_defined))))

@@ -15,7 +15,7 @@ from ..state.labels import brief
 from ..state.settings import Settings, Task
 from ..state.snapshot import Readable, Snapshot
 from .choosing import chosen_by_text
-from .influence import Influence, influence_parts, slack_of
+from .influence import Influence, influence_parts
 from .intervals import read_interval, standard_error, why_no_interval
 from .metric import Metric, Needs
 from .reading import Value, read_bounds, read_quietly, read_value
@@ -186,7 +186,7 @@ class NamedMetric:
         how = subject, self.average, self.chosen
         value = read_quietly(self.metric, *how, **self.options)
         parts = influence_parts(self.metric, *how, **self.options)
-        return Influence(snapshot, self.position, parts, value, slack_of(self.metric, *how))
+        return Influence(snapshot, self.position, parts, value)
 
     def interval(
         self, snapshot: Readable[Any], z: float, method: str | None = None
