@@ -90,7 +90,7 @@ def test_standard_errors_are_the_bootstraps_with_weights(task, name):
 
 @pytest.mark.parametrize("case", ["Binary, 200 rows", "Binary, 200 uneven clusters"])
 def test_equal_models_differ_one_time_in_twenty(case):
-    differ, covered = comparisons.simulate(case, 500, ["roc_auc", "f1"])
+    differ, covered = comparisons.simulate(case, 500, ["roc_auc", "f1", "log_loss"])
     assert ((differ >= 0.03) & (differ <= 0.07)).all()
     assert covered is None or ((covered >= 0.92) & (covered <= 0.98)).all()
 
