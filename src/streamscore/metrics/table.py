@@ -78,10 +78,10 @@ def _f_score(name: str, formula: Callable[..., Any], **fields: Any) -> Metric:
 
 
 _ENTRIES = [
-    _count("tp", of_positives_alone=True),
-    _count("fp", higher_is_better=False),
-    _count("fn", higher_is_better=False, of_positives_alone=True),
-    _count("tn"),
+    _count("tp", title="True positives", of_positives_alone=True),
+    _count("fp", title="False positives", higher_is_better=False),
+    _count("fn", title="False negatives", higher_is_better=False, of_positives_alone=True),
+    _count("tn", title="True negatives"),
     Metric(
         "accuracy",
         whole_task.accuracy,
@@ -132,7 +132,9 @@ _ENTRIES = [
         usual=True,
         reports_coverage=True,
     ),
-    _f_score("fbeta", confusion.fbeta, parameter=Parameter("beta", "f{}", (2, 0.5))),
+    _f_score(
+        "fbeta", confusion.fbeta, title="F-score", parameter=Parameter("beta", "f{}", (2, 0.5))
+    ),
     Metric(
         "jaccard",
         confusion.jaccard,
@@ -167,6 +169,7 @@ _ENTRIES = [
         "mcc",
         confusion.mcc,
         COUNTS,
+        title="MCC",
         value_range=_SIGNED,
         multiclass=whole_task.mcc,
         multiclass_influence=cells.pooling(confusion.mcc),
@@ -176,6 +179,7 @@ _ENTRIES = [
         "cohen_kappa",
         confusion.cohen_kappa,
         COUNTS,
+        title="Cohen's kappa",
         value_range=_SIGNED,
         multiclass=whole_task.cohen_kappa,
         multiclass_influence=cells.pooling(confusion.cohen_kappa),
@@ -196,6 +200,7 @@ _ENTRIES = [
         "top_k_accuracy",
         whole_task.top_k_accuracy,
         WHOLE_TASK,
+        title="Top-k accuracy",
         tasks=("multiclass",),
         parameter=Parameter("k", "top_{}_accuracy", (2,), r"\d+", int, lambda s: s.top_k),
         influence=cells.top_k_accuracy,
@@ -244,6 +249,7 @@ _ENTRIES = [
         "ks_statistic",
         curves.ks_statistic,
         SCORES,
+        title="KS statistic",
         smoothed_influence=thresholds.ks_statistic,
         bias=bias.ks_statistic,
     ),
@@ -257,6 +263,7 @@ _ENTRIES = [
         "break_even_point",
         curves.break_even_point,
         SCORES,
+        title="Break-even point",
         smoothed_influence=thresholds.break_even_point,
     ),
     _at_a_share(
