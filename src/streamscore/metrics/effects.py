@@ -28,6 +28,7 @@ from ..state.snapshot import Snapshot, UnreadableError
 from ..state.stack import Stack
 from .columns import read_blocks
 from .entries import SIDES, Entries, bin_entries, cell_entries, top_k_entries
+from .intervals import NO_INFLUENCE
 from .metric import Needs
 from .names import NamedMetric
 from .reading import true_sums
@@ -50,10 +51,7 @@ def tested_by(named: NamedMetric, settings: Settings) -> NamedMetric:
             f"{metric.name} is a count, which grows with the rows; choose a rate such as recall"
         )
     if not named.has_influence and metric.needs is not Needs.SCORES:
-        raise ValueError(
-            f"{metric.name} is the larger the fewer the rows, so groups and periods do not compare "
-            "by it; choose calibration_ratio, brier_score or log_loss"
-        )
+        raise ValueError(f"no test of {metric.name!r}: {NO_INFLUENCE}")
     if metric.needs is Needs.PROBABILITIES and not settings.ranking:
         raise UnreadableError(
             f"this needs to know how {metric.name} varies from row to row, but this accumulator "

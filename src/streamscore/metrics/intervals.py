@@ -33,11 +33,14 @@ from .reading import (
 DELTA = "delta"
 """The method of every metric that has none of its own, and of averages."""
 
+NO_INFLUENCE = "noise alone raises it; choose calibration_ratio, brier_score or log_loss"
+"""Why the calibration error cannot be set against chance, and what to ask instead."""
+
 
 def why_no_interval(metric: Metric, ranking: bool) -> str | None:
     """Why a metric has no interval, or None if it has one."""
     if not (metric.intervals or metric.has_influence or metric.smoothed_influence):
-        return "noise alone raises it, and it is not known how far each row moves it"
+        return NO_INFLUENCE
     if metric.from_loss and not ranking:
         return (
             "with ranking=False only the sum of the losses is kept, and not their spread; "

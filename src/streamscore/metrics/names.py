@@ -16,7 +16,7 @@ from ..state.settings import Settings, Task
 from ..state.snapshot import Readable, Snapshot
 from .choosing import chosen_by_text
 from .influence import Influence, influence_parts
-from .intervals import read_interval, standard_error, why_no_interval
+from .intervals import NO_INFLUENCE, read_interval, standard_error, why_no_interval
 from .metric import Metric, Needs
 from .reading import Value, read_bounds, read_quietly, read_value
 from .table import METRICS, find_with_options
@@ -181,7 +181,7 @@ class NamedMetric:
     def influence(self, snapshot: Snapshot) -> Influence:
         """How far each row moves the value."""
         if not (self.has_influence or self.metric.smoothed_influence):
-            raise ValueError(f"it is not known how far each row moves {self.metric.name!r}")
+            raise ValueError(f"no test of {self.metric.name!r}: {NO_INFLUENCE}")
         subject = snapshot if self.position is None else snapshot.for_class(self.position)
         how = subject, self.average, self.chosen
         value = read_quietly(self.metric, *how, **self.options)
