@@ -69,14 +69,13 @@ def test_a_pages_examples_run_in_order_and_print_what_it_shows(page, tmp_path, m
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     examples, names = EXAMPLE.findall(page.read_text(encoding="utf-8")), {}
-    shows_outputs = any(shown for *_, shown in examples)
     for source, language, code, shown in examples:
         if source:  # An excerpt from an example, which test_examples.py runs.
             whole = (ROOT / source).read_text()
             assert all(line.strip() in whole for line in code.splitlines()), code
         elif "venv" not in code:  # .ci/run is the test of the commands that install.
             printed = run(language, code, names)
-            if shown or (shows_outputs and language == "python"):
+            if shown or language == "python":
                 assert is_shown_as(printed, shown), f"{code}\nprints:\n{printed}"
 
 
