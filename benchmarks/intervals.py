@@ -1,10 +1,10 @@
 """How often 95% intervals hold the population's value, and how wide they are.
 
-    python benchmarks/intervals.py [--trials N] [--kinds binary,multiclass] [--metrics f1,roc_auc]
+    python benchmarks/intervals.py [--trials N] [--kinds binary] [--metrics f1 mcc] [--each-case]
 
 The kind "largest", which ranks 1,000 classes, is slow and runs only when it is asked for.
 
-Each figure is the percentage of trials that were covered, and after it the mean width over the
+For each case it gives the share of trials that were covered, and after it the mean width over the
 3.92 standard deviations that the value has across the trials.
 """
 
@@ -16,9 +16,12 @@ from collections import defaultdict
 
 import numpy as np
 from scipy.special import expit, ndtr, softmax
+from timing import table
 
 import streamscore as ss
 
+TRIALS = 400
+KINDS = ["binary", "predictions", "multiclass", "multilabel"]
 POPULATION = 400_000
 """The scores of either side that stand for all of them."""
 OF_COUNTS = ["f1", "precision", "recall", "jaccard", "mcc", "f1_weighted", "precision_weighted"]
@@ -231,28 +234,32 @@ def cases(kind):
     return [case for case in found if case.rows * case.sizes.min() >= 1.5]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=400)
-    parser.add_argument("--kinds", default="binary,predictions,multiclass,multilabel")
-    parser.add_argument("--metrics")
-    options = parser.parse_args()
-    for kind in options.kinds.split(","):
+def run(trials=TRIALS, kinds=KINDS, metrics=None, each_case=False):
+    covered = {}
+    for kind in kinds:
         chosen = cases(kind)
-        names = options.metrics.split(",") if options.metrics else chosen[0].metrics
-        print(f"{kind}: {', '.join(names)}")
-        covered = []
+        names = metrics or chosen[0].metrics
+        row = table(f"Each case of {kind}", "Case", *names) if each_case else lambda *cells: None
         for case in chosen:
-            figures = coverage(case, names, options.trials).values()
-            covered.append([share for share, _ in figures])
+            figures = coverage(case, names, trials)
+            for name, (share, _) in figures.items():
+                covered.setdefault((kind, name), []).append(share)
             title = " ".join(str(value) for value in dataclasses.astuple(case))
-            print(f"{title:36}", *(f"{100 * c:5.1f}/{w:<4.1f}" for c, w in figures), flush=True)
-        for name, shares in zip(names, 100 * np.transpose(covered), strict=True):
-            print(
-                f"{name}: median {np.median(shares):.1f}, least {shares.min():.1f}, "
-                f"{np.sum(shares < 92)} under 92 and {np.sum(shares > 98)} over 98 of {len(shares)}"
-            )
+            row(title, *(f"{share:.1%}, {width:.1f}x" for share, width in figures.values()))
+    row = table(
+        "How often a 95% interval holds",
+        *("Rows", "Metric", "Cases", "Median", "Least", "Under 92%", "Over 98%"),
+    )
+    for (kind, name), shares in covered.items():
+        outside = sum(share < 0.92 for share in shares), sum(share > 0.98 for share in shares)
+        middle, least = f"{np.median(shares):.1%}", f"{min(shares):.1%}"
+        row(kind, name, str(len(shares)), middle, least, *map(str, outside))
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=TRIALS)
+    parser.add_argument("--kinds", nargs="+", default=KINDS)
+    parser.add_argument("--metrics", nargs="+")
+    parser.add_argument("--each-case", action="store_true")
+    run(**vars(parser.parse_args()))

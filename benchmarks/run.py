@@ -22,6 +22,8 @@ SUITES = [
     "store",
     "estimates",
     "comparisons",
+    "intervals",
+    "findings",
     "pages",
     "command",
 ]
