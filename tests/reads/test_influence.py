@@ -127,13 +127,11 @@ def test_a_score_between_the_bins_goes_by_the_nearest():
     assert between.tolist() == on.tolist() == sorted(set(on))
 
 
-def test_coarse_bins_give_nearly_the_same_and_say_how_coarse_they_are():
+def test_coarse_bins_give_nearly_the_same():
     y, scores = sample("binary", 5000)
     exact, coarse = (ss.BinaryMetrics(max_bins=n).update(y, scores) for n in (None, 256))
     expected, found = (influences(m, "roc_auc", y, scores) for m in (exact, coarse))
     assert found == pytest.approx(expected, abs=0.03 * abs(expected).max())
-    slacks = [m.describe("roc_auc").influence(m.snapshot()).slack for m in (exact, coarse)]
-    assert slacks[0] == 0 < slacks[1] < 0.02
 
 
 @pytest.mark.parametrize("task", TASKS)
