@@ -99,6 +99,23 @@ def test_text_that_looks_like_markup_stays_text(show):
     assert tab.evaluate("window.hacked") is None
 
 
+def test_names_stay_text_in_a_comparisons_axes_and_in_a_heat_map(show):
+    models, names = ["<a href='//a.test'>new</a>", "<b>old</b>"], [*MARKUP, *"abcdefghij"]
+    y, scores = sample("multiclass", 600, classes=15)
+    comparison = ss.Comparison(make("multiclass", 15, names=names, ranking=False), models)
+    tab = show(
+        ss.page(comparison.update(y, dict(zip(models, [scores, scores[::-1]], strict=True))))
+    )
+    gap, heat_map, _ = drawn(tab).all()
+    assert gap.locator(".xtitle").text_content() == " less ".join(models)
+    assert heat_map.locator(".ytick text").all_text_contents()[1] == "<a href='//…>&amp;</a>"
+    heat_map.scroll_into_view_if_needed()
+    cells = heat_map.locator(".nsewdrag").bounding_box()
+    tab.mouse.move(cells["x"] + cells["width"] / 10, cells["y"] + cells["height"] / 30)
+    playwright.expect(heat_map.locator(".hovertext")).to_contain_text("→ <a href='//a.test'>")
+    assert tab.locator("main img, main a:not(nav a), main b").count() == 0
+
+
 def test_a_phone_keeps_names_in_view_and_long_ones_leave_room(show):
     names = [JAPANESE, LONG + "1", LONG + "2", "cat", "dog"]
     m = make("multiclass", 5, names=names).update(*sample("multiclass", 500, classes=5))

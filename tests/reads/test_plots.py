@@ -80,6 +80,12 @@ def test_history_has_a_band():
     assert legend(ax) == ["f1", "95% interval"]
 
 
+def test_a_class_in_an_axis_title_stays_text():
+    monitor = ss.Monitor(make("multiclass", names=[r"$\new$", "b", "c"]), "1h")
+    monitor.update(*sample("multiclass", 99), time=0)
+    assert draw(plots.history, monitor, r"f1/$\new$").get_ylabel() == r"f1/\$\new\$"
+
+
 def test_history_marks_an_estimate_as_one():
     y, scores = sample("binary", 500)
     reference = ss.BinaryMetrics().update(y, scores)

@@ -126,7 +126,8 @@ def _hover(line: Line, chart: Chart) -> dict[str, Any]:
     if chart.x.scale == "time":
         parts = [value]
     else:
-        parts = [f"{chart.x.title}: {field(line.x)}", f"{chart.y.title}: {value}"]
+        x_title, y_title = _literal(chart.x.title), _literal(chart.y.title)
+        parts = [f"{x_title}: {field(line.x)}", f"{y_title}: {value}"]
     if line.thresholds is not None:
         parts.append(f"Threshold: {field(line.thresholds)}")
     return {
@@ -165,7 +166,7 @@ def heat_map(matrix: Matrix) -> Figure:
 
 def _axis(axis: Axis) -> dict[str, Any]:
     """Plotly has no logit axis, so that is a linear one of log-odds with its own ticks."""
-    found: dict[str, Any] = {"title": {"text": axis.title}}
+    found: dict[str, Any] = {"title": {"text": _literal(axis.title)}}
     found["type"] = {"log": "log", "time": "date"}.get(axis.scale, "linear")
     if axis.limits:
         limits = np.array(axis.limits, float)

@@ -108,7 +108,7 @@ def _axes(ax: Axes | None) -> Axes:
 def _set_axes(ax: Axes, x: Axis, y: Axis) -> None:
     for letter, axis in (("x", x), ("y", y)):
         drawn = getattr(ax, f"{letter}axis")
-        drawn.set_label_text(axis.title)
+        drawn.set_label_text(_literal(axis.title), fontfamily=_font_families())
         if axis.scale in ("log", "logit"):
             ax.set(**{f"{letter}scale": axis.scale})
             drawn.set_minor_formatter(NullFormatter())
