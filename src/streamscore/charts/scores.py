@@ -19,6 +19,8 @@ from .series import Subject, models, overlay, problems, score_name
 
 _SIDES = {"fp": "negatives", "tp": "positives"}
 _THRESHOLDS_DRAWN = 600
+_END_OF_AXIS, _CROWDED_SHARE = 0.02, 0.4
+"""If that share of the probabilities lies this near to 0 or 1, they need a logit axis."""
 _FARTHEST = 1e300
 """An axis that reached further would have no finite length."""
 
@@ -127,7 +129,8 @@ def _score_axis(
     scores = scores[abs(scores) < _FARTHEST]
     low, high = (scores.min(), scores.max()) if len(scores) else (0.0, 1.0)
     are_probabilities = all(each.score_type == "probability" for each in settings)
-    if are_probabilities and np.count_nonzero(abs(scores - 0.5) > 0.48) > 0.4 * len(scores):
+    near_an_end = np.count_nonzero(np.minimum(scores, 1 - scores) < _END_OF_AXIS)
+    if are_probabilities and near_an_end > _CROWDED_SHARE * len(scores):
         ends = np.clip([low, high], NEAREST_TO_CERTAIN, 1 - NEAREST_TO_CERTAIN)
         start, stop = np.log(ends / (1 - ends))
         grid = 1 / (1 + np.exp(-np.linspace(start - 0.1, stop + 0.1, points)))

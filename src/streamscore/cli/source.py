@@ -39,7 +39,7 @@ def about_job(job: Job, skipped: int) -> dict[str, str]:
         "Time column": [job.time] if job.time else [],
     }
     about = {
-        heading + "s" * (len(names) > 1): listed(names)
+        heading if len(names) == 1 else f"{heading}s": listed(names)
         for heading, names in columns.items()
         if names
     }

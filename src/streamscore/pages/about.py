@@ -38,7 +38,7 @@ def summary(study: Study) -> list[str]:
     """The few facts that stand under the title, as far as all models share them."""
     first, *others = (list(_in_brief(model)) for model in study.models)
     shared = [fact for fact in first if all(fact in facts for facts in others)]
-    return [counted(len(study.models), "model")] * study.has_several + shared
+    return [counted(len(study.models), "model"), *shared] if study.has_several else shared
 
 
 def _in_brief(model: Model) -> Iterator[str]:
@@ -69,7 +69,9 @@ def _meanings(model: Model) -> Iterator[Meaning]:
     yield "Weights", _weights(model)
     yield "Skipped rows", _skipped(model)
     if settings.ignore_label is not None:
-        ignored = [*map(str, settings.ignore_labels), *["missing"] * settings.ignore_missing]
+        ignored = list(map(str, settings.ignore_labels))
+        if settings.ignore_missing:
+            ignored.append("missing")
         yield "Ignored labels", listed(ignored)
     if model.groups and model.groups.grouped_by:
         yield "Groups", f"By {listed(model.groups.grouped_by)}."

@@ -56,9 +56,11 @@ def _of_each(study: Study, find: Callable[[Model], Iterator[Finding]]) -> Iterat
         owner = model.name if study.has_several else ""
         yield from (finding._replace(owner=owner) for finding in found[model])
     if others:
-        kind, tone, *_ = found[others[0]][0]
+        example = found[others[0]][0]
         names = words.listed([model.name for model in others])
-        yield Finding(kind, tone, f"There are findings of this kind for {names} too.")
+        yield Finding(
+            example.kind, example.tone, f"There are findings of this kind for {names} too."
+        )
 
 
 def _alerts(statuses: list[AlertStatus]) -> Iterator[Finding]:

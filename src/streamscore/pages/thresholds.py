@@ -54,9 +54,12 @@ def _problem(model: Model, name: str, m: BinaryMetrics, stops: int) -> dict[str,
     best_f1 = 1 + np.nan_to_num(fbeta(Counts(*counts[1:])))[1:].argmax()
     steps = np.append(_telling_steps(counts, stops), best_f1)
     of_steps = _short_thresholds(counts.thresholds, steps, number_format)
-    own = (settings.threshold and m.settings.threshold) or of_steps[-1:]
-    thresholds = np.unique(np.concatenate([of_steps, _round_thresholds(counts, stops // 4), own]))
-    thresholds = thresholds[np.isfinite(thresholds)] if np.isfinite(own[0]) else np.zeros(1)
+    # The control opens at the model's own threshold, or if it has none at the best F1.
+    opening = of_steps[-1]
+    if settings.threshold and m.settings.threshold:
+        opening = m.settings.threshold[0]
+    thresholds = np.unique([*of_steps, *_round_thresholds(counts, stops // 4), opening])
+    thresholds = thresholds[np.isfinite(thresholds)] if np.isfinite(opening) else np.zeros(1)
 
     edges = counts.thresholds[:0:-1]
     compared = rounded(tuple(thresholds.tolist()), number_format)
@@ -64,7 +67,7 @@ def _problem(model: Model, name: str, m: BinaryMetrics, stops: int) -> dict[str,
     bins = resolved(snapshot.class_bins()[0])
     # A threshold that is not on an edge may cut the bin below, whose rows count as not flagged.
     next_weights = np.diff(counts.tp + counts.fp, append=m.weight)[steps].clip(0, bins.heaviest())
-    start = int(thresholds.searchsorted(own[0]).clip(0, len(thresholds) - 1))
+    start = int(thresholds.searchsorted(opening).clip(0, len(thresholds) - 1))
     is_exact = counts.thresholds[steps] == compared
     is_exact[start] = m.at_threshold(thresholds[start]).exact
     return {
