@@ -255,6 +255,24 @@ def test_an_unchanged_model_says_what_was_searched_for(rng):
     )
 
 
+@pytest.mark.parametrize("kind", range(6))
+def test_a_page_is_of_one_moment_while_rows_arrive(kind, monkeypatch):
+    from streamscore.studies.model import Model
+
+    state, more = (list(every_kind("binary", rows))[kind] for rows in (60, 200))
+    before, check = text_of(state), Model.__post_init__
+
+    def check_as_rows_arrive(model):
+        check(model)
+        if isinstance(state, ss.Rolling):
+            state.update(*sample("binary", 7, seed=1))
+        else:
+            state.merge(more)
+
+    monkeypatch.setattr(Model, "__post_init__", check_as_rows_arrive)
+    assert text_of(state) == before
+
+
 def test_binning_is_never_shown_as_an_interval():
     m = make("binary", max_bins=1024).update(*sample("binary", 20_000))
     text = text_of(m)

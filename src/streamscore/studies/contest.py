@@ -28,7 +28,7 @@ class Contest:
     @classmethod
     def of(cls, comparison: Comparison[Any], question: Question, prefix: str = "") -> Contest:
         """Each model's name gets the prefix."""
-        models = []
+        comparison, models = comparison.copy(), []  # Updates may go on meanwhile.
         for name, total in comparison.items():
             models.append(Model(prefix + name, total, question))
             if comparison.is_clustered:

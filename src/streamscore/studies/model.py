@@ -53,33 +53,31 @@ class Model:
 
     @classmethod
     def of(cls, name: str, state: object, question: Question) -> Model:
-        """Later updates of the state do not change its total."""
+        """It holds copies, so all its figures are of one moment while updates go on."""
         if isinstance(state, Accumulator):
             return cls(name, state.copy(), question)
         if isinstance(state, Clustered):
-            return cls(name, state.total(), question, clustered_interval=state.confidence_interval)
+            rows = state.copy()
+            return cls(name, rows.total(), question, clustered_interval=rows.confidence_interval)
         if isinstance(state, Rolling):
             return cls(name, state.window(), question, is_rolling=True)
         if isinstance(state, Grouped | Monitor):
-            return cls(name, state.total(), question).break_down(state)
+            parts = state.copy()
+            return cls(name, parts.total(), question).break_down(parts)
         if isinstance(state, LabelJoin):
-            model = cls.of(name, state.monitor, question)
-            return dataclasses.replace(model, join_counts=state.counts())
+            counts = state.counts()
+            return dataclasses.replace(cls.of(name, state.monitor, question), join_counts=counts)
         raise TypeError(
             "a page shows an accumulator, Rolling, Clustered, Comparison, Grouped, Monitor or "
             f"LabelJoin, or a dict of those by name, and not {type(state).__name__}"
         )
 
-    def break_down(self, parts: object) -> Self:
-        """Take the groups, and any times, of ``parts``."""
+    def break_down(self, parts: Grouped[Any] | Monitor[Any]) -> Self:
+        """Take the groups, and any times, of a copy that no update can reach."""
         if isinstance(parts, Monitor):
             self.groups, self.monitor = parts.by_group(), parts
-        elif isinstance(parts, Grouped):
-            self.groups = parts.copy()
         else:
-            raise TypeError(
-                f"a breakdown is a Grouped or a Monitor, and not {type(parts).__name__}"
-            )
+            self.groups = parts
         return self
 
     @cached_property

@@ -10,6 +10,7 @@ from ..accumulators.grouped import Grouped
 from ..comparing.comparison import Comparison
 from ..inputs.times import Duration
 from ..monitoring.alerts import Alert, AlertStatus
+from ..monitoring.monitor import Monitor
 from .contest import Contest
 from .model import Model
 from .question import Question
@@ -46,7 +47,7 @@ class Study:
             else:
                 models.append(Model.of(str(name), state, question))
         for model, parts in _breakdowns(models, breakdowns):
-            model.break_down(parts)
+            _break_down(model, parts)
         for model in models:
             model.every = every
         if every is not None and not any(model.monitor for model in models):
@@ -80,6 +81,12 @@ class Study:
 
 def _is_by_name(value: object) -> bool:
     return isinstance(value, Mapping) and not isinstance(value, Grouped | Comparison)
+
+
+def _break_down(model: Model, parts: object) -> None:
+    if not isinstance(parts, Grouped | Monitor):
+        raise TypeError(f"a breakdown is a Grouped or a Monitor, and not {type(parts).__name__}")
+    model.break_down(parts.copy())
 
 
 def _breakdowns(models: list[Model], breakdowns: Any) -> list[tuple[Model, object]]:
