@@ -7,6 +7,8 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import Request
 
 import pytest
 from support import eventually, fetch, python
@@ -164,7 +166,9 @@ def test_watch_survives_bad_lines_serves_metrics_stops_cleanly_and_resumes(tmp_p
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
 
     with subprocess.Popen(
-        [*command, "--port=0", "--checkpoint-every=0.1s"], text=True, **pipes
+        [*command, "--port=0", "--allow-host=ours.test", "--checkpoint-every=0.1s"],
+        text=True,
+        **pipes,
     ) as process:
         try:
             url = re.search(r"http://127\.0\.0\.1:\d+/metrics", process.stderr.readline())[0]
@@ -173,6 +177,9 @@ def test_watch_survives_bad_lines_serves_metrics_stops_cleanly_and_resumes(tmp_p
             )
             eventually(lambda: "streamscore_rows_total 100.0" in fetch(url))
             assert "streamscore_malformed_lines_total 7.0" in fetch(url)
+            assert "streamscore_rows_total" in fetch(Request(url, headers={"Host": "ours.test"}))
+            with pytest.raises(HTTPError, match="400"):
+                fetch(Request(url, headers={"Host": "elsewhere.test"}))
             eventually(lambda: ss.load(state).rows == 100)
             second = subprocess.run(command, input="", capture_output=True, text=True)
             assert "another watch" in second.stderr

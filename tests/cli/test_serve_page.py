@@ -70,6 +70,29 @@ def test_readers_who_wait_for_a_page_hold_up_no_scrape(join, tmp_path, monkeypat
     assert (answers, len(pages)) == ({"a page"}, 1)
 
 
+def test_a_store_that_is_down_is_tried_once_for_all_readers_and_then_again(
+    join, tmp_path, monkeypatch
+):
+    tries = []
+
+    def down_at_first(*arguments, **options):
+        tries.append(arguments)
+        if len(tries) == 1:
+            raise TimeoutError
+        return ss.Page("", "a page")
+
+    async def read(client):
+        answers = await asyncio.gather(*(client.get("/") for _ in range(8)))
+        assert {(a.status_code, a.headers["refresh"]) for a in answers} == {(503, "1")}
+        await asyncio.sleep(1.1)
+        assert (await client.get("/")).text == "a page"
+
+    monkeypatch.setattr(serve, "page", down_at_first)
+    monkeypatch.setattr(serve, "_FAILURE_SECONDS", 1)
+    asyncio.run(read(client_of(tmp_path)))
+    assert len(tries) == 2
+
+
 @pytest.mark.parametrize(
     ("header", "on_loopback", "on_a_network"),
     [

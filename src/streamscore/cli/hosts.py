@@ -1,4 +1,4 @@
-"""Which Host headers ``serve`` answers."""
+"""Which Host headers ``serve`` and ``watch`` answer."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import ipaddress
 import re
 import socket
 from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
@@ -44,12 +45,23 @@ class Hosts:
         except ValueError:
             return False
 
-    def guard(self, app: ASGIApp) -> ASGIApp:
+    def guard_asgi(self, app: ASGIApp) -> ASGIApp:
         """The app, for allowed hosts only."""
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             is_allowed = self.allows(Headers(scope=scope).get("host", ""))
             await (app if is_allowed else PlainTextResponse(_REFUSAL, 400))(scope, receive, send)
+
+        return guarded
+
+    def guard_wsgi(self, app: WSGIApplication) -> WSGIApplication:
+        """The same for the other kind of app."""
+
+        def guarded(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+            if self.allows(environ.get("HTTP_HOST", "")):
+                return app(environ, start_response)
+            start_response("400 Bad Request", [("Content-Type", "text/plain")])
+            return [_REFUSAL.encode()]
 
         return guarded
 

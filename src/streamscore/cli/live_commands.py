@@ -23,6 +23,9 @@ _PORT = click.IntRange(0, 65535)
 _host = click.option(
     "--host", default="127.0.0.1", show_default=True, help="The address to serve on."
 )
+_allow_host = list_option(
+    "--allow-host", "NAME", "Another name by which clients reach it. * is a wildcard."
+)
 _windows = click.option(
     "--window", "windows", multiple=True, metavar="SPAN", help="Windows to serve.  [default: 1h]"
 )
@@ -62,6 +65,7 @@ def _without_traceback() -> Iterator[None]:
 @click.option("--default-after", metavar="SPAN", help="How long to wait before giving that one.")
 @click.option("--port", type=_PORT, help="Serve Prometheus metrics on this port.")
 @_host
+@_allow_host
 @_windows
 @_delay
 @_without_traceback()
@@ -74,6 +78,7 @@ def watch(
     default_after: str | None,
     port: int | None,
     host: str,
+    allow_host: Sequence[str],
     windows: Sequence[str],
     delay: str | None,
     **options: Any,
@@ -106,7 +111,7 @@ def watch(
         destination = InMemory(job, monitor, checkpoint, checkpoint_every)
     watcher = Watcher(job, destination)
     if port is not None:
-        watcher.serve(host, port, windows or ["1h"], delay)
+        watcher.serve(host, port, allow_host, windows or ["1h"], delay)
     _log_to_standard_error()
     watcher.run()
     click.echo(monitor.total().report())
@@ -141,7 +146,7 @@ def _label(job: Job, text: str) -> Any:
 @click.option("--config", metavar="FILE", help="What to export, and alerts to check, in TOML.")
 @click.option("--port", type=_PORT, default=9464, show_default=True, help="The port to serve on.")
 @_host
-@list_option("--allow-host", "NAME", "Another name by which clients reach it. * is a wildcard.")
+@_allow_host
 @_windows
 @_delay
 @click.option(

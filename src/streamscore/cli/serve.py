@@ -34,7 +34,11 @@ _PAGE_SECONDS = 15
 """How long a page is served before it is made again."""
 _REST_PER_WORK = 10
 """A page that is slow to make is kept this many times as long, which leaves time for scrapes."""
+_FAILURE_SECONDS = 5
+"""How long after a failure the page is tried again."""
 _PAGE_REFRESH = "1min"
+_STORE_ERRORS = (OSError, sqlite3.Error)
+_UNAVAILABLE = "The store cannot be read just now."
 _log = logging.getLogger("streamscore.serve")
 
 
@@ -47,11 +51,10 @@ class View(NamedTuple):
 
 
 class MadePage(NamedTuple):
-    """The page as it is sent, and until when on the monotonic clock."""
+    """The page as it is sent."""
 
-    plain: bytes = b""
-    zipped: bytes = b""
-    expires: float = -math.inf
+    plain: bytes
+    zipped: bytes
 
 
 class Server:
@@ -60,7 +63,8 @@ class Server:
     def __init__(self, store: str, config: Config) -> None:
         self._store, self._config, self._lock = store, config, threading.Lock()
         self._view = self._open()
-        self._page, self._page_lock = MadePage(), asyncio.Lock()
+        self._page: MadePage | None = None  # None if the store could not be read.
+        self._page_expires, self._page_lock = -math.inf, asyncio.Lock()
 
     def _open(self) -> View:
         join: LabelJoin[Any] = LabelJoin(self._store, timeout=_TIMEOUT)
@@ -80,22 +84,33 @@ class Server:
     async def page(self, request: Request) -> Response:
         """``/``. Readers wait for it without a thread each, which would leave none for a scrape."""
         async with self._page_lock:
-            if time.monotonic() >= self._page.expires:
-                self._page = await run_in_threadpool(self._make_page)
+            if time.monotonic() >= self._page_expires:
+                await run_in_threadpool(self._renew_page)
             made = self._page
+        if made is None:
+            return PlainTextResponse(_UNAVAILABLE, 503, {"refresh": str(_FAILURE_SECONDS)})
         headers = {"cache-control": "no-store", "vary": "accept-encoding"}
         if "gzip" in request.headers.get("accept-encoding", ""):
             return HTMLResponse(made.zipped, headers=headers | {"content-encoding": "gzip"})
         return HTMLResponse(made.plain, headers=headers)
 
-    def _make_page(self) -> MadePage:
+    def _renew_page(self) -> None:
+        """A failure is kept too, or each reader in turn would wait for the store to time out."""
         start = time.monotonic()
+        try:
+            self._page = self._make_page()
+            lifetime = max(_PAGE_SECONDS, _REST_PER_WORK * (time.monotonic() - start))
+        except _STORE_ERRORS as error:
+            _log.warning("Could not read the store: %s", error)
+            self._page, lifetime = None, _FAILURE_SECONDS
+        self._page_expires = time.monotonic() + lifetime
+
+    def _make_page(self) -> MadePage:
         self._check_alerts()
         view = self._current()
         title = "Label store" if "://" in self._store else title_of([self._store])
         html = page(view.join, title=title, alerts=view.alerts, refresh=_PAGE_REFRESH).html.encode()
-        zipped, now = gzip.compress(html, compresslevel=4), time.monotonic()
-        return MadePage(html, zipped, now + max(_PAGE_SECONDS, _REST_PER_WORK * (now - start)))
+        return MadePage(html, gzip.compress(html, compresslevel=4))
 
     def metrics(self, request: Request) -> Response:
         """``/metrics``"""
@@ -124,7 +139,7 @@ class Server:
         routes = {"/": self.page, "/metrics": self.metrics, "/alerts": self.alerts}
         return Starlette(
             routes=[Route(path, endpoint) for path, endpoint in routes.items()],
-            exception_handlers=dict.fromkeys([OSError, sqlite3.Error], _unavailable),
+            exception_handlers=dict.fromkeys(_STORE_ERRORS, _unavailable),
         )
 
     def run(self, host: str, port: int, check_every: float, allowed_hosts: Sequence[str]) -> None:
@@ -138,7 +153,7 @@ class Server:
         click.echo(f"Serving {url}/metrics, and a page at {url}/", err=True)
         threading.Thread(target=self._keep_checking, args=[check_every], daemon=True).start()
         config = uvicorn.Config(
-            hosts.guard(self.app()), log_level="warning", lifespan="off", ws="none"
+            hosts.guard_asgi(self.app()), log_level="warning", lifespan="off", ws="none"
         )
         uvicorn.Server(config).run([listener])
 
@@ -146,7 +161,7 @@ class Server:
 def _unavailable(_: Request, error: Exception) -> Response:
     """Old figures would pass for current ones, so the scrape fails."""
     _log.warning("Could not read the store: %s", error)
-    return PlainTextResponse("The store cannot be read just now.", 503)
+    return PlainTextResponse(_UNAVAILABLE, 503)
 
 
 def _as_json(status: AlertStatus) -> dict[str, Any]:

@@ -37,16 +37,27 @@ class Watcher:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
 
-    def serve(self, host: str, port: int, windows: Sequence[str], delay: str | None) -> None:
+    def serve(
+        self,
+        host: str,
+        port: int,
+        allowed_hosts: Sequence[str],
+        windows: Sequence[str],
+        delay: str | None,
+    ) -> None:
         """Start the Prometheus endpoint."""
-        from prometheus_client import CollectorRegistry, start_http_server
+        from prometheus_client import CollectorRegistry, make_wsgi_app, start_http_server
 
         from ..integrations.prometheus import MonitorCollector
+        from .hosts import Hosts
 
         registry = CollectorRegistry()
         registry.register(MonitorCollector(self._destination.source, windows, delay=delay))
         registry.register(self)
-        server, _ = start_http_server(port, host, registry)
+        # It takes no app of ours, so it starts with no series and gets them behind the guard.
+        server, _ = start_http_server(port, host, CollectorRegistry())
+        hosts = Hosts(host, server.socket.getsockname()[0], allowed_hosts)
+        server.set_app(hosts.guard_wsgi(make_wsgi_app(registry)))
         click.echo(f"Serving http://{host}:{server.server_port}/metrics", err=True)
 
     def collect(self) -> list[Any]:
