@@ -1,8 +1,10 @@
 """Pages in a real browser."""
 
 import csv
+import http.server
 import re
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -238,6 +240,30 @@ def test_a_live_page_loads_itself_again(show):
     tab = show(ss.page(make("binary"), refresh=1))
     assert "live, as of" in tab.text_content(".brand")
     tab.wait_for_function("() => performance.getEntriesByType('navigation')[0].type === 'reload'")
+
+
+def test_a_live_page_outlasts_a_server_that_fails(browser):
+    answers = [(200, ss.page(make("binary"), title="First", refresh=0.2).html)]
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, text = answers[-1]
+            if len(answers) == 1:
+                answers.append((503, "Not now."))
+            self.send_response(status)
+            self.send_header("Content-Type", "text/html; charset=utf-8")
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with browser.new_page() as tab:
+            tab.goto(f"http://127.0.0.1:{server.server_port}/")
+            playwright.expect(tab.locator("#stale")).to_be_visible(timeout=60_000)
+            assert tab.text_content("h1") == "First"
+            answers.append((200, "<h1>Second</h1>"))
+            playwright.expect(tab.locator("h1")).to_have_text("Second", timeout=60_000)
+        server.shutdown()
 
 
 def test_two_pages_in_a_notebook_keep_to_themselves(show):
