@@ -277,3 +277,14 @@ def test_students_distribution_is_scipys(freedom):
     for t in (0, 0.01, 1, 2.5, 8, 40):
         assert two_sided_p(t, freedom) == pytest.approx(2 * stats.t.sf(t, freedom), rel=1e-6)
     assert critical_t(0.99, freedom) == pytest.approx(stats.t.isf(0.005, freedom), rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "roc_auc_micro", "roc_auc/0", "f1", "log_loss"])
+@pytest.mark.parametrize("copies", [1, 4])
+def test_clusters_of_copies_keep_the_room_that_a_nearly_perfect_model_needs(name, copies, rng):
+    y = rng.random((1000, 5)) < 0.05
+    logits, empty = rng.normal(4.0 * y - 2.5), ss.MultilabelMetrics(5, score_type="logit")
+    rows = np.arange(1000).repeat(copies)
+    clustered = ss.Clustered(empty).update(y[rows], logits[rows], cluster=rows)
+    width = np.diff(clustered.confidence_interval(name))
+    assert 0.85 < width / np.diff(empty.update(y, logits).confidence_interval(name)) < 1.5

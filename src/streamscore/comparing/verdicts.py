@@ -28,6 +28,8 @@ _ROUNDING_OF_MEANS = 1e-7
 """Bins know their mean score only to float32's precision."""
 _LEAST_DELONG_ROWS = 10
 """Of either class."""
+_LEAST_OWN_FREEDOM = 10
+"""Among many clusters, fewer come of a few bad rows, for which an interval's shape allows."""
 _USUAL_LEVEL, _UNSEEN_UNITS = 0.95, 3
 """The rule of three: at this level, what no unit showed could be expected of so many."""
 
@@ -42,7 +44,7 @@ def difference(
     values = [float(named.read(contents.snapshots[model])) for model in (one, other)]
     value = values[0] - values[1]
     terms = _terms(contents, named, {one: 1, other: -1})
-    error, freedom, _ = _spread(contents, named, terms, value)
+    error, freedom, *_ = _spread(contents, named, terms, value)
     if _is_delongs_test(contents, named):
         freedom = math.inf
     is_of_means = named.metric.needs is Needs.PROBABILITIES
@@ -120,18 +122,18 @@ def own_interval(
     snapshot = contents.snapshots[model]
     if not contents.is_clustered:
         return named.interval(snapshot, critical_value(level))
-    value = named.read(snapshot)
-    # The width that half a deviation adds on both sides, in which no allowance for bias shows.
-    (inner_lower, inner_upper), (lower, upper) = (named.interval(snapshot, z) for z in (0.5, 1.0))
-    independent_error = (upper - lower) - (inner_upper - inner_lower)
     terms = _terms(contents, named, {model: 1})
-    error, freedom, clusters = _spread(contents, named, terms, value)
-    if math.isnan(error):
+    spread = _spread(contents, named, terms, named.read(snapshot))
+    if math.isnan(spread.standard_error):
         return math.nan, math.nan
-    if error > _ROUNDING and independent_error > 0:
-        widening = error / independent_error
+    # Near the end of its range, an interval is mostly room for errors that have not been seen. So
+    # the clusters' error is set against what the rows show, and not against the interval's width.
+    independent_error = named.first_order_error(snapshot)
+    if spread.standard_error > _ROUNDING and independent_error > 0:
+        widening = spread.standard_error / independent_error
     else:  # With no error to go by, a cluster's rows may all be one.
-        widening = math.sqrt(snapshot.rows / clusters)
+        widening = math.sqrt(snapshot.rows / spread.units)
+    freedom = min(max(spread.freedom, _LEAST_OWN_FREEDOM), max(spread.effective_units - 1, 1))
     return named.interval(snapshot, critical_t(level, freedom) * widening)
 
 
@@ -142,7 +144,7 @@ def _terms(contents: Contents, named: NamedMetric, signs: Mapping[int, int]) -> 
 
 def _spread(contents: Contents, named: NamedMetric, terms: list[Term], value: float) -> Spread:
     if contents.evidence is None or not math.isfinite(value):
-        return Spread(math.nan, math.nan, 0)
+        return Spread(math.nan, math.nan, 0, 0)
     position = None
     if named.task == "binary" and named.metric.needs in (Needs.COUNTS, Needs.SCORES):
         position = named.position or 0  # Such a metric sets positives against negatives.

@@ -41,6 +41,8 @@ class Spread(NamedTuple):
     freedom: float
     """How well that is known itself, as degrees of freedom."""
     units: float
+    effective_units: float
+    """Kish's number of them, in the class that has the fewest."""
 
 
 def spread_of(units: Effects) -> Spread:
@@ -50,10 +52,9 @@ def spread_of(units: Effects) -> Spread:
     count = float(repeats.sum())
     classes = [weights] if positives is None else [positives, np.maximum(weights - positives, 0)]
     shares = [part / total for part in classes if (total := (repeats * part).sum())]
-    # Kish's number of units, in the class that has the fewest.
     fewest = min(1 / float((repeats * share**2).sum()) for share in shares)
     if fewest < 1 + _NEGLIGIBLE or not np.isfinite(effects).all():
-        return Spread(math.nan, math.nan, count)
+        return Spread(math.nan, math.nan, count, fewest)
     squares = (effects - weights * ((repeats * effects).sum() / (repeats * weights).sum())) ** 2
     if not are_rows:  # A large unit draws the estimate towards itself (Bell and McCaffrey, 2002).
         squares /= 1 - np.max(shares, axis=0)
@@ -62,7 +63,7 @@ def spread_of(units: Effects) -> Spread:
         # Satterthwaite's rule: where a few units make up the variance, it rests on those few. It
         # gives each two degrees of freedom, and one unit's worth has gone into the estimate itself.
         freedom = min(freedom, 2 / float(unevenness) - 2)
-    return Spread(math.sqrt(variance), max(freedom, 1.0), count)
+    return Spread(math.sqrt(variance), max(freedom, 1.0), count, fewest)
 
 
 def two_sided_p(t: float, freedom: float) -> float:

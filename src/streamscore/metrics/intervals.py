@@ -93,6 +93,15 @@ def standard_error(
     return as_value((upper - lower) - (inner_upper - inner_lower))
 
 
+def first_order_error(
+    metric: Metric, snapshot: Readable[Any], average: Average, chosen: Chosen, **options: Any
+) -> Value:
+    """The standard error that the rows show, with nothing added for those that were not seen."""
+    how = metric, snapshot, average, chosen
+    with np.errstate(invalid="ignore", over="ignore"):
+        return as_value(np.sqrt(_error(*how, read_quietly(*how, **options), **options).variance))
+
+
 def _goes_by_own_method(metric: Metric, snapshot: Readable[Any], average: Average) -> bool:
     """Such a method is for one class or a whole task. It cannot allow for other classes."""
     if not metric.intervals:

@@ -16,7 +16,13 @@ from ..state.settings import Settings, Task
 from ..state.snapshot import Readable, Snapshot
 from .choosing import chosen_by_text
 from .influence import Influence, influence_parts
-from .intervals import NO_INFLUENCE, read_interval, standard_error, why_no_interval
+from .intervals import (
+    NO_INFLUENCE,
+    first_order_error,
+    read_interval,
+    standard_error,
+    why_no_interval,
+)
 from .metric import Metric, Needs
 from .reading import Value, read_bounds, read_quietly, read_value
 from .table import METRICS, find_with_options
@@ -201,6 +207,11 @@ class NamedMetric:
         """The one that its interval implies."""
         subject = self.subject(snapshot)
         return standard_error(self.metric, subject, self.average, self.chosen, **self.options)
+
+    def first_order_error(self, snapshot: Readable[Any]) -> Value:
+        """The standard error by the delta method alone."""
+        subject = self.subject(snapshot)
+        return first_order_error(self.metric, subject, self.average, self.chosen, **self.options)
 
 
 def spelt_out(name: str, settings: Settings) -> list[str]:
