@@ -150,3 +150,15 @@ def test_summed_losses_say_why_they_have_none():
     assert not m.describe("perplexity").has_interval
     with pytest.raises(ValueError, match="only the sum of the losses"):
         m.confidence_interval("perplexity")
+
+
+@pytest.mark.parametrize(("rows", "weight"), [(200, 20), (2000, 200)])
+def test_average_precision_is_covered_where_negatives_were_thinned_out(rows, weight, rng):
+    def measured(rows):
+        y = rng.random(rows) < 0.5
+        m = ss.BinaryMetrics(score_type="logit")
+        return m.update(y, rng.normal(1.5 * y), sample_weight=np.where(y, 1, weight))
+
+    truth = measured(2_000_000).average_precision()
+    ends = np.array([measured(rows).confidence_interval("average_precision") for _ in range(400)])
+    assert np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])) >= 0.92

@@ -22,6 +22,8 @@ Interval: TypeAlias = tuple[Any, Any]
 
 _PRIOR_ROWS = 4.0
 """How many informative rows the model's variance is worth beside the measured one."""
+_MISSING_NEGATIVES = 0.25
+"""Times z², so about one at 95%: the top negatives that a sample may lack, set by simulation."""
 _UNDERFLOW = 1e-300
 """Squared weights below this have lost their digits."""
 _DOUBT_IN_BIAS = 0.15
@@ -197,7 +199,12 @@ def average_precision(bins: Bins, negatives: Any, positives: Any, z: float) -> I
     )
     spread = value * (1 - value)
     scale = _blend(measured, ratio(spread, positives), (positives - 1) * spread)
-    return binomial(value, positives / scale, z, "agresti-coull")
+    lower, upper = binomial(value, positives / scale, z, "agresti-coull")
+    # Where negatives were thinned out and weighted up, the highest of them may all be missing.
+    excess = np.fmax(ratio(negative.sum(axis=-1), negatives) - ratio(1, positives), 0)
+    missing = _of_each(_MISSING_NEGATIVES * z**2 * excess)
+    fall = _weighted_sum(positive, np.nan_to_num(precision - ratio(tp, tp + fp + missing)))
+    return np.maximum(value - np.hypot(value - lower, fall), 0.0), upper
 
 
 def recall_at_precision(
