@@ -162,3 +162,16 @@ def test_average_precision_is_covered_where_negatives_were_thinned_out(rows, wei
     truth = measured(2_000_000).average_precision()
     ends = np.array([measured(rows).confidence_interval("average_precision") for _ in range(400)])
     assert np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])) >= 0.92
+
+
+def test_rounding_closes_no_perfect_models_interval(rng):
+    for _ in range(50):
+        y = np.arange(12) < rng.integers(1, 12)
+        m = ss.BinaryMetrics().update(y, y * 1.0, sample_weight=rng.lognormal(size=12))
+        assert m.confidence_interval("mcc")[0] < 0.9
+
+
+@pytest.mark.parametrize("label", range(3))
+def test_rows_of_one_class_alone_leave_its_precision_open(label):
+    m = ss.MulticlassMetrics(3, ranking=False).update([label] * 5, y_pred=[label] * 5)
+    assert m.confidence_interval("precision")[0] < 0.8

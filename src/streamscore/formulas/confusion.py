@@ -135,7 +135,9 @@ def mcc(c: Counts, pool: Callable[[Any], Any] = np.asarray) -> Any:
     """Matthews correlation. Pooling with ``over_classes`` gives the multiclass form."""
     tp, fp, fn, tn = c.shares()
     spread = np.sqrt(pool((tp + fp) * (tn + fn))) * np.sqrt(pool((tp + fn) * (tn + fp)))
-    return np.clip(ratio(pool(tp * tn - fp * fn), spread), -1, 1)
+    value = ratio(pool(tp * tn - fp * fn), spread)
+    # Rounding may pass 1. A plain clip would also drop the complex step that gives the slope.
+    return value + (np.clip(np.real(value), -1, 1) - np.real(value))
 
 
 def cohen_kappa(c: Counts, pool: Callable[[Any], Any] = np.asarray) -> Any:

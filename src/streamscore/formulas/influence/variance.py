@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...kernels.codes import HITS, NO, ONCE, PAIRS_OF_HITS, UNDECIDED, WEIGHT
-from ...kernels.types import Floats
+from ...kernels.types import Floats, Ints
 from ...state.label_cells import LabelCells
 from ...state.row_sums import BySize
 from ...state.snapshot import Readable
@@ -119,12 +119,9 @@ def error_of_cells(snapshot: Readable[Any], influence: CellInfluence, damping: A
     is halved for that.
     """
     settings, shape = snapshot.settings, np.shape(snapshot.weight)
-    if settings.task == "multiclass":  # Each class found, and taken for the next.
-        true = np.arange(settings.width)
-        keys = true * settings.width + np.array([true, np.append(true[1:], max(true[-1] - 1, 0))])
-        keys, states = np.broadcast_arrays(
-            keys.ravel(), np.arange(np.prod(shape, dtype=int))[:, None]
-        )
+    if settings.task == "multiclass":
+        states = np.arange(np.prod(shape, dtype=int))[:, None]
+        keys, states = np.broadcast_arrays(_hits_and_near_misses(settings.width), states)
         kinds = influence.at(settings, keys, states).reshape(*shape, keys.shape[-1])
     else:
         kinds = np.concatenate(influence.of_classes, axis=-1)
@@ -133,6 +130,12 @@ def error_of_cells(snapshot: Readable[Any], influence: CellInfluence, damping: A
     steps /= 1 + abs(steps) * np.expand_dims(damping, -1)
     down, up = (typical_step(np.maximum(sign * steps, 0)) for sign in (-1, 1))
     return Error(of_cells(snapshot, influence), down, up)
+
+
+def _hits_and_near_misses(width: int) -> Ints:
+    """The cells in which a class is found, or taken for one of its neighbours."""
+    hits = np.arange(width) * (width + 1)
+    return np.concatenate([hits, hits[:-1] + 1, hits[1:] - 1])
 
 
 def typical_step(steps: Floats) -> Any:
