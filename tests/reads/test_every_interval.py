@@ -175,3 +175,21 @@ def test_rounding_closes_no_perfect_models_interval(rng):
 def test_rows_of_one_class_alone_leave_its_precision_open(label):
     m = ss.MulticlassMetrics(3, ranking=False).update([label] * 5, y_pred=[label] * 5)
     assert m.confidence_interval("precision")[0] < 0.8
+
+
+def test_a_binary_brier_score_cannot_pass_1():
+    m = ss.BinaryMetrics().update([0, 1] * 5, [0.99, 0.02] * 5)
+    assert m.confidence_interval("brier_score")[1] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"name": "f1", "level": "macro"}, "level must lie between"),
+        ({"name": "f1_macro", "average": "micro"}, "asks for the macro average"),
+        ({"name": "f1/*"}, "average=None"),
+    ],
+)
+def test_a_mistaken_argument_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        make("multiclass").update(*sample("multiclass", 50)).confidence_interval(**arguments)

@@ -47,7 +47,7 @@ class Error(NamedTuple):
 
 def critical_value(level: float) -> float:
     """The normal quantile of a two-sided interval."""
-    if not 0 < level < 1:
+    if isinstance(level, str) or not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, as in 0.95, not {level!r}")
     from statistics import NormalDist  # It would add a tenth to the package's import time.
 

@@ -62,11 +62,12 @@ def read_interval(
     check_average(average)
     if reason := why_no_interval(metric, snapshot.settings.ranking):
         raise ValueError(f"no interval for {metric.name!r}: {reason}")
-    methods = tuple(metric.intervals) or (DELTA,)
+    how = metric, snapshot, average
+    has_own_method = _goes_by_own_method(*how)
+    methods = tuple(metric.intervals) if has_own_method else (*metric.intervals, DELTA)
     if method is not None and method not in methods:
         raise ValueError(f"method for {metric.name} must be in {methods}, not {method!r}")
-    how = metric, snapshot, average
-    if _goes_by_own_method(*how):
+    if has_own_method:
         return by_own_method(*how, z, method, chosen, **options)
     if average is None and metric.needs is not Needs.WHOLE_TASK:
         return _of_each_class(metric, snapshot, z, chosen, **options)
@@ -74,6 +75,8 @@ def read_interval(
     with np.errstate(invalid="ignore", over="ignore"):  # A loss may be infinite.
         error = _error(*how, chosen, value, **options)
         lower, upper = adjusted_wald(value, error, z, metric.value_range)
+    if metric.range_of_a_class and is_of_classes(*how):
+        lower, upper = np.clip([lower, upper], *metric.range_of_a_class)
     return as_value(lower), as_value(upper)
 
 

@@ -61,6 +61,10 @@ class NamedMetric:
         )
         start, _, label = name.partition("/")
         is_of_a_class = named is None and label and settings.task != "binary"
+        if is_of_a_class and label == "*":
+            raise ValueError(
+                f"{name!r} is one name for each class; ask for one, or use average=None"
+            )
         if (
             is_of_a_class
             and cls._of_task(start, "binary")
@@ -124,8 +128,12 @@ class NamedMetric:
         return dataclasses.replace(named, chosen=chosen)
 
     def averaged(self, average: Average) -> NamedMetric:
-        """The same with this average, unless the name has one of its own."""
-        return dataclasses.replace(self, average=average) if self.average == "auto" else self
+        """The same with this average, which must not contradict one that the name has."""
+        if self.average == "auto":
+            return dataclasses.replace(self, average=average)
+        if average not in ("auto", self.average):
+            raise ValueError(f"the name asks for the {self.average} average, but {average=}")
+        return self
 
     @property
     def title(self) -> str:

@@ -331,6 +331,7 @@ _ENTRIES = [
         calibration.brier_score,
         PROBABILITIES,
         value_range=(0.0, 2.0),
+        range_of_a_class=(0.0, 1.0),
         multiclass=whole_task.brier_score,
         influence=scores.brier_score,
         multiclass_influence=sets.multiclass_brier_score,
