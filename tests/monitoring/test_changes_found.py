@@ -145,6 +145,22 @@ def test_slow_drift_comes_out_as_a_few_steps_down():
     assert all(change.is_worse and change.group is None for change in changes)
 
 
+@pytest.mark.parametrize("metric", ["roc_auc", "accuracy"])
+@pytest.mark.parametrize("count", [10_000, 300_000])
+def test_a_steep_slide_is_not_taken_for_wobble_however_many_the_rows(metric, count):
+    rows = Rows(World(groups=1, days=30, rows=count, base_rate=0.3), seed=0)
+    changes = rows.monitor(1 - rows.day / 30).changes(metric)
+    assert changes
+    assert all(change.is_worse for change in changes)
+
+
+def test_outages_of_several_days_do_not_hide_each_other():
+    rows = Rows(World(groups=1, days=40, rows=100_000, base_rate=0.3), seed=0)
+    is_out = (rows.day % 13 >= 5) & (rows.day % 13 < 9)
+    expected = [(None, day + n, not n) for day in (5, 18, 31) for n in (0, 4)]
+    assert story(rows.monitor(1.0 - is_out).changes()) == expected
+
+
 def test_scores_that_shift_without_changing_their_order_move_no_ranking_metric():
     rows = Rows(FEW_STORES, seed=0)
     given = rows.arguments()
@@ -159,6 +175,10 @@ def test_a_new_base_rate_moves_precision_but_not_recall():
     kept = ~rows.y | (rows.day < 20) | (rows.rng.random(len(rows.y)) < 0.3)
     monitor = daily().update(**{name: c[kept] for name, c in rows.arguments().items()})
     assert story(monitor.changes("precision")) == [(None, 20, True)]
+    for metric in ("precision_at_recall_0.9", "break_even_point"):
+        _, days, are_worse = zip(*story(monitor.changes(metric)), strict=True)
+        assert all(are_worse)
+        assert abs(np.median(days) - 20) <= 3
     assert monitor.changes("recall") == []
 
 

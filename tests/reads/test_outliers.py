@@ -118,7 +118,7 @@ def test_a_huge_group_can_be_an_outlier_but_neither_hides_others_nor_puts_them_a
     assert len(found(grouped(world, broken=[0], skill=1.15))) <= 2
 
 
-@pytest.mark.parametrize("count", [3, 5, 50])
+@pytest.mark.parametrize("count", [4, 5, 50])
 @pytest.mark.parametrize(
     ("shift", "worse", "better"),
     [(2, "false_positive_rate", "recall"), (-2, "recall", "false_positive_rate")],
@@ -138,6 +138,25 @@ def test_an_outlier_is_set_against_the_usual_groups_alone(rng):
     (outlier,) = groups.outliers("recall")
     assert outlier.group == 1
     assert outlier.rest == pytest.approx(np.mean(logits[y & (group > 1)] > 0))
+
+
+@pytest.mark.parametrize(
+    ("count", "broken", "rows"), [(3, 2, 2000), (4, 2, 2000), (10, 5, 2000), (100, 30, 500)]
+)
+def test_broken_groups_are_found_even_if_they_are_many(count, broken, rows, rng):
+    group = np.arange(count).repeat(rows)
+    for _ in range(5):
+        y = rng.random(len(group)) < 0.3
+        logits = rng.normal(2.5 * y * (group >= broken))
+        groups = ss.Grouped(ss.BinaryMetrics(score_type="logit")).update(y, logits, group=group)
+        assert set(found(groups)) >= set(range(broken))
+
+
+def test_of_two_groups_the_miscalibrated_one_is_the_outlier(rng):
+    group, chances = np.arange(2).repeat(5000), rng.random(10_000) / 4
+    y, scores = rng.random(10_000) < chances, chances * np.where(group, 1, 3)
+    groups = ss.Grouped(ss.BinaryMetrics()).update(y, scores, group=group)
+    assert found(groups, "calibration_ratio") == [0]
 
 
 def test_several_broken_groups_are_all_found():

@@ -41,6 +41,8 @@ _SMALL_GROUP = 1000
 """Groups of up to so many rows differ mostly by chance, so their spread shows how large it is."""
 _NEARLY_AS_FAR = 0.5
 """Groups with this share of the furthest one's deviations are set aside in the same round."""
+_MOST_ASIDE, _MOST_BETTER = 0.5, 0.3
+"""The share of the say that may be set aside. If more of it is better, the others are broken."""
 _MOST_ROUNDS = 16
 """Each round halves the deviations on one side, so this many suffice for billions of rows."""
 
@@ -126,8 +128,9 @@ class _Test:
         ).values()
         self._is_small = rows <= _SMALL_GROUP
         self._has_value, self._is_finite = ~np.isnan(values), ~np.isinf(values)
+        self._merits = named.merit(values)
         # The calibration ratio asks whether the scores fit the base rate, so that is no excuse.
-        self._by_truth = named.metric.name != "calibration_ratio"
+        self._by_truth = not named.best_at_one
         is_ranking = named.metric.needs is Needs.SCORES
         self._scale = OwnScale(self._tested, stack) if is_ranking else None
         self.is_adjusted = False
@@ -146,10 +149,10 @@ class _Test:
         is_usual = self._usual_groups(evidence, level)
         z = deviations(evidence, _the_others(evidence, is_usual))
         wobble = self._wobble(evidence, z)
-        if self._tested.best_at_one:
-            z = abs(z)
-        elif self._tested.higher_is_better:
-            z = -z
+        z = self._badness(z)
+        z[np.nanargmax(self._merits)] = (
+            0  # A ratio can be off either way, so all groups may stand out.
+        )
         states = np.flatnonzero(self._has_value & (z > 0))
         z = wobble.allowed_for(z[states])
         p_values = self._p_values(z)
@@ -169,10 +172,18 @@ class _Test:
             far = np.flatnonzero(candidates * furthest > _NEARLY_AS_FAR * furthest**2)
             p_values = self._p_values(self._wobble(evidence, z).allowed_for(abs(z[far])))
             strays = far[p_values < 1 - level]
-            if not len(strays) or say[is_usual].sum() - say[strays].sum() <= say.sum() / 2:
+            aside = np.append(np.flatnonzero(~is_usual), strays)
+            better = aside[self._badness(z[aside]) < 0]
+            is_too_many = say[aside].sum() >= _MOST_ASIDE or say[better].sum() >= _MOST_BETTER
+            if is_too_many or not len(strays):
                 break
             is_usual[strays] = False
         return is_usual
+
+    def _badness(self, z: Floats) -> Floats:
+        if self._tested.best_at_one:
+            return abs(z)
+        return -z if self._tested.higher_is_better else z
 
     def _wobble(self, evidence: Sums, z: Floats) -> Wobble:
         small = self._has_value & self._is_small
@@ -226,10 +237,11 @@ def _of_rankings(effects: Effects, rows: RowEffects, typical: Snapshot) -> Sums:
 
 
 def _say_of_each(evidence: Sums) -> Floats:
-    """Each group's weight in the standard: how much it can tell."""
+    """Each group's share in the standard, by how much it can tell."""
     precisions = np.nan_to_num(ratio(1.0, variances(evidence)))
     # The largest counts no more than the next, or one huge group would be the standard for all.
-    return np.asarray(np.minimum(precisions, np.partition(precisions, -2)[-2]))
+    precisions = np.minimum(precisions, np.partition(precisions, -2)[-2])
+    return np.asarray(np.nan_to_num(ratio(precisions, precisions.sum())))
 
 
 def _the_others(evidence: Sums, is_usual: Array) -> Sums:

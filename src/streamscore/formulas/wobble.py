@@ -24,6 +24,8 @@ CHANCE_DEVIATIONS = 2
 
 _MEDIAN_SQUARE, _QUARTILES_APART = 0.455, 1.349
 """Those of a normal deviate."""
+_MOST_LOPSIDED = 3
+"""A quartile that lies further from the median than this many times the other is a broken group."""
 _FREEDOM_PER_GROUP = 0.37
 """What the quartiles are worth as a measure of spread, beside the variance."""
 _LARGEST_STEP = 16
@@ -33,6 +35,9 @@ _LONG_STEP = 4
 _MEMORY_POWER = 4
 """If long steps have r times the variance of short ones, a long mean of an AR(1) series has about
 r³ times the variance that short steps suggest. One more power allows for the error in r."""
+_MOST_MEMORY = 10
+"""That factor for a correlation of 0.6 between periods. Beyond it, a spell is a change: drift and
+repeated outages also lengthen the long steps, and would otherwise hide themselves."""
 _LEAST_FREEDOM = 5
 """Fewer would ask for so wide a margin that no outage could pass it."""
 _LEAST_SERIES, _LEAST_GROUPS = 5, 20
@@ -56,12 +61,12 @@ class Wobble(NamedTuple):
 
 
 def between_groups(z: Floats, evidence: Sums) -> Wobble:
-    """From the deviations of groups that differ mostly by chance. A quarter may be broken."""
+    """From the deviations of groups that differ mostly by chance. Under half may be broken."""
     # The least telling half is left out, as a group of one or two bursts cannot stray far.
     z = z[variances(evidence).argsort()[: len(z) // 2]]
     if len(z) >= _LEAST_GROUPS:
-        lower, upper = np.quantile(z, [0.25, 0.75])
-        spread = ((upper - lower) / _QUARTILES_APART) ** 2
+        near, far = np.sort(np.diff(np.quantile(z, [0.25, 0.5, 0.75])))
+        spread = ((near + min(far, _MOST_LOPSIDED * near)) / _QUARTILES_APART) ** 2
         wobble = Wobble(np.array([spread]), np.array([_FREEDOM_PER_GROUP * len(z)]))
         if wobble.is_beyond_chance().item():
             return wobble
@@ -106,6 +111,6 @@ class Periods(NamedTuple):
         """That of a mean over so many periods, in each of some series."""
         short, long = (self._of_steps(length, chosen, least) for length in (1, _LONG_STEP))
         memory = np.maximum(long.ratios / short.ratios, 1.0)
-        factors = np.minimum(memory**_MEMORY_POWER, memory * lengths)
+        factors = np.minimum(memory**_MEMORY_POWER, memory * lengths).clip(max=_MOST_MEMORY)
         lasts = long._replace(ratios=long.ratios / least).is_beyond_chance()
         return short._replace(ratios=short.ratios * np.where(lasts, factors, 1.0))
