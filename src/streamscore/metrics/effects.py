@@ -63,7 +63,7 @@ def tested_by(named: NamedMetric, settings: Settings) -> NamedMetric:
         return named
     if "max_fpr" in named.options and named.options["max_fpr"] > 0:
         return dataclasses.replace(named, metric=METRICS["partial_auc"])
-    return dataclasses.replace(named, metric=METRICS["roc_auc"], options={})
+    return dataclasses.replace(named, metric=METRICS[metric.stand_in], options={})
 
 
 def _overlap(named: NamedMetric, reference: Snapshot, independent: float) -> float:

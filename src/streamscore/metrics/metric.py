@@ -73,6 +73,8 @@ class Metric:
     """An argument of the formula that has no default."""
 
     value_range: tuple[float, float] = (0.0, 1.0)
+    stand_in: str = "roc_auc"
+    """For one point of a curve, the area that is tested for outliers and changes in its place."""
     range_of_a_class: tuple[float, float] | None = None
     """That of one class against the rest, if it is less than that of the multiclass form."""
     """The least and the most that it can be."""

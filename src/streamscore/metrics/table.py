@@ -265,6 +265,7 @@ _ENTRIES = [
         SCORES,
         title="Break-even point",
         smoothed_influence=thresholds.break_even_point,
+        stand_in="average_precision",
     ),
     _at_a_share(
         "partial_auc",
@@ -288,6 +289,7 @@ _ENTRIES = [
         "min_recall",
         0.9,
         smoothed_influence=thresholds.precision_at_recall,
+        stand_in="average_precision",
     ),
     _at_best_threshold(
         "recall_at_precision",
@@ -295,15 +297,24 @@ _ENTRIES = [
         "min_precision",
         0.9,
         smoothed_influence=thresholds.recall_at_precision,
+        stand_in="average_precision",
         intervals={"band": intervals.recall_at_precision},
     ),
-    _at_a_share("gain", curves.gain, "fraction", 0.1, smoothed_influence=thresholds.gain),
+    _at_a_share(
+        "gain",
+        curves.gain,
+        "fraction",
+        0.1,
+        smoothed_influence=thresholds.gain,
+        stand_in="average_precision",
+    ),
     _at_a_share(
         "lift",
         curves.lift,
         "fraction",
         0.1,
         smoothed_influence=thresholds.lift,
+        stand_in="average_precision",
         value_range=_UNBOUNDED,
     ),
     _loss(
