@@ -28,6 +28,7 @@ from .monitoring.estimate import Estimate
 from .monitoring.estimate_checks import EstimateCheck
 from .monitoring.monitor import Monitor
 from .monitoring.rolling import Rolling
+from .state.snapshot import UnreadableError
 from .storage.errors import StateError
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ __all__ = [
     "Scores",
     "StateError",
     "UnreachableError",
+    "UnreadableError",
     "drift",
     "from_bytes",
     "get_threads",
