@@ -18,6 +18,7 @@ from ..formulas import (
     confusion,
     curves,
     intervals,
+    ranking_intervals,
     samples,
     whole_task,
 )
@@ -29,7 +30,7 @@ from .metric import Metric, Needs, Parameter
 COUNTS, SCORES, PROBABILITIES, WHOLE_TASK = Needs
 _ONE_LABEL_A_ROW: tuple[Task, ...] = ("binary", "multiclass")
 _SIGNED, _UNBOUNDED = (-1.0, 1.0), (0.0, math.inf)
-_OF_ROC_AUC = {"score": intervals.roc_auc_score, "delong": intervals.roc_auc_delong}
+_OF_ROC_AUC = {"score": ranking_intervals.roc_auc_score, "delong": ranking_intervals.roc_auc_delong}
 _OF_SHARES = "agresti-coull", "wilson"
 
 
@@ -231,7 +232,7 @@ _ENTRIES = [
         bias=bias.average_precision,
         bounds=areas.average_precision_bounds,
         slack=areas.average_precision_slack,
-        intervals={"score": intervals.average_precision},
+        intervals={"score": ranking_intervals.average_precision},
         usual=True,
         reports_coverage=True,
     ),
@@ -243,7 +244,9 @@ _ENTRIES = [
         influence=scores.gini,
         bounds=lambda bins, _: areas.gini_bounds(bins),
         slack=lambda bins: 2 * areas.roc_auc_slack(bins),
-        intervals={name: partial(intervals.gini, of_auc=own) for name, own in _OF_ROC_AUC.items()},
+        intervals={
+            name: partial(ranking_intervals.gini, of_auc=own) for name, own in _OF_ROC_AUC.items()
+        },
     ),
     Metric(
         "ks_statistic",
@@ -298,7 +301,7 @@ _ENTRIES = [
         0.9,
         smoothed_influence=thresholds.recall_at_precision,
         stand_in="average_precision",
-        intervals={"band": intervals.recall_at_precision},
+        intervals={"band": ranking_intervals.recall_at_precision},
     ),
     _at_a_share(
         "gain",

@@ -20,7 +20,7 @@ class Sides(NamedTuple):
 
     def times(self, factor: Any) -> Sides:
         """Both, times a figure of each set of bins."""
-        return Sides(*(side * _of_each(factor) for side in self))
+        return Sides(*(side * of_each(factor) for side in self))
 
     def means(self, bins: Bins) -> Sides:
         """Each side's mean over its rows, lined up with the bins."""
@@ -29,7 +29,7 @@ class Sides(NamedTuple):
     def stretched(self, bins: Bins, factors: Sides) -> Sides:
         """With each side's deviations from its mean multiplied by a factor."""
         parts = zip(self, self.means(bins), factors, strict=True)
-        return Sides(*(mean + (side - mean) * _of_each(factor) for side, mean, factor in parts))
+        return Sides(*(mean + (side - mean) * of_each(factor) for side, mean, factor in parts))
 
 
 def shares_of(bins: Bins) -> Sides:
@@ -38,7 +38,7 @@ def shares_of(bins: Bins) -> Sides:
     return Sides(ratio(bins.negatives, total), ratio(bins.positives, total))
 
 
-def _of_each(value: Any) -> Any:
+def of_each(value: Any) -> Any:
     """A figure of each set of bins, lined up with its bins."""
     return np.asarray(value)[..., None]
 
@@ -96,7 +96,7 @@ def average_precision(bins: Bins) -> Sides:
     negative, positive = shares_of(bins)
     tp, flagged = from_the_top(positive), from_the_top(negative + positive)
     precision, pull = ratio(tp, flagged), ratio(positive, flagged)
-    own = precision - _of_each(areas.average_precision(bins))
+    own = precision - of_each(areas.average_precision(bins))
     changes = Sides(
         -(pull * precision).cumsum(axis=-1), own + (pull * (1 - precision)).cumsum(axis=-1)
     )
@@ -107,7 +107,7 @@ def average_precision(bins: Bins) -> Sides:
 
 
 def log_loss(bins: Bins, scores: Floats) -> Sides:
-    mean = _of_each(calibration.log_loss(bins))
+    mean = of_each(calibration.log_loss(bins))
     with np.errstate(invalid="ignore"):  # An infinite loss leaves it undefined.
         return Sides(*(loss - mean for loss in calibration.log_losses(scores, bins.score_type)))
 
@@ -120,11 +120,11 @@ def loss_of_positives(bins: Bins, scores: Floats) -> Sides:
 
 def brier_score(bins: Bins, scores: Floats) -> Sides:
     p = calibration.as_probabilities(scores, bins.score_type)
-    mean = _of_each(calibration.brier_score(bins))
+    mean = of_each(calibration.brier_score(bins))
     return Sides(p**2 - mean, (1 - p) ** 2 - mean)
 
 
 def calibration_ratio(bins: Bins, scores: Floats) -> Sides:
     p = calibration.as_probabilities(scores, bins.score_type)
-    value, share = _of_each(base_rate.calibration_ratio(bins)), _total(shares_of(bins).positives)
+    value, share = of_each(base_rate.calibration_ratio(bins)), _total(shares_of(bins).positives)
     return Sides(ratio(p, share), ratio(p - value, share))
