@@ -6,7 +6,7 @@ out from it too.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .repeated_looks import as_normal
 LEAST_STEPS = 3
 FREEDOM_PER_STEP = 0.6
 """Neighbouring steps share a period, so each is worth less than a degree of freedom."""
-CHANCE_DEVIATIONS = 2
+_CHANCE_DEVIATIONS = 2
 """Figures that vary within this many deviations of what is expected show no correlation."""
 
 _MEDIAN_SQUARE, _QUARTILES_APART = 0.455, 1.349
@@ -44,6 +44,11 @@ _LEAST_SERIES, _LEAST_GROUPS = 5, 20
 """The median of so many series is not a broken one's, and so many groups have quartiles."""
 
 
+def most_by_chance(freedom: Any) -> Any:
+    """The highest ratio of variances that independent rows are likely to show."""
+    return 1 + _CHANCE_DEVIATIONS * (2 / freedom) ** 0.5
+
+
 class Wobble(NamedTuple):
     """Variances over those of independent rows, and their degrees of freedom."""
 
@@ -52,7 +57,7 @@ class Wobble(NamedTuple):
 
     def is_beyond_chance(self) -> Array:
         """Which could not be those of independent rows."""
-        return np.asarray(self.ratios > 1 + CHANCE_DEVIATIONS * np.sqrt(2 / self.freedom))
+        return np.asarray(self.ratios > most_by_chance(self.freedom))
 
     def allowed_for(self, z: Floats) -> Floats:
         """What is left of so many deviations of independent rows."""

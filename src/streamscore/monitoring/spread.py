@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..formulas.repeated_looks import student
-from ..formulas.wobble import CHANCE_DEVIATIONS, FREEDOM_PER_STEP, LEAST_STEPS
+from ..formulas.wobble import FREEDOM_PER_STEP, LEAST_STEPS, most_by_chance
 from ..kernels.types import Array, Floats, Ints
 
 MOST_BLOCKS = 288
@@ -76,7 +76,7 @@ class Spread:
         """The deviations of independent rows that are as rare as ``z`` real ones, or NaN."""
         if math.isnan(self._ratio):
             return z if has_formula else math.nan
-        within_chance = self._ratio < 1 + CHANCE_DEVIATIONS * math.sqrt(2 / self._freedom)
+        within_chance = self._ratio < most_by_chance(self._freedom)
         if has_formula and within_chance:
             return z * math.sqrt(max(self._ratio, 1.0))
         return student(z, min(self._freedom, _MOST_FREEDOM)) * math.sqrt(self._ratio)

@@ -27,8 +27,10 @@ for more, as their heaviest rows bend it further than typical ones do."""
 _BEYOND_THE_DATA = 0.9
 """The jackknife cannot see the precision above a class's highest positive. In simulations of
 weak models, counting that positive this much more made up for it."""
-_BY_CHANCE, _OF_A_PEAK = 0.87, 0.5
-"""Times the root of the rows: the mean KS statistic of like classes, and a simulated scale."""
+_BY_CHANCE = 0.87
+"""The mean of Kolmogorov's distribution: the KS statistic of like classes, in units of noise."""
+_OF_A_PEAK = 0.5
+"""The factor on the cube-root law for the height of a noisy peak, fitted to simulations."""
 
 
 def chance_in_supports(rows: Floats, counted: Array) -> Floats:

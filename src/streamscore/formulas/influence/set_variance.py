@@ -31,7 +31,7 @@ _COARSENESS, _LOPSIDEDNESS = 1.3, 0.4
 """Scores go together more closely than the flags that they are cut into: by this factor where half
 are flagged, and by this power more as the cut is lopsided. Both are for normal scores."""
 _LEAST_EVENNESS = 0.05
-_PRIOR_ROWS = 1.0
+_ROWS_OF_RANGE = 1.0
 """How many rows the steps that a metric's range suggests are worth beside those that were seen."""
 
 
@@ -77,9 +77,9 @@ def error_of_sets(snapshot: Readable[Any], influence: SetInfluence, down: Any, u
     found = _over_sides(squares * (mean**2 + second))
     skew = _over_sides(squares * row_shares(sides, total) * (mean**3 + 3 * mean * second + third))
     # The variance grows with the value at the rate of the third moment over the second.
-    seen = found + _PRIOR_ROWS * (down**2 + up**2)
+    seen = found + _ROWS_OF_RANGE * (down**2 + up**2)
     down, up = (
-        ratio(np.maximum(sign * skew, 0) + _PRIOR_ROWS * step**3, seen)
+        ratio(np.maximum(sign * skew, 0) + _ROWS_OF_RANGE * step**3, seen)
         for sign, step in ((-1, down), (1, up))
     )
     if snapshot.settings.width > 1 and not influence.first:

@@ -74,6 +74,7 @@ def _between_labels(snapshot: Readable[Any], cells: ByCell, influence: CellInflu
     means = ratio((cells * influence.of_classes).sum(axis=0), np.expand_dims(total, -1))
     by_chance = total * _over_pairs(means[None])[0, 0]
 
+    # The last cell is TN. A label in one of the three others gains on being there instead.
     involved, gains = cells[:-1], influence.of_classes[:-1] - influence.of_classes[-1]
     beyond_chance = _pairs_in_a_row(snapshot) - ratio(_over_pairs(involved), total)
     frequency = involved.sum(axis=0)
