@@ -8,6 +8,9 @@ from ..kernels.losses import EPSILON
 from ..kernels.types import Floats, Ints
 from .calibration import ReliabilityCurve
 
+_SHIFTS = np.geomspace(1e-3, 30, 120)
+"""Of the log-odds: from far less than matters to all that a probability can take."""
+
 
 def pooled(curve: ReliabilityCurve, starts: Ints | list[int]) -> ReliabilityCurve:
     """The groups from each start to the next as one."""
@@ -40,3 +43,16 @@ def p_values(curve: ReliabilityCurve, row_weight: float) -> Floats:
         for seen, expected in ((observed, predicted), (1 - observed, 1 - predicted))
     )
     return np.asarray(np.minimum(2 * np.exp(-curve.weight / row_weight * divergence), 1.0))
+
+
+def overall_p_value(curve: ReliabilityCurve, row_weight: float) -> float:
+    """The same for the outcomes of all groups together.
+
+    A group with probabilities near 0 or 1 leaves little to chance, which pooling would hide. The
+    bound holds at any shift of the log-odds, so the best of a few is taken.
+    """
+    rows, predicted = curve.weight / row_weight, curve.predicted.clip(EPSILON, 1 - EPSILON)
+    shifts = np.append(-_SHIFTS, _SHIFTS)
+    cumulants = np.log1p(np.outer(np.expm1(shifts), predicted)) @ rows
+    divergence = (shifts * (curve.observed @ rows) - cumulants).max()
+    return float(min(2 * np.exp(-max(divergence, 0.0)), 1.0))

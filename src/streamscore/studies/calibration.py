@@ -10,8 +10,7 @@ import numpy as np
 from ..accumulators.multiclass import MulticlassMetrics
 from ..accumulators.multilabel import MultilabelMetrics
 from ..charts.reliability import Calibrated, balanced_groups, row_weight
-from ..formulas.calibration import ReliabilityCurve
-from ..formulas.miscalibration import p_values, pooled
+from ..formulas.miscalibration import overall_p_value, p_values, pooled
 from . import words
 from .model import Model
 
@@ -33,6 +32,12 @@ class _Gap(NamedTuple):
     def size(self) -> float:
         """How many outcomes the probabilities miss."""
         return abs(self.observed - self.predicted) * self.weight
+
+    @property
+    def matters(self) -> bool:
+        """Whether the odds are far enough apart to be worth a sentence."""
+        lower, higher = sorted((self.observed, self.predicted))
+        return higher * (1 - lower) > _LEAST_ODDS_RATIO * lower * (1 - higher)
 
 
 def can_be_tested(model: Model) -> bool:
@@ -78,33 +83,40 @@ def _design_effect(model: Model) -> float:
 
 def _widest_gap(m: Calibrated, allowed: float, inflation: float) -> _Gap | None:
     """That of all rows if it is beyond chance, or else that of the group that misses the most."""
-    groups = balanced_groups(m)
-    curve = ReliabilityCurve(*map(np.append, pooled(groups, [0]), groups))
-    is_beyond_chance = p_values(curve, row_weight(m) * inflation) < allowed / len(curve.weight)
-    higher, lower = np.maximum(*curve[:2]), np.minimum(*curve[:2])
-    matters = higher * (1 - lower) > _LEAST_ODDS_RATIO * lower * (1 - higher)
+    groups, of_one_row = balanced_groups(m), row_weight(m) * inflation
+    for_each_test = allowed / 2  # One is of all rows, and one of the groups.
+    if overall_p_value(groups, of_one_row) < for_each_test:
+        (observed,), (predicted,), (weight,) = pooled(groups, [0])
+        if (gap := _Gap(observed, predicted, weight, is_overall=True)).matters:
+            return gap
+    is_beyond_chance = p_values(groups, of_one_row) < for_each_test / len(groups.weight)
     gaps = [
-        _Gap(curve.observed[at], curve.predicted[at], curve.weight[at], is_overall=at == 0)
-        for at in (is_beyond_chance & matters).nonzero()[0].tolist()
+        _Gap(groups.observed[at], groups.predicted[at], groups.weight[at], is_overall=False)
+        for at in is_beyond_chance.nonzero()[0].tolist()
     ]
-    return max(gaps, key=lambda gap: (gap.is_overall, gap.size), default=None)
+    return max((gap for gap in gaps if gap.matters), key=lambda gap: gap.size, default=None)
 
 
 def _in_words(gap: _Gap, label: str, model: Model) -> str:
     observed, predicted = words.percent(gap.observed), words.percent(gap.predicted)
+    if observed == predicted:  # Both are near 99%, where a tenth of a point moves the odds.
+        observed, predicted = f"{gap.observed:.2%}", f"{gap.predicted:.2%}"
     is_too_low = gap.predicted < gap.observed
     if isinstance(model.total, MulticlassMetrics):
         start = f"The model is {'under' if is_too_low else 'over'}confident:"
         if gap.is_overall:
             return f"{start} it expects to be right on {predicted} of rows, and is on {observed}."
-        return f"{start} where it is {predicted} sure, {observed} are right."
+        return f"{start} when it is about {predicted} sure, it is right on {observed} of rows."
     subject = f"The probabilities of the label {label}" if label else "The probabilities"
+    start = f"{subject} are too {'low' if is_too_low else 'high'}"
     if not gap.is_overall:
-        return f"{subject} are off: where they say {predicted}, {observed} are positive."
-    start = f"{subject} are too {'low' if is_too_low else 'high'}:"
+        return (
+            f"{start} in one range: rows that get about {predicted} are positive {observed} "
+            "of the time."
+        )
     if model.is_weighted:
-        return f"{start} by weight they average {predicted}, and {observed} are positive."
+        return f"{start}: by weight they average {predicted}, and {observed} are positive."
     seen, expected = (round(rate * gap.weight) for rate in (gap.observed, gap.predicted))
     return (
-        f"{start} they predict {words.counted(expected, 'positive')}, and the rows have {seen:,}."
+        f"{start}: they predict {words.counted(expected, 'positive')}, and the rows have {seen:,}."
     )
