@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from ..kernels.types import Array, Floats
 
 Scale: TypeAlias = Literal["linear", "log", "logit", "time"]
-Colour: TypeAlias = int | Literal["guide", "muted"]
-"""A place in the palette, or the grey of a guide or of a series that is not named."""
+Colour: TypeAlias = int | Literal["guide", "muted", "negatives", "positives"]
+"""A place in the palette, the grey of a guide or of a series that is not named, or a side's own."""
 
 NOTHING_TO_DRAW = "undefined for these rows"
 USUAL_LEVEL = 0.95
@@ -50,6 +50,8 @@ class Line:
     """Its entry in the legend, if it has one."""
     colour: Colour = 0
     _: dataclasses.KW_ONLY
+    owner: str = ""
+    """The model, class, group or metric that it stands for, unless that is its chart's subject."""
     width: float = 1.6
     dashed: bool = False
     dots: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,8 +21,8 @@ def differences(found: Sequence[Difference], leader: str) -> Chart:
         figures = np.array([d.value, *d.interval]) * (1 if d.first == leader else -1)
         heights = np.full(3, float(place))
         colour: Colour = "guide" if d.better is None else 0 if d.better == leader else 1
-        lines.append(Line(figures[1:], heights[1:], colour=colour, width=2.5))
-        lines.append(Line(figures[:1], heights[:1], colour=colour, width=2.5, dots=True))
+        bar = Line(figures[1:], heights[1:], "", colour, owner=shortened(d.better or ""), width=2.5)
+        lines += [bar, dataclasses.replace(bar, x=figures[:1], y=heights[:1], dots=True)]
     names = rivals if are_several else [d.title for d in found]
     other = "each other model" if are_several else shortened(rivals[0])
     return Chart(

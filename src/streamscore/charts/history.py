@@ -53,7 +53,9 @@ class Periods(NamedTuple):
         zone = monitor.options()["zone"] or "UTC"
         return cls(table, times, Axis(f"{title} ({zone})", "time", zone=zone))
 
-    def line(self, metric: str, label: str, colour: Colour, band_label: str = "") -> Line:
+    def line(
+        self, metric: str, label: str, colour: Colour, band_label: str = "", owner: str = ""
+    ) -> Line:
         """A metric in its band, if it has one. An estimate is dashed, and says that it is one."""
         values, is_estimate = self.table[metric].astype(float), metric.startswith(ESTIMATED)
         has_band = f"{metric}_ci_lower" in self.table
@@ -62,6 +64,7 @@ class Periods(NamedTuple):
             values,
             f"{label}, estimated without labels" if is_estimate else label,
             colour,
+            owner=owner,
             width=1.6 if len(values) <= _MOST_DOTS else 1.1,
             dashed=is_estimate,
             dots=len(values) <= _MOST_DOTS or _has_lone_points(values),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ..metrics.table import METRICS, find_metric
 from .chart import NEAREST_TO_CERTAIN, Axis, Chart, Line
 from .series import Subject, models, overlay, problems, score_name
 
-_SIDES = {"fp": "negatives", "tp": "positives"}
+_SIDES: dict[str, Literal["negatives", "positives"]] = {"fp": "negatives", "tp": "positives"}
 _THRESHOLDS_DRAWN = 600
 _END_OF_AXIS, _CROWDED_SHARE = 0.02, 0.4
 """If that share of the probabilities lies this near to 0 or 1, they need a logit axis."""
@@ -40,25 +40,27 @@ def score_distribution(
 
 def _histograms(counts: ThresholdCounts, edges: Floats) -> list[Line]:
     lines, scores = [], np.clip(counts.thresholds[1:], edges[0], edges[-1])
-    for colour, (side, name) in enumerate(_SIDES.items()):
+    for side, name in _SIDES.items():
         if (flagged := getattr(counts, side))[-1]:
             shares = np.histogram(scores, edges, weights=np.diff(flagged) / flagged[-1])[0]
             heights = np.append(shares, shares[-1])
-            lines.append(Line(edges, heights, name, colour, width=0.8, steps=True, filled=True))
+            lines.append(
+                Line(edges, heights, name, colour=name, width=0.8, steps=True, filled=True)
+            )
     return lines
 
 
 def _ranges(counts: list[ThresholdCounts], edges: Floats) -> list[Line]:
     """A thick bar over the middle 50% of each side, and a thin one over the middle 90%."""
     lines, thickness = [], min(6.0, 90 / len(counts))
-    for colour, (side, name) in enumerate(_SIDES.items()):
+    for side, name in _SIDES.items():
         heights = np.arange(len(counts), dtype=np.float64).repeat(3) + (
             0.15 if side == "tp" else -0.15
         )
         for shares, label, width in (((0.05, 0.95), "", 1 / 4), ((0.25, 0.75), name, 1)):
             ends = [(*_quantiles(each, side, shares), np.nan) for each in counts]
             scores = np.clip(ends, edges[0], edges[-1]).ravel()
-            lines.append(Line(scores, heights, label, colour, width=width * thickness))
+            lines.append(Line(scores, heights, label, colour=name, width=width * thickness))
     return lines
 
 
@@ -90,7 +92,7 @@ def threshold_metrics(
     lines = []
     for place, name in enumerate(names):
         if len(named) == 1:
-            lines.append(Line(grid, values(named[0][1], name), name, place))
+            lines.append(Line(grid, values(named[0][1], name), name, place, owner=name))
             continue
         for series in overlay(named, f"best {name}", functools.partial(best, name=name)):
             every = max(_THRESHOLDS_DRAWN // series.points, 1)

@@ -33,6 +33,7 @@ class Series(NamedTuple, Generic[A]):
     rows: A
     label: str
     colour: Colour
+    owner: str = ""
 
     @property
     def points(self) -> int:
@@ -43,7 +44,7 @@ class Series(NamedTuple, Generic[A]):
         """Its line. One that is muted is thin, and has no ornaments."""
         if self.colour == "muted":
             return Line(x, y, self.label, "muted", width=0.6, steps=options.get("steps", False))
-        return Line(x, y, self.label, self.colour, **options)
+        return Line(x, y, self.label, self.colour, owner=self.owner, **options)
 
 
 def guide(x: Any, y: Any, label: str = "") -> Line:
@@ -119,7 +120,8 @@ def overlay(
             yield Series(m, label, "muted")
         else:
             figure = f"{metric} {number:.{4 if number > 0.995 or number < 0.005 else 3}f}"
-            yield Series(m, f"{name} ({figure})" if name else figure, rank if are_many else place)
+            label = f"{name} ({figure})" if name else figure
+            yield Series(m, label, rank if are_many else place, owner=name)
 
 
 def prevalence(m: BinaryMetrics) -> float:

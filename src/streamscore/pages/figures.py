@@ -17,8 +17,6 @@ from ..studies.times import as_text
 
 Figure = dict[str, Any]
 
-_COLOURS = 10
-"""As many as the style sheet has."""
 _BAND_OPACITY, _AREA_OPACITY = "30", "66"
 """Out of ff."""
 _DIGITS = 6
@@ -27,7 +25,7 @@ _MOST_TICKS = 5
 
 def figure(chart: Chart) -> Figure:
     """Its traces and its layout."""
-    lines = sorted(_with_muted_joined(chart.lines), key=lambda line: isinstance(line.colour, int))
+    lines = sorted(_with_muted_joined(chart.lines), key=_is_named)
     is_over_time = chart.x.scale == "time"
     marks = _places(np.array(chart.marks), chart.x) if len(chart.marks) else []
     guide = {"color": "var(--guide)", "width": 1, "dash": "dash"}
@@ -60,13 +58,17 @@ def _with_muted_joined(lines: list[Line]) -> list[Line]:
     return [joined, *(line for line in lines if line.colour != "muted")]
 
 
+def _is_named(line: Line) -> bool:
+    return line.colour not in ("guide", "muted")
+
+
 def _colour(colour: Colour) -> str:
-    return f"var(--series-{colour % _COLOURS})" if isinstance(colour, int) else f"var(--{colour})"
+    return f"var(--series-{colour})" if isinstance(colour, int) else f"var(--{colour})"
 
 
 def _traces(line: Line, chart: Chart) -> Iterator[dict[str, Any]]:
     colour, x = _colour(line.colour), _places(line.x, chart.x)
-    is_named = isinstance(line.colour, int)
+    is_named = _is_named(line)
     shared = {"type": "scatter", "mode": "lines", "legendgroup": f"{line.colour}{line.label}"}
     ornament = {**shared, "showlegend": False, "hoverinfo": "skip"}
     if line.band:

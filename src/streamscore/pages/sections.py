@@ -16,7 +16,7 @@ from ..charts.differences import differences
 from ..charts.history import Periods
 from ..charts.reliability import reliability
 from ..charts.scores import score_distribution, threshold_metrics
-from ..charts.series import Subject, shortened
+from ..charts.series import Subject, all_shortened, shortened
 from ..inputs.keys import group_names
 from ..state.snapshot import UnreadableError
 from ..studies import words
@@ -25,6 +25,7 @@ from ..studies.faults import Faults
 from ..studies.model import Model
 from ..studies.study import Study
 from . import tables, thresholds
+from .palette import Palette
 from .tables import Table
 
 _MOST_CURVES = 300
@@ -40,6 +41,8 @@ class Picture(NamedTuple):
     content: Chart | Matrix
     note: str = ""
     is_strip: bool = False
+    subject: str = ""
+    """The model that a line without an owner stands for, if there are several."""
 
     @property
     def size(self) -> Literal["plain", "tall", "strip", "wide"]:
@@ -134,7 +137,22 @@ def sections(study: Study, faults: Mapping[Model, Faults]) -> list[Section]:
         Section("Threshold", control=thresholds.problems(study)),
         _metrics("More metrics", study, lambda model: model.other_metrics),
     ]
+    palette = Palette(_short_name(study, model) for model in study.models)
+    for section in every:
+        section.pictures = [_painted(picture, palette) for picture in section.pictures]
     return [s for s in every if s.control or s.tiles or s.pictures or s.tables]
+
+
+def _short_name(study: Study, model: Model) -> str:
+    """As charts have it. A page's only model needs none."""
+    names = all_shortened(each.name for each in study.models)
+    return names[study.models.index(model)] if study.has_several else ""
+
+
+def _painted(picture: Picture, palette: Palette) -> Picture:
+    if isinstance(picture.content, Matrix):
+        return picture
+    return picture._replace(content=palette.painted(picture.content, picture.subject))
 
 
 def _differences(contest: Contest, level: float) -> Picture:
@@ -142,7 +160,10 @@ def _differences(contest: Contest, level: float) -> Picture:
     first, *others = contest.of_leader
     found = [of_rival[0] for of_rival in contest.of_leader] if others else first
     title = f"The gap in {first[0].title}" if others else "The gap in each metric"
-    note = f"A bar is a {interval_name(level)}. It is grey if chance can explain the gap."
+    note = (
+        f"A bar is a {interval_name(level)}. It has the colour of the better model, and is grey if "
+        "chance can explain the gap."
+    )
     return Picture(title, differences(found, contest.leader), note, is_strip=True)
 
 
@@ -167,10 +188,12 @@ def _over_time(study: Study, faults: Mapping[Model, Faults]) -> Iterator[Picture
     for axis, named in by_axis.items():
         for metric, title in (titles | {"rows": "Rows"}).items():
             lines = [
-                periods.line(metric, name if len(named) > 1 else "", place)
+                periods.line(metric, name or "all rows", place, owner=name)
                 for place, (name, periods) in enumerate(named)
                 if metric in periods.table
             ]
+            if len(named) == 1 and not study.has_several:
+                lines = [dataclasses.replace(line, label="") for line in lines]
             if lines:
                 most = max(np.nanmax(line.y) for line in lines) if metric == "rows" else 0
                 y = Axis("", limits=(0, 1.1 * most) if most else None)
@@ -181,7 +204,7 @@ def _histories(study: Study, model: Model, faults: Faults) -> Iterator[tuple[str
     """That of all rows, and those of the first groups that a finding names."""
     assert model.monitor is not None
     assert model.history is not None
-    yield shortened(model.name) if study.has_several else "all rows", model.history
+    yield _short_name(study, model), model.history
     owner = f"{shortened(model.name)}: " if study.has_several else ""
     for key, name in group_names(faults.groups()[:_MOST_GROUPS_OVER_TIME]).items():
         periods = Periods.read(
@@ -219,7 +242,8 @@ def _curves(study: Study, ranked: list[Model]) -> Iterator[Picture]:
         labels = [model.total.settings.classes[at] for at in tables.worst_classes(model)]
         some = labels[:_MOST_CURVES] if len(labels) > _MOST_CURVES else None
         for picture in (*_ranking(model.total, some, study.level), *_by_score(model.total, some)):
-            yield picture._replace(title=study.owned(picture.title, model))
+            title = study.owned(picture.title, model)
+            yield picture._replace(title=title, subject=_short_name(study, model))
 
 
 def _note(classes: list[Any] | None, text: str = "") -> str:
