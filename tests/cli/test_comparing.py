@@ -171,7 +171,7 @@ def test_groups_and_periods_are_each_models_own_beside_the_verdict(as_json, bina
     breakdown = "--by shop --time t --every 1d"
     found = as_json("eval rows", PAIR, breakdown)
     assert_same_verdicts(found, binary)
-    del found["old"]["differences"]
+    del found["old"]["differences"], found["old"]["setbacks"]
     assert found["old"] == as_json("eval rows --label y --score old", breakdown)
 
 

@@ -86,3 +86,20 @@ def test_the_page_and_the_terminal_judge_alike(as_json, rows, options):
         assert f"{-d['ci_upper']:+.4f} to {-d['ci_lower']:+.4f}" in text
         assert f"its {d['level']:.0%} interval" in text
     assert min(broken["changes"], key=lambda change: change["p_value"])["sentence"] in text
+
+
+def test_a_group_that_goes_against_the_verdict_is_named(run, as_json, write):
+    rng = np.random.default_rng(0)
+    y, shop = rng.integers(2, size=ROWS), rng.integers(10, size=ROWS)
+    noise = rng.normal(size=ROWS)
+    columns = {"y": y, "shop": shop, "new": 2 * y * (shop != 3) + noise, "old": y + noise}
+    command = ["eval", write("shops", pyarrow.table(columns)), "--label y --by shop"]
+    command.append("--task binary --score new,old --score-type raw")
+    found = as_json(*command)
+    (setback,) = found["new"]["setbacks"]
+    assert (setback["group"], setback["rival"], found["old"]["setbacks"]) == ("3", "old", [])
+    assert setback["rivals_value"] == found["old"]["groups"]["3"]["roc_auc"]
+    assert setback["sentence"].startswith("new is worse than old in group 3 ")
+    assert setback["sentence"] in run(*command, "--html page.html").stdout
+    assert setback["sentence"] in page_text(Path("page.html").read_text("utf-8"))
+    assert as_json(*command, "--cluster shop")["new"]["setbacks"] is None

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from support import FIXTURES, page_text
 
+import streamscore as ss
+
 ROWS = ["y,z,p,q,w,g,t", "0,1,0.2,0.6,1,a,2024-03-01", "1,0,0.7,0.1,2,b,2024-03-02"]
 ROWS += ["0,0,0.9,0.3,1,a,2024-03-02"]
 
@@ -70,3 +72,14 @@ def test_calibration_is_left_out_where_the_top_label_was_never_kept(run, version
     shutil.copy(FIXTURES / f"format-{version}" / "multiclass.state", "saved.state")
     assert run("report saved.state --html page.html").exit_code == 0
     assert ("Calibration" in written()) == (version > 1)
+
+
+def test_a_saved_state_does_not_pass_for_one_that_skipped_nothing(run):
+    text = "\n".join([*ROWS, "1,1,,,1,a,2024-03-02"])
+    run("eval - --label y --score p --skip-missing --save state", stdin=text)
+    run("report state --html page.html")
+    assert "Skipped rows Not known" in written()
+    with pytest.raises(ValueError, match="does not keep the count of rows that eval skipped"):
+        run("report state --require skipped_rows==0")
+    ss.BinaryMetrics(skip_nan=True).update([0, 1, 1], [0.1, 0.9, float("nan")]).save("state")
+    assert "is 1)" in run("report state --require skipped_rows==0").stderr

@@ -25,7 +25,7 @@ from .paths import check_outputs, distinct, expand
 from .printing import json_of, text_of
 from .requirements import Requirement, Scope
 from .results import Evaluation, checked, study_of
-from .source import about_job, short_names, title_of
+from .source import about_job, about_states, short_names, title_of
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -165,7 +165,7 @@ def report(
     tests = [requirements.parse(text, Scope.of(evaluations)) for text in require]
     if html:
         subject = dict(zip(short_names(paths), saved.values(), strict=True))
-        page(subject, metrics=metric, level=level).save(html)
+        page(subject, about=about_states(evaluations), metrics=metric, level=level).save(html)
     _present(evaluations, as_json, tests)
 
 

@@ -11,6 +11,7 @@ from .. import Change, Outlier
 from ..inputs.keys import group_names
 from ..studies.faults import Faults, find_faults, metrics_of_groups, metrics_over_time
 from ..studies.model import Model
+from ..studies.setbacks import Setback
 from ..studies.words import listed
 from .results import Evaluation
 
@@ -32,6 +33,19 @@ def sentences(faults: Faults) -> Iterator[str]:
         yield from _at_most(faults.outliers) or [none]
 
 
+def of_setbacks(evaluation: Evaluation) -> list[str]:
+    """A sentence for each group in which a model loses to one that does not beat it overall."""
+    return _at_most(evaluation.setbacks or ())
+
+
+def setbacks_as_json(evaluation: Evaluation, model: Model) -> dict[str, Any]:
+    """``setbacks`` if several models have groups. None if untested."""
+    if evaluation.comparison is None or not model.groups:
+        return {}
+    own = [_setback_as_json(each) for each in evaluation.setbacks or () if each.model is model]
+    return {"setbacks": None if evaluation.setbacks is None else own}
+
+
 def as_json(faults: Faults) -> dict[str, Any]:
     """``outliers`` if there are groups, and ``changes`` if there are periods. None if untested."""
     model, found = faults.model, dict[str, Any]()
@@ -45,7 +59,7 @@ def as_json(faults: Faults) -> dict[str, Any]:
     return found
 
 
-def _at_most(found: Sequence[Outlier | Change]) -> list[str]:
+def _at_most(found: Sequence[Outlier | Change | Setback]) -> list[str]:
     lines = [str(each) for each in found[:_MOST_SENTENCES]]
     if (more := len(found) - _MOST_SENTENCES) > 0:
         lines.append(f"--json has {more:,} more.")
@@ -63,6 +77,18 @@ def _outlier_as_json(outlier: Outlier, group: str) -> dict[str, Any]:
         "p_value": outlier.p_value,
         "rows": outlier.rows,
         "sentence": str(outlier),
+    }
+
+
+def _setback_as_json(setback: Setback) -> dict[str, Any]:
+    return {
+        "group": setback.group_name,
+        "metric": setback.metric,
+        "value": setback.value,
+        "rival": setback.rival.name,
+        "rivals_value": setback.rivals_value,
+        "rows": setback.rows,
+        "sentence": str(setback),
     }
 
 

@@ -95,7 +95,7 @@ def _verdicts(evaluation: Evaluation, owner: str) -> Iterator[str]:
         count = len(evaluation.differences)
         hint = "" if evaluation.question.metrics else " --metric chooses which to test."
         sentences.append(f"Intervals and p-values allow for {count:,} differences.{hint}")
-    yield "\n".join(sentences)
+    yield "\n".join([*sentences, *map(_printable, findings.of_setbacks(evaluation))])
 
 
 def json_of(evaluations: Sequence[Evaluation]) -> Any:
@@ -103,7 +103,9 @@ def json_of(evaluations: Sequence[Evaluation]) -> Any:
     by_state, faults = {}, findings.faults_in(evaluations)
     for evaluation in evaluations:
         by_model = {
-            model: _of_model(evaluation, model) | findings.as_json(faults[result.model])
+            model: _of_model(evaluation, model)
+            | findings.as_json(faults[result.model])
+            | findings.setbacks_as_json(evaluation, result.model)
             for model, result in evaluation.results.items()
         }
         by_state[evaluation.name] = _unwrapped(by_model)

@@ -34,6 +34,7 @@ class Scope(NamedTuple):
     comparisons: Sequence[Collection[str]]
     """The models of each set that was scored on the same rows."""
     has_groups: bool
+    knows_skipped: bool = True
 
     @classmethod
     def of(cls, evaluations: Sequence[Evaluation]) -> Scope:
@@ -43,6 +44,7 @@ class Scope(NamedTuple):
             dict.fromkeys(model for each in evaluations for model in each.results),
             [each.results for each in evaluations if each.comparison is not None],
             any(each.first.has_groups for each in evaluations),
+            all(each.first.skipped is not None for each in evaluations),
         )
 
 
@@ -194,6 +196,8 @@ def _interval_end(figure: str) -> tuple[str, int | None]:
 def _check_figure(figure: str, scope: Scope) -> None:
     if figure == "gauc" and not scope.has_groups:
         raise ValueError("gauc is a mean over groups, and needs rows that were scored with --by")
+    if figure == "skipped_rows" and not scope.knows_skipped:
+        raise ValueError("a state does not keep the count of rows that eval skipped; test it there")
     if figure in {*scope.template.empty().report(), "gauc", "skipped_rows"}:
         return
     metric, end = _interval_end(figure)

@@ -14,6 +14,7 @@ from ..inputs.keys import group_names
 from ..loading import template_for
 from ..studies.model import Model
 from ..studies.question import LackedMetricError, Question
+from ..studies.setbacks import Setback, setbacks, tested_differences
 from ..studies.study import Study
 from ..studies.times import as_iso
 from .options import blaming
@@ -44,6 +45,7 @@ class Result:
     name: str
     model: Model
     skipped: int | None = None
+    """The rows that were left out, if they are to be reported."""
 
     @cached_property
     def intervals(self) -> dict[str, tuple[float, float]]:
@@ -136,14 +138,20 @@ class Evaluation:
     differences: Sequence[Difference] = ()
     """Those of every pair of models, which allow for their number."""
     cluster_columns: Sequence[str] = ()
+    setbacks: Sequence[Setback] | None = None
+    """None if the models were not compared in groups."""
 
     @classmethod
     def of(cls, name: str, study: Study, question: Question, whole: object) -> Evaluation:
         """``whole`` is the state of all the study's rows, in case that is a comparison."""
-        results = {model.name: Result(model.name, model) for model in study.models}
+        results = {
+            model.name: Result(model.name, model, model.skipped_rows) for model in study.models
+        }
         if not isinstance(whole, Comparison):
             return cls(name, results, question)
-        return cls(name, results, question, whole, study.contests[0].differences)
+        (contest,) = study.contests
+        found = setbacks(contest) if tested_differences(contest) else None
+        return cls(name, results, question, whole, contest.differences, setbacks=found)
 
     @classmethod
     def of_saved(cls, path: str, state: Any, question: Question, is_alone: bool) -> Evaluation:

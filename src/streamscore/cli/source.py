@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..studies.words import count, listed
 from .job import Job
+from .results import Evaluation
 
 _MOST_FILES_IN_TITLE = 3
 
@@ -26,6 +27,13 @@ def title_of(files: Sequence[str]) -> str:
     """The heading of a page about these files, folders or globs."""
     names = ["standard input" if file == "-" else short_names([file])[0] for file in files]
     return listed(list(dict.fromkeys(names)), most=_MOST_FILES_IN_TITLE)
+
+
+def about_states(evaluations: Sequence[Evaluation]) -> dict[str, str]:
+    """What a page cannot know of saved states: that ``eval`` may have skipped rows before them."""
+    if any(each.first.model.total.settings.skip_nan for each in evaluations):
+        return {}
+    return {"Skipped rows": "Not known, as a saved state does not count those that eval skipped."}
 
 
 def about_job(job: Job, skipped: int) -> dict[str, str]:
@@ -47,6 +55,7 @@ def about_job(job: Job, skipped: int) -> dict[str, str]:
         about["Threshold"] = f"None. The predicted labels are in {listed(job.pred)}."
     if job.by:
         about["Groups"] = f"By {listed(job.by)}."
+    about["Skipped rows"] = "None."
     if skipped:
         about["Skipped rows"] = f"{count(skipped)}, which had a missing or unreadable value."
     return about

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
-from ..accumulators.binary import BinaryMetrics
 from ..charts.chart import interval_name
 from ..charts.series import score_name
 from ..inputs.times import SECOND
 from ..state.settings import Settings
+from ..studies.decisions import has_own_predictions
 from ..studies.model import Model
 from ..studies.study import Study
 from ..studies.words import count, counted, listed, percent
@@ -121,32 +120,17 @@ def threshold(model: Model) -> str:
     settings = model.total.settings
     if not model.is_decided:
         return "None was set, so there is no precision, recall or F1."
-    if _has_own_predictions(model):
+    were_given = has_own_predictions(model)
+    if were_given:
         return "None. The predicted labels were given."
+    unless = ", unless predicted labels were given" if were_given is None else ""
     if settings.threshold is None:
-        return "None. The class with the highest score is the prediction."
+        return f"None. The class with the highest score is the prediction{unless}."
     if len(set(settings.threshold)) == 1:
-        return f"A score of {settings.threshold[0]:.6g} or more is predicted positive."
-    pairs = zip(settings.names or settings.classes, settings.threshold, strict=True)
-    return f"One for each label: {listed([f'{value:.6g} for {name}' for name, value in pairs])}."
-
-
-def _has_own_predictions(model: Model) -> bool:
-    """A state does not note that it had ``y_pred``, but its counts can show it."""
-    total: Any = model.total
-    settings = total.settings
-    if total.snapshot(scores=False).facts.unscored:
-        return True
-    if settings.threshold is None:
-        return bool(settings.task != "multiclass" and total.rows)
-    if not (model.is_ranked and isinstance(total, BinaryMetrics)):
-        return False
-    point, rounding = total.at_threshold(settings.threshold[0]), 1e-9 * total.weight
-    ranges = {name: point.bounds(name) for name in ("tp", "fp")}
-    return not all(
-        least - rounding <= total.read(name) <= most + rounding
-        for name, (least, most) in ranges.items()
-    )
+        return f"A score of {settings.threshold[0]:.6g} or more is predicted positive{unless}."
+    pairs = zip(model.class_names, settings.threshold, strict=True)
+    each = listed([f"{value:.6g} for {name}" for name, value in pairs])
+    return f"One for each label{unless}: {each}."
 
 
 def _weights(model: Model) -> str:
@@ -156,10 +140,11 @@ def _weights(model: Model) -> str:
 
 
 def _skipped(model: Model) -> str:
-    if skipped := model.total.skipped_rows:
-        return f"{count(skipped)}, which had no score."
-    is_counted = model.groups is None and not model.is_rolling
-    return "Any that had no score." if model.total.settings.skip_nan and not is_counted else "None."
+    if model.skipped_rows:
+        return f"{count(model.skipped_rows)}, which had no score."
+    if model.skipped_rows is None and model.total.settings.skip_nan:
+        return "Any that had no score."
+    return "None that this state knows of."
 
 
 def _binning(model: Model) -> str:

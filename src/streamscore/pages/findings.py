@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from ..accumulators.multiclass import MulticlassMetrics
+from ..inputs.keys import group_names
 from ..monitoring.alerts import AlertStatus
 from ..studies import words
 from ..studies.calibration import can_be_tested, miscalibration
@@ -13,13 +14,17 @@ from ..studies.confusions import Confusion, commonest_confusions
 from ..studies.faults import NOT_TESTED, Faults, is_untested, metrics_of_groups, metrics_over_time
 from ..studies.mismatches import mismatches
 from ..studies.model import Model
+from ..studies.setbacks import Setback, setbacks, tested_differences
 from ..studies.study import Study
-from . import about
+from . import weaknesses
+from .names import shortener
 from .stories import stories
 from .verdicts import verdicts
 
 _MOST_CONFUSIONS = 3
 _MOST_MODELS_TOLD = 4
+_LEAST_ROWS = 30
+"""Among fewer, that nothing was found says nothing."""
 
 
 class Finding(NamedTuple):
@@ -40,12 +45,28 @@ def findings(study: Study, faults: Mapping[Model, Faults]) -> list[Finding]:
     """The most pressing first."""
     opening = [*_alerts(study.alerts), *_verdicts(study), *_cautions(study)]
     problems = [
+        *_of_each(study, _backwards),
+        *_setbacks(study),
         *_of_each(study, lambda model: _stories(faults[model])),
         *_of_each(study, _calibration),
     ]
+    problems.sort(key=lambda finding: finding.tone == "note")  # Such as a change for the better.
     notes = list(_of_each(study, _notes))
     has_more = any(finding.tone != "note" for finding in (*opening, *notes))
-    return [*opening, *(problems or _all_clear(study, has_more)), *notes]
+    found = [*opening, *(problems or _all_clear(study, has_more)), *notes]
+    shorten = shortener(_names(study))
+    return [
+        f._replace(sentence=shorten(f.sentence), detail=shorten(f.detail), owner=shorten(f.owner))
+        for f in found
+    ]
+
+
+def _names(study: Study) -> Iterator[str]:
+    """The user's own words, as far as a finding may have them."""
+    yield from (status.group_name for status in study.alerts if status.group is not None)
+    for model in study.models:
+        yield from (model.name, *model.class_names)
+        yield from group_names(model.groups or ()).values()
 
 
 def _of_each(study: Study, find: Callable[[Model], Iterator[Finding]]) -> Iterator[Finding]:
@@ -106,6 +127,23 @@ def _cautions(study: Study) -> Iterator[Finding]:
         yield Finding("Caution", "caution", NOT_TESTED)
 
 
+def _backwards(model: Model) -> Iterator[Finding]:
+    if found := weaknesses.backwards(model):
+        yield Finding("Backwards", "problem", *found)
+
+
+def _setbacks(study: Study) -> Iterator[Finding]:
+    """One for each model and rival, about the group that matters most."""
+    by_pair: dict[tuple[Model, Model], list[Setback]] = {}
+    for contest in study.contests:
+        for setback in setbacks(contest):
+            by_pair.setdefault((setback.model, setback.rival), []).append(setback)
+    for first, *others in list(by_pair.values())[:_MOST_MODELS_TOLD]:
+        names = list(dict.fromkeys(s.group_name for s in others if s.group != first.group))
+        detail = f"It is also worse in {words.listed(names)}." if names else ""
+        yield Finding("Setback", "problem", str(first), detail)
+
+
 def _stories(faults: Faults) -> Iterator[Finding]:
     for kind, is_worse, sentence, detail in stories(faults):
         yield Finding(kind, "problem" if is_worse else "note", sentence, detail)
@@ -123,9 +161,11 @@ def _notes(model: Model) -> Iterator[Finding]:
     elif model.report.get("positives") in (0, total.rows):
         which = "positive" if model.report["positives"] else "negative"
         yield Finding("Caution", "caution", f"Every row is {which}, so some metrics are undefined.")
-    elif total.settings.task == "binary" and model.is_decided and not total.tp() + total.fp():
-        sentence = "No row is predicted positive, so recall is 0."
-        yield Finding("Caution", "caution", sentence, about.threshold(model))
+    elif total.rows < _LEAST_ROWS:
+        rows = words.counted(total.rows, "row")
+        yield Finding("Caution", "caution", f"With only {rows}, few faults could show.")
+    else:
+        yield from (Finding("Caution", "caution", *found) for found in weaknesses.cautions(model))
     if isinstance(total, MulticlassMetrics):
         yield from _confusions(total, model.is_weighted)
 
@@ -157,7 +197,11 @@ def _all_clear(study: Study, has_more: bool) -> Iterator[Finding]:
         "a change over time": metrics_over_time,
         "probabilities that are off": can_be_tested,
     }
-    if tried := [what for what, applies in checks.items() if any(map(applies, study.models))]:
+    models = [model for model in study.models if model.total.rows >= _LEAST_ROWS]
+    tried = [what for what, applies in checks.items() if any(map(applies, models))]
+    if tried and any(map(tested_differences, study.contests)):
+        tried.insert(0, "a group that goes against the verdict")
+    if tried:
         sentence = f"Nothing {'else ' if has_more else ''}stands out beyond chance."
         detail = f"These rows were searched for {words.listed(tried)}."
         yield Finding("Checks", "calm", sentence, detail)

@@ -16,6 +16,7 @@ from ..studies.faults import find_faults
 from ..studies.question import Question
 from ..studies.study import Study
 from .findings import findings
+from .names import shortener
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +84,9 @@ def page_of(
     with needs("page"):
         from .document import render
 
-    title = study.title if title is None else _encodable(str(title))
+    if title is None:
+        title = shortener(model.name for model in study.models)(study.title)
+    title = _encodable(str(title))
     faults = find_faults(study.models, study.level)
     found = findings(study, faults)
     html = render(study, faults, found, title, about, refresh)

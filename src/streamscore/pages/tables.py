@@ -13,7 +13,7 @@ from ..accumulators.report import format_value
 from ..charts.history import Periods
 from ..inputs.keys import Key, group_names
 from ..kernels.types import Array, Ints
-from ..metrics.reading import class_support, read_value
+from ..metrics.reading import class_support
 from ..monitoring.alerts import AlertStatus
 from ..monitoring.changes import Change
 from ..studies import words
@@ -88,15 +88,9 @@ def differences(contest: Contest) -> Table:
     return Table("Paired tests", header, lines, note, text_columns=[1, 4])
 
 
-def class_values(model: Model, metric: str) -> Array:
-    """Each class's value, read as a report reads it, without a warning about its bins."""
-    quiet = dataclasses.replace(model.total.describe(metric).metric, slack=None)
-    return np.asarray(read_value(quiet, model.total.snapshot(), None))
-
-
 def worst_classes(model: Model) -> Ints:
     """The positions of the classes that count, worst first."""
-    order = class_values(model, "f1" if model.is_decided else "roc_auc").argsort(kind="stable")
+    order = model.class_values("f1" if model.is_decided else "roc_auc").argsort(kind="stable")
     return order[model.total.settings.averaged[order]]
 
 
@@ -113,7 +107,7 @@ def classes(study: Study, model: Model) -> Table:
     for metric in model.metrics:
         if metric in model.usual_metrics and total.describe(metric).metric.is_reported_per_class:
             lower, upper = total.confidence_interval(metric, study.level, average=None)
-            figures = {metric: class_values(model, metric)}
+            figures = {metric: model.class_values(metric)}
             figures |= {f"{metric}_ci_lower": lower, f"{metric}_ci_upper": upper}
             columns[model.title(metric)] = _cells(figures, metric, order)
     text_columns = []
@@ -146,15 +140,16 @@ def groups(study: Study, model: Model, first: Sequence[Key]) -> Table:
     if len(keys) > _MOST_GROUPS_WITH_ALL_INTERVALS:
         with_intervals = [metric for metric in metrics if metric == model.headline]
     others = [metric for metric in metrics if metric not in with_intervals]
+    if model.is_binary:
+        others.append("positives")
     table = grouped.table(with_intervals, level=study.level) | grouped.table(others)
     order, names = _worst_groups(model, table, keys, first)[:MOST_LINES], group_names(keys)
     heading = ", ".join(grouped.grouped_by or ["Group"])
     header = [heading, "Rows"]
     columns = [[names[keys[place]] for place in order.tolist()], _cells(table, "rows", order)]
-    if model.total.settings.task == "binary":
-        positives = [report["positives"] for report in grouped.reports().values()]
+    if model.is_binary:
         header.append("Positives")
-        columns.append(_cells({"positives": np.array(positives)}, "positives", order))
+        columns.append(_cells(table, "positives", order))
     header += map(model.title, metrics)
     columns += [_cells(table, metric, order) for metric in metrics]
     note = "Those that are worse beyond chance are marked, and come first. " if first else ""
@@ -188,8 +183,11 @@ def history(study: Study, model: Model, periods: Periods) -> Table:
     columns = {
         periods.axis.title: as_text(periods.times[order], periods.axis.zone),
         "Rows": _cells(periods.table, "rows", order),
-        **{model.title(metric): _cells(periods.table, metric, order) for metric in model.metrics},
     }
+    if model.is_binary:
+        columns["Positives"] = _cells(periods.table, "positives", order)
+    for metric in model.metrics:
+        columns[model.title(metric)] = _cells(periods.table, metric, order)
     return _of_columns(study.owned("Each period", model), columns, "The latest comes first.")
 
 

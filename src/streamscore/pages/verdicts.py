@@ -12,6 +12,8 @@ from ..studies import words
 from ..studies.contest import Contest
 
 _MOST_RIVALS = 3
+_ROUNDING = 1e-12
+"""A standard error that is smaller comes from float arithmetic, and not from the rows."""
 
 
 def verdicts(contest: Contest) -> Iterator[tuple[str, str]]:
@@ -31,7 +33,7 @@ def _verdict(differences: list[Difference], tests: int) -> tuple[str, str]:
     """It rests on the first metric that tells the two apart, or else on the first of all."""
     clear = [d for d in differences if d.better is not None]
     if not clear:
-        return _undecided(differences[0])
+        return _alike(differences) or _undecided(differences[0])
     main, *others = clear
     worse = main.second if main.better == main.first else main.first
     won, lost = (
@@ -56,6 +58,18 @@ def _verdict(differences: list[Difference], tests: int) -> tuple[str, str]:
     return (
         f"{main.better} is better than {worse} by {size.value.lstrip('+')} in {title}{but}.",
         " ".join(filter(None, details)),
+    )
+
+
+def _alike(differences: list[Difference]) -> tuple[str, str] | None:
+    """For models that no row tells apart, as more rows like these would not either."""
+    defined = [d for d in differences if not math.isnan(d.p_value)]
+    if not defined or any(d.value or d.standard_error > _ROUNDING for d in defined):
+        return None
+    titles = words.listed([words.mid_sentence(d.title) for d in defined])
+    return (
+        f"{defined[0].first} and {defined[0].second} do exactly as well on these rows.",
+        f"No row sets them apart in {titles}. Check that their outputs are not the same ones.",
     )
 
 

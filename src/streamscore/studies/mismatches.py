@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from .model import Model
 from .words import count, listed
 
 _MOST_NAMED = 5
+_OF_SAME_ROWS = ("rows", "positives", "accuracy", "f1", "roc_auc")
 
 
 class Mismatch(NamedTuple):
@@ -52,6 +54,24 @@ def mismatches(models: Sequence[Model]) -> Iterator[Mismatch]:
         if values := _differing(models, describe):
             yield Mismatch(what, "a gap may come from the data", values)
             return
+
+
+def sign_of_other_rows(model: Model, other: Model) -> str | None:
+    """What shows that two states did not count the same rows alike. Their bins may differ."""
+    for what, describe in (("task", _task), ("threshold", _threshold)):
+        if describe(other) != describe(model):
+            return f"its {what} is {describe(other)}, and not {describe(model)}"
+    for name in _OF_SAME_ROWS:
+        if name in model.report and name in other.report:
+            own, theirs = model.report[name], other.report[name]
+            binning = _binning_range(model, name) + _binning_range(other, name)
+            if abs(own - theirs) > binning and not math.isclose(own, theirs):
+                return f"it has {theirs:,.12g} for {name}, and not {own:,.12g}"
+    return None
+
+
+def _binning_range(model: Model, metric: str) -> float:
+    return model.report.get(f"{metric}_upper", 0) - model.report.get(f"{metric}_lower", 0)
 
 
 def _differing(models: Sequence[Model], describe: Callable[[Model], str]) -> str:

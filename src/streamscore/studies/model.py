@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
+
+import numpy as np
 
 from ..accumulators.accumulator import Accumulator
 from ..accumulators.grouped import Grouped
@@ -19,6 +21,8 @@ from ..formulas.intervals import Interval
 from ..inputs.times import SECOND, Duration
 from ..joining.join import LabelJoin
 from ..joining.notes import JoinCounts
+from ..kernels.types import Array
+from ..metrics.reading import read_value
 from ..metrics.table import METRICS
 from ..monitoring.calendar import DAY
 from ..monitoring.monitor import Monitor
@@ -46,6 +50,8 @@ class Model:
     clustered_interval: Callable[..., Interval] | None = None
     join_counts: JoinCounts | None = None
     is_rolling: bool = False
+    counts_skipped: bool = True
+    """False for the states that let rows go without counting them."""
 
     def __post_init__(self) -> None:
         self.question = self.question.checked(self.total)
@@ -60,10 +66,10 @@ class Model:
             rows = state.copy()
             return cls(name, rows.total(), question, clustered_interval=rows.confidence_interval)
         if isinstance(state, Rolling):
-            return cls(name, state.window(), question, is_rolling=True)
+            return cls(name, state.window(), question, is_rolling=True, counts_skipped=False)
         if isinstance(state, Grouped | Monitor):
             parts = state.copy()
-            return cls(name, parts.total(), question).break_down(parts)
+            return cls(name, parts.total(), question, counts_skipped=False).break_down(parts)
         if isinstance(state, LabelJoin):
             counts = state.counts()
             return dataclasses.replace(cls.of(name, state.monitor, question), join_counts=counts)
@@ -133,6 +139,11 @@ class Model:
         return self.total.settings.task == "binary"
 
     @property
+    def is_multilabel(self) -> bool:
+        """Whether a row may have any number of its labels."""
+        return self.total.settings.task == "multilabel"
+
+    @property
     def is_ranked(self) -> bool:
         """Whether it has the scores of all rows."""
         return "roc_auc" in self.report
@@ -148,16 +159,33 @@ class Model:
         total = self.total
         return total.snapshot(scores=False).facts.fractional or total.weight != total.rows
 
+    @property
+    def skipped_rows(self) -> int | None:
+        """Those that ``skip_nan`` left out. None if the state keeps no such count."""
+        is_known = self.counts_skipped and self.total.settings.skip_nan
+        return self.total.skipped_rows if is_known else None
+
     def title(self, metric: str) -> str:
         """A metric's name for people to read."""
         return title_of(metric, self.total.describe(metric))
 
-    def interval(self, metric: str) -> Interval:
+    @cached_property
+    def class_names(self) -> Sequence[str]:
+        """Those of its classes or labels, in their order."""
+        settings = self.total.settings
+        return settings.names or list(map(str, settings.classes))
+
+    def class_values(self, metric: str) -> Array:
+        """Each class's value, read as a report reads it, without a warning about its bins."""
+        quiet = dataclasses.replace(METRICS[metric], slack=None)
+        return np.asarray(read_value(quiet, self.total.snapshot(), None))
+
+    def interval(self, metric: str, level: float | None = None) -> Interval:
         """It allows for any clusters. NaN for a metric that has none."""
         if not self.total.describe(metric).has_interval:
             return math.nan, math.nan
         read = self.clustered_interval or self.total.confidence_interval
-        lower, upper = read(metric, level=self.question.level)
+        lower, upper = read(metric, level=level or self.question.level)
         return float(lower), float(upper)
 
     @cached_property
@@ -175,7 +203,8 @@ class Model:
         """None if there is no monitor, or no row within its reach."""
         if self.monitor is None:
             return None
-        periods = Periods.read(self.monitor, self.metrics, self.period, level=self.question.level)
+        columns = [*self.metrics, "positives"] if self.is_binary else self.metrics
+        periods = Periods.read(self.monitor, columns, self.period, level=self.question.level)
         return periods if len(periods.times) else None
 
 

@@ -12,6 +12,7 @@ from ..inputs.times import Duration
 from ..monitoring.alerts import Alert, AlertStatus
 from ..monitoring.monitor import Monitor
 from .contest import Contest
+from .mismatches import sign_of_other_rows
 from .model import Model
 from .question import Question
 from .words import listed
@@ -86,7 +87,13 @@ def _is_by_name(value: object) -> bool:
 def _break_down(model: Model, parts: object) -> None:
     if not isinstance(parts, Grouped | Monitor):
         raise TypeError(f"a breakdown is a Grouped or a Monitor, and not {type(parts).__name__}")
-    model.break_down(parts.copy())
+    copy = parts.copy()
+    if sign := sign_of_other_rows(model, Model("the breakdown", copy.total())):
+        raise ValueError(
+            f"the breakdown{model.name and f' of {model.name}'} must hold the same rows and "
+            f"outputs as the model, but {sign}"
+        )
+    model.break_down(copy)
 
 
 def _breakdowns(models: list[Model], breakdowns: Any) -> list[tuple[Model, object]]:
