@@ -83,6 +83,7 @@ def put(name, index, value):
         (put("bins/shifts", 0, 64), "shift"),
         (put("bins/lengths", 0, 3), "add up"),
         (put("cells/keys", -1, 6), "does not exist"),
+        (put("cells/rows", 0, 2**62), "too large"),
     ],
 )
 def test_inconsistent_states_are_refused_despite_a_valid_checksum(change, message):

@@ -16,6 +16,8 @@ from ..state.row_sums import row_sum_keys
 from ..state.stack import Stack
 from .errors import StateError
 
+_MOST_ROWS = 2**53
+"""A float counts no further one by one."""
 _LARGEST_SUM = 1e250
 """Above any sum of squared weights, and far enough below infinity to be merged many times."""
 
@@ -73,6 +75,7 @@ def _check_cells(stack: Stack) -> None:
     require(((keys >= 0) & (keys < size)).all(), "a confusion cell does not exist")
     rows = sums[:, ROWS]
     require(((rows >= 1) & (rows == np.floor(rows))).all(), "a row count is not a count")
+    require((rows <= _MOST_ROWS).all(), "a row count is too large to be exact")
     require(sums[:, WEIGHT].all(), "a confusion cell has no weight")
     every_row_has_one = Facts(unscored=True, number_formats=frozenset(FORMATS)).flags()
     described = (stack.flags & every_row_has_one > 0) | (stack.cells.lengths() == 0)
