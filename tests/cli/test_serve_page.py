@@ -123,3 +123,9 @@ def test_only_known_names_are_answered(header, on_loopback, on_a_network, monkey
 def test_a_url_is_no_host_name():
     with pytest.raises(ValueError, match="--allow-host takes a name"):
         Hosts("localhost", "127.0.0.1", ["http://metrics.test"])
+
+
+def test_an_exporter_on_a_network_answers_to_any_name_unless_some_are_given():
+    assert Hosts.for_scrapers("0.0.0.0", "0.0.0.0", []).allows("scorer:9464")
+    assert not Hosts.for_scrapers("0.0.0.0", "0.0.0.0", ["metrics"]).allows("scorer:9464")
+    assert not Hosts.for_scrapers("127.0.0.1", "127.0.0.1", []).allows("scorer:9464")

@@ -6,7 +6,7 @@ import fnmatch
 import ipaddress
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from starlette.datastructures import Headers
@@ -33,6 +33,12 @@ class Hosts:
                     f"--allow-host takes a name such as metrics.example.com, not {name!r}"
                 )
             self._patterns.append(host)
+
+    @classmethod
+    def for_scrapers(cls, bound_name: str, bound_address: str, allowed: Sequence[str]) -> Hosts:
+        """On a network an exporter is scraped by its service's name, so by default any will do."""
+        is_open = not allowed and not ipaddress.ip_address(bound_address).is_loopback
+        return cls(bound_name, bound_address, ["*"] if is_open else allowed)
 
     def allows(self, header: str) -> bool:
         """Whether to answer a request with this Host header."""

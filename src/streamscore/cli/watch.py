@@ -56,7 +56,7 @@ class Watcher:
         registry.register(self)
         # It takes no app of ours, so it starts with no series and gets them behind the guard.
         server, _ = start_http_server(port, host, CollectorRegistry())
-        hosts = Hosts(host, server.socket.getsockname()[0], allowed_hosts)
+        hosts = Hosts.for_scrapers(host, server.socket.getsockname()[0], allowed_hosts)
         server.set_app(hosts.guard_wsgi(make_wsgi_app(registry)))
         click.echo(f"Serving http://{host}:{server.server_port}/metrics", err=True)
 
