@@ -193,3 +193,19 @@ def test_a_binary_brier_score_cannot_pass_1():
 def test_a_mistaken_argument_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         make("multiclass").update(*sample("multiclass", 50)).confidence_interval(**arguments)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_clusters_that_mean_nothing_leave_every_interval_about_as_it_is(task, rng):
+    template = make(task, **({"top_k": [2]} if task == "multiclass" else {}))
+    rows, weights = sample(task, 4000), rng.uniform(1, 2, 4000)
+    clustered = ss.Clustered(template)
+    clustered.update(*rows, sample_weight=weights, cluster=np.arange(4000) % 400)
+    plain = clustered.total()
+    chosen = set(names(task))
+    if task == "multiclass":  # Two of its calibration ratios are 1 whatever the rows.
+        chosen -= {"calibration_ratio_micro", "calibration_ratio_weighted"}
+        chosen.add("top_2_accuracy")
+    for name in sorted(chosen):
+        widths = [np.ptp(m.confidence_interval(name)) for m in (clustered, plain)]
+        assert widths[0] == pytest.approx(widths[1], rel=0.35), name

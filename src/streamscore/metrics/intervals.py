@@ -33,6 +33,9 @@ from .reading import (
 DELTA = "delta"
 """The method of every metric that has none of its own, and of averages."""
 
+_TINY_Z = 1e-4
+"""The room for unseen errors grows with the square of z, so this little leaves none to speak of."""
+
 NO_INFLUENCE = "noise alone raises it; choose calibration_ratio, brier_score or log_loss"
 """Why the calibration error cannot be set against chance, and what to ask instead."""
 
@@ -100,6 +103,9 @@ def first_order_error(
     metric: Metric, snapshot: Readable[Any], average: Average, chosen: Chosen, **options: Any
 ) -> Value:
     """The standard error that the rows show, with nothing added for those that were not seen."""
+    if metric.intervals and metric.needs is Needs.WHOLE_TASK:  # A share of whole rows.
+        lower, upper = by_own_method(metric, snapshot, average, _TINY_Z, None, chosen, **options)
+        return as_value((upper - lower) / (2 * _TINY_Z))
     how = metric, snapshot, average, chosen
     with np.errstate(invalid="ignore", over="ignore"):
         return as_value(np.sqrt(_error(*how, read_quietly(*how, **options), **options).variance))
