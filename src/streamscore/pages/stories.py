@@ -48,7 +48,12 @@ def stories(faults: Faults) -> Iterator[Story]:
 
 def _beside(model: Model, main: Change, others: list[Change]) -> str:
     """One event moves several metrics, and their dates for it may differ a little."""
-    near = [c for c in others if abs(c.time - main.time) <= (main.end - main.time) * _NEAR]
+    reach = (main.end - main.time) * _NEAR
+    nearest: dict[str, Change] = {}
+    for change in sorted(others, key=lambda c: abs(c.time - main.time)):
+        if change.metric != main.metric and abs(change.time - main.time) <= reach:
+            nearest.setdefault(change.metric, change)
+    near = [change for change in others if change in nearest.values()]
     moves = [
         "{} {} from {} to {}".format(
             words.mid_sentence(model.title(c.metric)),

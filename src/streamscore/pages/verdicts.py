@@ -68,8 +68,8 @@ def _alike(differences: list[Difference]) -> tuple[str, str] | None:
         return None
     titles = words.listed([words.mid_sentence(d.title) for d in defined])
     return (
-        f"{defined[0].first} and {defined[0].second} do exactly as well on these rows.",
-        f"No row sets them apart in {titles}. Check that their outputs are not the same ones.",
+        f"{defined[0].first} and {defined[0].second} do exactly as well in {titles}.",
+        "No row sets them apart there. Check that their outputs are not the same ones.",
     )
 
 
