@@ -155,7 +155,7 @@ def test_equal_models_seldom_have_a_setback(rng):
 def test_identical_models_are_not_promised_a_verdict_from_more_rows():
     y, scores = sample("binary", 300)
     text = text_of(ss.Comparison(make("binary"), ["a", "b"]).update(y, {"a": scores, "b": scores}))
-    assert "a and b do exactly as well on these rows." in text
+    assert "a and b do exactly as well in ROC-AUC, PR-AUC," in text
     assert "More rows" not in text
 
 
@@ -209,3 +209,53 @@ def test_a_colour_stands_for_one_thing_in_all_charts(rng):
         ss.page(make("multiclass", 30).update(*sample("multiclass", 900, classes=30)))
     )
     assert {len(colours) for colours in classes.values()} == {1}
+
+
+def test_a_search_that_could_not_be_made_is_no_all_clear(rng):
+    y, logits = calibrated(rng, 2000)
+    one_cluster = ss.Clustered(make("binary")).update(
+        y, expit(-logits), cluster=np.zeros(2000, int)
+    )
+    assert found_in(one_cluster) == "The clusters are too few to say what is chance."
+    by_label = ss.Grouped(make("binary", score_type="raw")).update(y, logits, group=y)
+    assert "stands out" not in found_in(by_label)
+
+
+def test_a_backward_model_is_not_also_called_miscalibrated(rng):
+    y, logits = calibrated(rng, 2000, mean=-1)
+    assert "probabilities" not in found_in(make("binary").update(y, expit(-logits)))
+
+
+def test_multiclass_rows_of_one_class_get_a_caution():
+    m = make("multiclass").update([0] * 50, y_pred=[0] * 50)
+    assert "All rows have one class" in found_in(m)
+
+
+def test_a_logit_of_0_and_a_probability_of_a_half_are_one_threshold(rng):
+    y, logits = calibrated(rng, 500)
+    models = {
+        "a": make("binary", score_type="logit").update(y, logits),
+        "b": make("binary").update(y, expit(logits)),
+    }
+    assert "thresholds differ" not in found_in(models)
+
+
+@pytest.mark.filterwarnings("ignore::streamscore.BinningWarning")
+def test_coarse_bins_do_not_make_true_probabilities_look_off(rng):
+    y, logits = calibrated(rng, 20_000, mean=-1)
+    assert "probabilities" not in found_in(make("binary", max_bins=16).update(y, expit(logits)))
+
+
+def test_a_setback_is_sought_in_the_metric_that_the_verdict_rests_on(rng):
+    (y, logits), group = calibrated(rng, 20_000, mean=-1), rng.integers(4, size=20_000)
+    flagged = {
+        "a": logits > np.where(group == 3, 2.5, 0),
+        "b": logits > np.where(group == 3, 0, 2.5),
+    }
+    scores, template = expit(logits), make("binary")
+    both = ss.Comparison(template, [*"ab"]).update(y, dict.fromkeys("ab", scores), y_pred=flagged)
+    breakdowns = {
+        name: ss.Grouped(template).update(y, scores, y_pred=predicted, group=group)
+        for name, predicted in flagged.items()
+    }
+    assert "a is worse than b in group 3" in found_in(both, breakdowns=breakdowns)

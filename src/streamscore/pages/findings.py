@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from ..accumulators.multiclass import MulticlassMetrics
 from ..inputs.keys import group_names
 from ..monitoring.alerts import AlertStatus
@@ -70,18 +72,19 @@ def _names(study: Study) -> Iterator[str]:
 
 
 def _of_each(study: Study, find: Callable[[Model], Iterator[Finding]]) -> Iterator[Finding]:
-    """The findings of the first few models that have any. One more names the other models."""
+    """The findings of the first few models that have any. Further ones name the other models."""
     found = {model: findings for model in study.models if (findings := list(find(model)))}
     told, others = list(found)[:_MOST_MODELS_TOLD], list(found)[_MOST_MODELS_TOLD:]
     for model in told:
         owner = model.name if study.has_several else ""
         yield from (finding._replace(owner=owner) for finding in found[model])
-    if others:
-        example = found[others[0]][0]
-        names = words.listed([model.name for model in others])
-        yield Finding(
-            example.kind, example.tone, f"There are findings of this kind for {names} too."
-        )
+    untold: dict[str, list[Finding]] = {}
+    for model in others:
+        first = found[model][0]
+        untold.setdefault(first.kind, []).append(first._replace(owner=model.name))
+    for kind, alike in untold.items():
+        names = words.listed([finding.owner for finding in alike])
+        yield Finding(kind, alike[0].tone, f"There are findings of this kind for {names} too.")
 
 
 def _alerts(statuses: list[AlertStatus]) -> Iterator[Finding]:
@@ -150,7 +153,8 @@ def _stories(faults: Faults) -> Iterator[Finding]:
 
 
 def _calibration(model: Model) -> Iterator[Finding]:
-    if found := miscalibration(model):
+    # Backward scores are off too, but recalibrating is not what they need.
+    if (found := miscalibration(model)) and not weaknesses.backwards(model):
         yield Finding("Calibration", "problem", *found)
 
 
@@ -161,9 +165,15 @@ def _notes(model: Model) -> Iterator[Finding]:
     elif model.report.get("positives") in (0, total.rows):
         which = "positive" if model.report["positives"] else "negative"
         yield Finding("Caution", "caution", f"Every row is {which}, so some metrics are undefined.")
+    elif isinstance(total, MulticlassMetrics) and np.count_nonzero(total.tp() + total.fn()) == 1:
+        yield Finding(
+            "Caution", "caution", "All rows have one class, so some metrics are undefined."
+        )
     elif total.rows < _LEAST_ROWS:
         rows = words.counted(total.rows, "row")
         yield Finding("Caution", "caution", f"With only {rows}, few faults could show.")
+    elif model.is_clustered and np.isnan(model.interval(model.metrics[0])).any():
+        yield Finding("Caution", "caution", "The clusters are too few to say what is chance.")
     else:
         yield from (Finding("Caution", "caution", *found) for found in weaknesses.cautions(model))
     if isinstance(total, MulticlassMetrics):
@@ -190,10 +200,17 @@ def _pair(confusion: Confusion, is_weighted: bool) -> str:
     return f"{true} for {predicted} ({amount})"
 
 
+def _has_groups_to_compare(model: Model) -> bool:
+    if model.groups is None or not (metrics := metrics_of_groups(model)):
+        return False
+    table = model.groups.table(metrics)
+    return any(np.count_nonzero(~np.isnan(table[metric])) > 1 for metric in metrics)
+
+
 def _all_clear(study: Study, has_more: bool) -> Iterator[Finding]:
     """It says what was looked for, so that it is not taken for more than it is."""
     checks = {
-        "a group that does worse than the rest": metrics_of_groups,
+        "a group that does worse than the rest": _has_groups_to_compare,
         "a change over time": metrics_over_time,
         "probabilities that are off": can_be_tested,
     }

@@ -18,6 +18,8 @@ _FALSE_FINDINGS = 0.01
 """The most often that true probabilities may be called off."""
 _LEAST_ODDS_RATIO = 1.25
 """Among enough rows any gap is beyond chance. A smaller one than this is not worth a sentence."""
+_LEAST_BINS = 64
+"""With fewer, a range of scores is a piece of a bin, and shares that whole bin's outcomes."""
 
 
 class _Gap(NamedTuple):
@@ -42,7 +44,8 @@ class _Gap(NamedTuple):
 
 def can_be_tested(model: Model) -> bool:
     """Whether there are probabilities, and rows to hold them against."""
-    return not math.isnan(model.report.get("calibration_error", math.nan))
+    has_probabilities = not math.isnan(model.report.get("calibration_error", math.nan))
+    return has_probabilities and not math.isnan(_design_effect(model))
 
 
 def miscalibration(model: Model) -> tuple[str, str] | None:
@@ -89,6 +92,8 @@ def _widest_gap(m: Calibrated, allowed: float, inflation: float) -> _Gap | None:
         (observed,), (predicted,), (weight,) = pooled(groups, [0])
         if (gap := _Gap(observed, predicted, weight, is_overall=True)).matters:
             return gap
+    if (m.settings.max_bins or _LEAST_BINS) < _LEAST_BINS:
+        return None
     is_beyond_chance = p_values(groups, of_one_row) < for_each_test / len(groups.weight)
     gaps = [
         _Gap(groups.observed[at], groups.predicted[at], groups.weight[at], is_overall=False)

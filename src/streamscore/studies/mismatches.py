@@ -6,11 +6,16 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from ..formulas.calibration import as_probabilities
 from ..state.labels import brief
 from .model import Model
 from .words import count, listed
 
 _MOST_NAMED = 5
+_DIGITS = 9
+"""Those of a probability that outlast its way through a logit."""
 _OF_SAME_ROWS = ("rows", "positives", "accuracy", "f1", "roc_auc")
 
 
@@ -37,6 +42,15 @@ def _threshold(model: Model) -> str:
     return str(thresholds[0]) if len(set(thresholds)) == 1 else brief(list(thresholds))
 
 
+def _threshold_as_chance(model: Model) -> str:
+    """A logit of 0 and a probability of 0.5 make the same predictions."""
+    settings = model.total.settings
+    if settings.threshold is None or settings.score_type == "raw":
+        return _threshold(model)
+    chances = as_probabilities(np.array(settings.threshold), settings.score_type)
+    return str(chances.round(_DIGITS).tolist())
+
+
 _OF_ROWS: dict[str, Callable[[Model], str]] = {
     "numbers of rows": lambda model: count(model.total.rows),
     "numbers of positives": lambda model: count(model.report.get("positives", 0)),
@@ -48,7 +62,7 @@ def mismatches(models: Sequence[Model]) -> Iterator[Mismatch]:
     """In the task, the threshold and the rows. One sign that the rows differ is enough."""
     if tasks := _differing(models, _task):
         yield Mismatch("tasks", "their metrics do not mean the same", tasks)
-    if thresholds := _differing(models, _threshold):
+    if _differing(models, _threshold_as_chance) and (thresholds := _differing(models, _threshold)):
         yield Mismatch("thresholds", "precision, recall and F1 are not like for like", thresholds)
     for what, describe in _OF_ROWS.items():
         if values := _differing(models, describe):

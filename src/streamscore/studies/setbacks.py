@@ -43,9 +43,16 @@ def tested_differences(contest: Contest) -> list[Difference]:
     return [
         d
         for of_rival in contest.of_leader
-        for d in (of_rival if asked else of_rival[:1])
+        for d in (of_rival if asked else _most_telling(of_rival))
         if _can_be_tested(contest.model(d.first), contest.model(d.second), d.metric)
     ]
+
+
+def _most_telling(differences: list[Difference]) -> list[Difference]:
+    """The first, and the one that the verdict rests on if that is another."""
+    first, *others = differences
+    clear = [d for d in others if d.better is not None]
+    return [first] if first.better is not None else [first, *clear[:1]]
 
 
 def _can_be_tested(one: Model, other: Model, metric: str) -> bool:
