@@ -62,8 +62,11 @@ class Comparison(Saveable, Mapping[str, A], Generic[A]):
             cluster: Each row's user, patient or image, if several rows may share one. Pass it with
                 every batch, or with none.
         """
-        outputs = by_model(self._names, y_score, y_pred)
-        self._models.intake.add(y_true, outputs, sample_weight, cluster)
+        intake, names = self._models.intake, self._names
+        has_only_scores = y_pred is None and sample_weight is None and cluster is None
+        is_plain = has_only_scores and type(y_score) is dict and len(y_score) == len(names)
+        if not (is_plain and intake.keep_plain(y_true, list(map(y_score.get, names)))):
+            intake.add(y_true, by_model(names, y_score, y_pred), sample_weight, cluster)
         return self
 
     def difference(

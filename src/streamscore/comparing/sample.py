@@ -35,7 +35,7 @@ from .terms import Term, row_effects
 
 MOST_ROWS = 200_000
 """These take about 5 MB, and give a standard error to within about 1%."""
-_SLACK = 2
+_SLACK = 2.5
 """Rows that have lost their place are dropped once the sample is this many times too large."""
 _LEAST_STEP, _MOST_STEP = 1 << 17, 1 << 19
 """The rows that are drawn from at a time: enough to repay the calls, in a few megabytes."""
@@ -110,7 +110,7 @@ def _lots(row_numbers: Ints) -> Ints:
 
 def _limits(counts: Ints) -> Ints:
     """The lots below which each stratum fills the same number of places, or has all its rows."""
-    occupied = counts.nonzero()[0]
+    occupied = (counts > 0).nonzero()[0]  # NumPy searches booleans many times faster.
     sizes = np.sort(counts[occupied])
     places = (MOST_ROWS - (sizes.cumsum() - sizes)) / np.arange(len(sizes), 0, -1)
     shares = np.minimum(places.max(initial=0) / counts[occupied], 1.0)

@@ -78,6 +78,18 @@ class PairedIntake:
             if self._waiting_entries >= _MOST_WAITING_ENTRIES:
                 self.flush()
 
+    def keep_plain(self, y_true: Any, scores: Sequence[Any]) -> bool:
+        """The short cut for bare arrays of one shape, or False to leave them to ``add``."""
+        for each in scores:
+            if type(each) is not np.ndarray or each.shape != scores[0].shape:
+                return False
+        with self.lock:
+            if type(y_true) is not np.ndarray or self.is_clustered is not False:
+                return False
+            if self._is_out_of_step or self._waiting_entries >= _MOST_WAITING_ENTRIES:
+                self.flush()
+            return self._keep_in_step([(y_true, each, None) for each in scores])
+
     def require_same_clustering(self, is_clustered: bool | None, action: str) -> None:
         """Refuse to mix rows that have a cluster with rows that have none."""
         if {self.is_clustered, is_clustered} == {True, False}:
@@ -104,9 +116,13 @@ class PairedIntake:
             shapes.add(scores.values.shape if type(scores) is Column else scores.shape)
         if len(shapes) > 1 or not _have_one_index([y_score for _, y_score, _ in outputs]):
             return False
+        return self._keep_in_step(arguments)
+
+    def _keep_in_step(self, arguments: Sequence[tuple[Any, Any, Any]]) -> bool:
+        """Keep each model's labels, scores and weights, or those of none."""
         self._is_out_of_step = True
-        for small, given in zip(self._small, arguments, strict=True):
-            if not small.keep(*given):
+        for small, (labels, scores, weights) in zip(self._small, arguments, strict=True):
+            if not small.keep(labels, scores, weights):
                 if small is not self._small[0]:
                     self.flush()
                 self._is_out_of_step = False
