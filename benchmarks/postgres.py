@@ -18,7 +18,8 @@ def programs():
 
 
 class Server:
-    def __init__(self, folder):
+    def __init__(self, folder, fsync):
+        self._fsync = fsync
         self.folder, self.password = folder, secrets.token_hex(8)
         self._user = "nobody" if os.geteuid() == 0 else None  # It refuses to run as root.
         with socket.socket() as probe:
@@ -34,7 +35,7 @@ class Server:
         subprocess.run(words, cwd=self.folder, user=self._user, check=True, capture_output=True)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k ''"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c fsync={self._fsync}"
         self._run("pg_ctl", "start", "-Ddata", "-llog", "-o", options)
 
     def crash(self):
@@ -54,9 +55,10 @@ class Server:
 
 
 @contextlib.contextmanager
-def running():
+def running(fsync=True):
+    """Without fsync it outlives its own crash, though not the machine's, and recovers at once."""
     with tempfile.TemporaryDirectory() as folder:
-        server = Server(Path(folder))
+        server = Server(Path(folder), fsync)
         server.start()
         try:
             yield server

@@ -61,7 +61,7 @@ def postgres_server():
     pytest.importorskip("psycopg")
     if postgres.programs() is None:
         pytest.skip("the PostgreSQL server is not installed")
-    with postgres.running() as server:
+    with postgres.running(fsync=False) as server:
         yield server
 
 
