@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
@@ -15,9 +15,12 @@ from ..comparing.comparison import MOST_MODELS
 from ..files.chunk import Dialect
 from ..files.folders import data_files
 from ..pages.page import page_of
+from ..studies.faults import Faults
+from ..studies.model import Model
 from ..studies.question import Question
 from . import requirements
 from .cautions import cautions
+from .findings import faults_in
 from .job import Job
 from .live_commands import serve, watch
 from .options import job_options, list_option, output_options
@@ -100,9 +103,10 @@ def evaluate(
     evaluation.cluster_columns = job.cluster
     for result in evaluation.results.values():
         result.skipped = skipped if skip_missing else None
+    faults = faults_in([evaluation])
     if html:
-        page_of(study, title_of(files), about_job(job, skipped)).save(html)
-    _present([evaluation], as_json, tests)
+        page_of(study, faults, title_of(files), about_job(job, skipped)).save(html)
+    _present([evaluation], faults, as_json, tests)
 
 
 def _check_one_state(job: Job) -> None:
@@ -166,20 +170,25 @@ def report(
     if html:
         subject = dict(zip(short_names(paths), saved.values(), strict=True))
         page(subject, about=about_states(evaluations), metrics=metric, level=level).save(html)
-    _present(evaluations, as_json, tests)
+    _present(evaluations, faults_in(evaluations), as_json, tests)
 
 
 streamscore.add_command(watch)
 streamscore.add_command(serve)
 
 
-def _present(evaluations: list[Evaluation], as_json: bool, tests: list[Requirement]) -> None:
+def _present(
+    evaluations: list[Evaluation],
+    faults: Mapping[Model, Faults],
+    as_json: bool,
+    tests: list[Requirement],
+) -> None:
     if as_json:
-        click.echo(json.dumps(json_of(evaluations), indent=2))
+        click.echo(json.dumps(json_of(evaluations, faults), indent=2))
         for caution in cautions(evaluations):
             click.echo(caution, err=True)
     else:
-        click.echo(text_of(evaluations))
+        click.echo(text_of(evaluations, faults))
     failures = list(requirements.failures(tests, evaluations))
     if failures:
         click.echo("\n".join(failures), err=True)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import Report
 from ..accumulators.report import Table, as_text, format_value
 from ..charts.chart import interval_name
+from ..studies.faults import Faults
+from ..studies.model import Model
 from . import findings
 from .cautions import cautions
 from .results import Evaluation, Result
@@ -16,7 +18,7 @@ from .results import Evaluation, Result
 _MOST_LINES = 100
 
 
-def text_of(evaluations: Sequence[Evaluation]) -> str:
+def text_of(evaluations: Sequence[Evaluation], faults: Mapping[Model, Faults]) -> str:
     """The figures, the verdicts, each model's groups and periods, and what stands out in them."""
     results = [result for evaluation in evaluations for result in evaluation.results.values()]
     tables = [_side_by_side(results)] if len(results) > 1 else _own_tables(results[0])
@@ -28,7 +30,6 @@ def text_of(evaluations: Sequence[Evaluation]) -> str:
         owner = f"{result.name}: " if len(results) > 1 else ""
         for heading, table in result.breakdowns(_MOST_LINES).items():
             parts.append(f"{owner}{heading}\n{as_text(table)}")
-    faults = findings.faults_in(evaluations)
     for result in results:
         owner = f"{result.name}: " if len(results) > 1 else ""
         lines = findings.sentences(faults[result.model])
@@ -98,9 +99,9 @@ def _verdicts(evaluation: Evaluation, owner: str) -> Iterator[str]:
     yield "\n".join([*sentences, *map(_printable, findings.of_setbacks(evaluation))])
 
 
-def json_of(evaluations: Sequence[Evaluation]) -> Any:
+def json_of(evaluations: Sequence[Evaluation], faults: Mapping[Model, Faults]) -> Any:
     """One model's object, or for several, each under its name. NaN is None."""
-    by_state, faults = {}, findings.faults_in(evaluations)
+    by_state = {}
     for evaluation in evaluations:
         by_model = {
             model: _of_model(evaluation, model)

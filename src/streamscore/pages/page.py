@@ -12,7 +12,8 @@ from ..extras import needs
 from ..inputs.times import Duration
 from ..monitoring.alerts import Alert
 from ..storage.files import PathLike, write_atomically
-from ..studies.faults import find_faults
+from ..studies.faults import Faults, find_faults
+from ..studies.model import Model
 from ..studies.question import Question
 from ..studies.study import Study
 from .findings import findings
@@ -74,20 +75,23 @@ def page(
     """
     asked = [metrics] if isinstance(metrics, str) else list(metrics or ())
     study = Study.of(subject, Question(asked, level), breakdowns, every, alerts)
-    return page_of(study, title, about or {}, refresh)
+    return page_of(study, find_faults(study.models, study.level), title, about or {}, refresh)
 
 
 def page_of(
-    study: Study, title: str | None, about: Mapping[str, object], refresh: Duration | None = None
+    study: Study,
+    faults: Mapping[Model, Faults],
+    title: str | None,
+    about: Mapping[str, object],
+    refresh: Duration | None = None,
 ) -> Page:
-    """For the command, which prints the same study."""
+    """For the command, which prints the same study and faults."""
     with needs("page"):
         from .document import render
 
     if title is None:
         title = shortener(model.name for model in study.models)(study.title)
     title = _encodable(str(title))
-    faults = find_faults(study.models, study.level)
     found = findings(study, faults)
     html = render(study, faults, found, title, about, refresh)
     return Page(title, _encodable(html), tuple(map(str, found)))
