@@ -146,27 +146,27 @@ class _Test:
         if evidence is None:
             none = np.empty(0, np.int64)
             return _Suspects(none, np.empty(0), np.empty(0), self._has_value)
-        is_usual = self._usual_groups(evidence, level)
-        z = deviations(evidence, _the_others(evidence, is_usual))
+        say = _say_of_each(evidence)
+        is_usual = self._usual_groups(evidence, say, level)
+        z = deviations(evidence, _the_others(evidence, say * is_usual))
         wobble = self._wobble(evidence, z)
         z = self._badness(z)
-        z[np.nanargmax(self._merits)] = (
-            0  # A ratio can be off either way, so all groups may stand out.
-        )
+        # A ratio can be off either way, so all groups may stand out. The best is no outlier.
+        z[np.nanargmax(self._merits)] = 0
         states = np.flatnonzero(self._has_value & (z > 0))
         z = wobble.allowed_for(z[states])
         p_values = self._p_values(z)
         found = p_values < 1 - level
         return _Suspects(states[found], z[found], p_values[found], is_usual)
 
-    def _usual_groups(self, evidence: Sums, level: float) -> Array:
+    def _usual_groups(self, evidence: Sums, say: Floats, level: float) -> Array:
         """The majority that is left once groups that stand out either way are set aside.
 
         Otherwise a group that flags every row would make the recall of all others look poor.
         """
-        is_usual, say = np.ones(len(evidence), bool), _say_of_each(evidence)
+        is_usual = np.ones(len(evidence), bool)
         for _ in range(_MOST_ROUNDS):
-            z = deviations(evidence, _the_others(evidence, is_usual))
+            z = deviations(evidence, _the_others(evidence, say * is_usual))
             candidates = np.where(is_usual & self._has_value, z, 0.0)
             furthest = candidates[abs(candidates).argmax()]
             far = np.flatnonzero(candidates * furthest > _NEARLY_AS_FAR * furthest**2)
@@ -244,8 +244,7 @@ def _say_of_each(evidence: Sums) -> Floats:
     return np.asarray(np.nan_to_num(ratio(precisions, precisions.sum())))
 
 
-def _the_others(evidence: Sums, is_usual: Array) -> Sums:
-    """For each group the evidence of all usual groups but itself."""
-    say = _say_of_each(evidence) * is_usual
+def _the_others(evidence: Sums, say: Floats) -> Sums:
+    """For each group the evidence of all others, each weighted by its say."""
     weighted = scaled(evidence, np.nan_to_num(ratio(say, evidence[:, EXPOSURE])))
     return np.asarray(weighted.sum(axis=0) - weighted)

@@ -44,19 +44,22 @@ class _Gap(NamedTuple):
 
 def can_be_tested(model: Model) -> bool:
     """Whether there are probabilities, and rows to hold them against."""
-    has_probabilities = not math.isnan(model.report.get("calibration_error", math.nan))
-    return has_probabilities and not math.isnan(_design_effect(model))
+    return _has_probabilities(model) and not math.isnan(_design_effect(model))
+
+
+def _has_probabilities(model: Model) -> bool:
+    return not math.isnan(model.report.get("calibration_error", math.nan))
 
 
 def miscalibration(model: Model) -> tuple[str, str] | None:
     """A sentence and its detail, or None if the probabilities may be right."""
-    if not can_be_tested(model):
+    if not _has_probabilities(model) or math.isnan(inflation := _design_effect(model)):
         return None
     total: Any = model.total
     problems: dict[str, Calibrated] = {"": total}
     if isinstance(total, MultilabelMetrics):
         problems = dict(zip(total.names, map(total.for_class, total.classes), strict=True))
-    allowed, inflation = _FALSE_FINDINGS / len(problems), _design_effect(model)
+    allowed = _FALSE_FINDINGS / len(problems)
     gaps = {
         name: gap
         for name, m in problems.items()
