@@ -37,7 +37,7 @@ class Report(dict[str, float]):
         ends = [self.get(f"{name}_ci_{side}", math.nan) for side in ("lower", "upper")]
         if not math.isnan(ends[0]):
             shown = ", ".join(format_value(name, end) for end in ends)
-            parts.append(f"{100 * self['level']:g}% interval [{shown}]")
+            parts.append(f"{interval_name(self['level'])} [{shown}]")
         lower, upper = self.get(f"{name}_lower", math.nan), self.get(f"{name}_upper", math.nan)
         if lower == upper:
             parts.append("exact")
@@ -74,6 +74,17 @@ def format_value(name: str, value: float) -> str:
     if name in _COUNTS:
         return f"{value:,.0f}" if float(value).is_integer() else f"{value:,.2f}"
     return f"{value:.2e}" if 0 < abs(value) < 5e-4 else f"{value:.4f}"
+
+
+def interval_name(level: float) -> str:
+    """As in "95% interval"."""
+    return f"{100 * level:g}% interval"
+
+
+def binning_range(report: Report, name: str) -> float:
+    """The width of the bounds that hold the exact value. It is 0 where there are none."""
+    lower, upper = report.get(f"{name}_lower", 0), report.get(f"{name}_upper", 0)
+    return upper - lower if lower < upper else 0
 
 
 def as_text(table: Table) -> str:

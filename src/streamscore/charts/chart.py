@@ -19,11 +19,6 @@ NEAREST_TO_CERTAIN = 1e-7
 _MOST_TICKS = 25
 
 
-def interval_name(level: float) -> str:
-    """As in "95% interval"."""
-    return f"{100 * level:g}% interval"
-
-
 class Axis(NamedTuple):
     """Without ``limits`` it fits the lines."""
 

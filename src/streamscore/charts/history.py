@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..accumulators.accumulator import Accumulator
+from ..accumulators.report import interval_name
 from ..inputs.times import Duration, duration
 from ..kernels.types import Array
 from ..metrics.columns import Columns
 from ..metrics.estimating import ESTIMATED
 from ..monitoring.calendar import DAY
 from ..monitoring.monitor import Monitor
-from .chart import Axis, Chart, Colour, Line, interval_name
+from .chart import Axis, Chart, Colour, Line
 from .series import shortened
 
 _WATCHED = ("roc_auc", "precision", "recall")

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import Report
-from ..accumulators.report import Table, as_text, format_value
-from ..charts.chart import interval_name
+from ..accumulators.report import Table, as_text, binning_range, format_value, interval_name
 from ..studies.faults import Faults
 from ..studies.model import Model
 from . import findings
@@ -60,7 +59,7 @@ def _side_by_side(results: Sequence[Result]) -> Table:
         table.append([name, *(format_value(name, r[name]) if name in r else "" for r in reports)])
         if any(intervals := [_interval(result, name) for result in results]):
             table.append([f"  {interval_name(level)}", *intervals])
-        errors = [_binning_error(report, name) for report in reports]
+        errors = [binning_range(report, name) for report in reports]
         if any(errors):
             table.append(["  binning error", *(f"< {e:.1e}" if e else "" for e in errors)])
     return table
@@ -73,12 +72,6 @@ def _interval(result: Result, name: str) -> str:
     if math.isnan(lower):
         return "undefined"
     return f"{format_value(name, lower)} to {format_value(name, upper)}"
-
-
-def _binning_error(report: Report, name: str) -> float:
-    """The width of the bounds that hold the exact value. It is 0 where there are none."""
-    lower, upper = report.get(f"{name}_lower", 0), report.get(f"{name}_upper", 0)
-    return upper - lower if lower < upper else 0
 
 
 def _verdicts(evaluation: Evaluation, owner: str) -> Iterator[str]:

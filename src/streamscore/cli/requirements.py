@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from .. import Accumulator, Difference
-from ..accumulators.report import format_value
+from ..accumulators.report import format_value, interval_name
 from .options import blaming
 from .results import INTERVAL_ENDS, Evaluation, Result
 
@@ -123,7 +123,7 @@ class DifferenceTest(NamedTuple):
             return "is undefined"
         if math.isnan(found.interval[0]):
             return f"is {value}, but there are too few rows or clusters for an interval"
-        span = f"{100 * found.level:g}% interval, {interval},"
+        span = f"{interval_name(found.level)}, {interval},"
         if self.condition.holds(found.value):
             return f"is {value}, but its {span} is not wholly {self.condition}"
         return f"is {value}, and its {span} would have to be wholly {self.condition}"

@@ -6,6 +6,8 @@ import dataclasses
 import math
 from typing import NamedTuple
 
+from ..accumulators.report import interval_name
+
 _LEAST_DECIMALS, _MOST_DECIMALS = 4, 10
 _SMALLEST_P_SHOWN = 1e-4
 """Further out, the tail of an approximation is not to be believed."""
@@ -53,6 +55,11 @@ class Difference:
         p_value = f"< {_SMALLEST_P_SHOWN:g}" if is_tiny else f"{self.p_value:.2g}"
         return Figures(value, f"{lower} to {upper}", p_value)
 
+    def p_in_words(self) -> str:
+        """As in "p = 0.03" and "p < 0.0001"."""
+        figure = self.figures().p_value
+        return f"p {figure}" if figure.startswith("<") else f"p = {figure}"
+
     def __str__(self) -> str:
         both = f"{self.first} and {self.second}"
         if math.isnan(self.p_value):
@@ -67,8 +74,8 @@ class Difference:
             verdict = f"{both} err on opposite sides in {self.title}"
         else:
             verdict = f"{both} do not differ beyond chance in {self.title}"
-        value, interval, p_value = self.figures()
+        value, interval, _ = self.figures()
         return (
-            f"{verdict} ({self.first} - {self.second} is {value}, {100 * self.level:g}% interval "
-            f"{interval}, p {p_value if p_value.startswith('<') else '= ' + p_value})."
+            f"{verdict} ({self.first} - {self.second} is {value}, {interval_name(self.level)} "
+            f"{interval}, {self.p_in_words()})."
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ..accumulators.report import Report, Table, format_value
+from ..accumulators.report import Report, Table, format_value, interval_name
 from .difference import Difference
 
 
@@ -37,8 +37,7 @@ class ComparisonReport(Report):
             overall.append([metric, *(format_value(metric, value) for value in by_model.values())])
         pairs: dict[tuple[str, str], Table] = {}
         for d in self.differences:
-            interval = f"{100 * d.level:g}% interval"
-            header = [f"{d.first} - {d.second}", "difference", interval, "p", ""]
+            header = [f"{d.first} - {d.second}", "difference", interval_name(d.level), "p", ""]
             verdict = "" if d.better is None else f"{d.better} is better"
             pairs.setdefault((d.first, d.second), [header]).append(
                 [d.metric, *d.figures(), verdict]

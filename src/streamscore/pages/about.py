@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from ..charts.chart import interval_name
+from ..accumulators.report import interval_name
 from ..charts.series import score_name
 from ..inputs.times import SECOND
 from ..state.settings import Settings

@@ -11,7 +11,8 @@ from importlib import resources
 
 import jinja2
 
-from ..charts.chart import Matrix, interval_name
+from ..accumulators.report import interval_name
+from ..charts.chart import Matrix
 from ..charts.matrix import SHADING_POWER
 from ..charts.series import tick_names
 from ..inputs.times import SECOND, Duration, duration

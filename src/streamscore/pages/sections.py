@@ -10,8 +10,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ..accumulators.multiclass import MulticlassMetrics
+from ..accumulators.report import interval_name
 from ..charts import curves, matrix
-from ..charts.chart import Axis, Chart, Matrix, interval_name
+from ..charts.chart import Axis, Chart, Matrix
 from ..charts.differences import differences
 from ..charts.history import Periods
 from ..charts.reliability import reliability

@@ -6,7 +6,7 @@ import dataclasses
 import math
 from collections.abc import Iterator
 
-from ..charts.chart import interval_name
+from ..accumulators.report import interval_name
 from ..comparing.difference import Difference
 from ..studies import words
 from ..studies.contest import Contest
@@ -49,7 +49,7 @@ def _verdict(differences: list[Difference], tests: int) -> tuple[str, str]:
     size = dataclasses.replace(main, value=abs(main.value), interval=(lower, upper)).figures()
     details = [
         f"The {interval_name(main.level)} is {size.interval.replace('+', '')} "
-        f"({words.p_value(main.p_value)}), allowing for {words.counted(tests, 'test')}.",
+        f"({main.p_in_words()}), allowing for {words.counted(tests, 'test')}.",
         f"It is also better in {words.listed(won)}." if won else "",
         f"Chance can explain the gap in {words.listed(unclear)}." if unclear else "",
     ]
@@ -80,6 +80,6 @@ def _undecided(d: Difference) -> tuple[str, str]:
     return (
         f"{d.first} and {d.second} do not differ beyond chance.",
         f"In {words.mid_sentence(d.title)}, {d.first} less {d.second} is {value}, with a "
-        f"{interval_name(d.level)} of {interval} ({words.p_value(d.p_value)}). "
+        f"{interval_name(d.level)} of {interval} ({d.p_in_words()}). "
         "More rows may tell them apart.",
     )

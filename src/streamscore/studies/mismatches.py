@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..accumulators.report import binning_range
 from ..formulas.calibration import as_probabilities
 from ..state.labels import brief
 from .model import Model
@@ -78,14 +79,10 @@ def sign_of_other_rows(model: Model, other: Model) -> str | None:
     for name in _OF_SAME_ROWS:
         if name in model.report and name in other.report:
             own, theirs = model.report[name], other.report[name]
-            binning = _binning_range(model, name) + _binning_range(other, name)
+            binning = binning_range(model.report, name) + binning_range(other.report, name)
             if abs(own - theirs) > binning and not math.isclose(own, theirs):
                 return f"it has {theirs:,.12g} for {name}, and not {own:,.12g}"
     return None
-
-
-def _binning_range(model: Model, metric: str) -> float:
-    return model.report.get(f"{metric}_upper", 0) - model.report.get(f"{metric}_lower", 0)
 
 
 def _differing(models: Sequence[Model], describe: Callable[[Model], str]) -> str:

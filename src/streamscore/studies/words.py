@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from ..accumulators.report import format_value
 
 _MOST_PLACES = 10
-_SMALLEST_P_SHOWN = 1e-4
 
 
 def count(value: float) -> str:
@@ -45,11 +44,6 @@ def interval(lower: float, upper: float) -> str:
         places = min(1 - math.floor(math.log10(upper - lower)), _MOST_PLACES)
         return f"{lower:.{places}f} to {upper:.{places}f}"
     return f"{lower:.4f} to {upper:.4f}"
-
-
-def p_value(p: float) -> str:
-    """As in "p = 0.03". The far tail of an approximation is not to be believed."""
-    return f"p < {_SMALLEST_P_SHOWN:g}" if p < _SMALLEST_P_SHOWN else f"p = {p:.2g}"
 
 
 def mid_sentence(title: str) -> str:
