@@ -32,7 +32,7 @@ def group_key(value: Any) -> Key | None:
     if not isinstance(value, str):  # Text comes first, as a file may have a million users.
         if type(value) is int or isinstance(value, dt.date):
             return as_key(value)
-        if is_missing(value) or (isinstance(value, float) and abs(value) >= FLOATS_SKIP_IDS):
+        if _names_nothing(value):
             return None
         value = as_text(value)
     text = tidy(value)
@@ -41,9 +41,14 @@ def group_key(value: Any) -> Key | None:
 
 def id_text(value: Any) -> str | None:
     """An id as text, unless it is empty or a float that may have been rounded."""
-    if is_missing(value) or (isinstance(value, float) and abs(value) >= FLOATS_SKIP_IDS):
+    if _names_nothing(value):
         return None
     return as_text(value) or None
+
+
+def _names_nothing(value: Any) -> bool:
+    """A missing value, or a float so large that several ids round to it."""
+    return is_missing(value) or (isinstance(value, float) and abs(value) >= FLOATS_SKIP_IDS)
 
 
 def cluster_key(value: Any) -> Key | None:

@@ -196,8 +196,7 @@ class NamedMetric:
         """How far each row moves the value."""
         if not (self.has_influence or self.metric.smoothed_influence):
             raise ValueError(f"no test of {self.metric.name!r}: {NO_INFLUENCE}")
-        subject = snapshot if self.position is None else snapshot.for_class(self.position)
-        how = subject, self.average, self.chosen
+        how = self.subject(snapshot), self.average, self.chosen
         value = read_quietly(self.metric, *how, **self.options)
         parts = influence_parts(self.metric, *how, **self.options)
         return Influence(snapshot, self.position, parts, value)

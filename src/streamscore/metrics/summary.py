@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,7 +13,15 @@ from ..kernels.types import Array
 from ..state.settings import Task
 from ..state.snapshot import Readable, UnreadableError
 from .metric import Metric
-from .reading import Value, as_value, class_support, read_bounds, read_value, true_sums
+from .reading import (
+    Value,
+    as_value,
+    class_support,
+    read_bounds,
+    read_quietly,
+    read_value,
+    true_sums,
+)
 from .table import METRICS
 
 POSITIVES = "positives"
@@ -50,7 +57,7 @@ def summarise(snapshot: Readable[Any], per_class: bool) -> dict[str, Value]:
     columns = {"support": class_support(snapshot)}
     for name, metric in METRICS.items():
         if name in figures and metric.is_reported_per_class:
-            columns[name] = read_value(dataclasses.replace(metric, slack=None), snapshot, None)
+            columns[name] = read_quietly(metric, snapshot, None, None)
             if metric.reports_coverage:
                 figures[f"{name}_classes"] = _how_many(~np.isnan(columns[name]))
     figures["classes"] = _how_many(np.broadcast_to(settings.averaged, columns["support"].shape))

@@ -22,7 +22,7 @@ from ..inputs.times import SECOND, Duration
 from ..joining.join import LabelJoin
 from ..joining.notes import JoinCounts
 from ..kernels.types import Array
-from ..metrics.reading import read_value
+from ..metrics.reading import read_quietly
 from ..metrics.table import METRICS
 from ..monitoring.calendar import DAY
 from ..monitoring.monitor import Monitor
@@ -177,8 +177,7 @@ class Model:
 
     def class_values(self, metric: str) -> Array:
         """Each class's value, read as a report reads it, without a warning about its bins."""
-        quiet = dataclasses.replace(METRICS[metric], slack=None)
-        return np.asarray(read_value(quiet, self.total.snapshot(), None))
+        return np.asarray(read_quietly(METRICS[metric], self.total.snapshot(), None, None))
 
     def interval(self, metric: str, level: float | None = None) -> Interval:
         """It allows for any clusters. NaN for a metric that has none."""
