@@ -309,9 +309,8 @@ class Metrics(torchmetrics.MetricCollection):
         members = self._modules.values()
         states = {id(vars(member).get(_STATE, member)) for member in members}
         if kwargs or len(states) > 1:
-            super().update(
-                *args, **kwargs
-            )  # It shares the rows anew, which costs more than counting.
+            # It shares the rows anew, which costs more than counting.
+            super().update(*args, **kwargs)
         else:
             for member in members:
                 member.update(*args)

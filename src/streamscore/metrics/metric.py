@@ -73,11 +73,11 @@ class Metric:
     """An argument of the formula that has no default."""
 
     value_range: tuple[float, float] = (0.0, 1.0)
+    """The least and the most that it can be."""
     stand_in: str = "roc_auc"
     """For one point of a curve, the area that is tested for outliers and changes in its place."""
     range_of_a_class: tuple[float, float] | None = None
     """That of one class against the rest, if it is less than that of the multiclass form."""
-    """The least and the most that it can be."""
     is_count: bool = False
     """A count has no average over the classes."""
     of_positives_alone: bool = False
